@@ -1,0 +1,1 @@
+"""What every family shares: validation, compiling, threads and pairwise work."""

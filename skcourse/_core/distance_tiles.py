@@ -1,0 +1,99 @@
+"""Compiled loops over tiles of squared distances, small enough to stay in cache.
+
+A tile holds t[i, j] = scale · ‖x_i − z_j‖². One matrix product gives it, through the expansion
+‖x‖² − 2x·z + ‖z‖² about the middle of the x. That expansion cancels for an x far from the middle,
+so such a row is computed again from plain differences.
+"""
+
+import numpy as np
+
+from skcourse._core.compile import ANY_ORDER, FUSED, compiled
+from skcourse._core.exponential import exp2
+from skcourse._core.types import Floats
+
+TILE_ROWS = 128
+TILE_COLUMNS = 256
+
+# The expansion errs by a few ε · |scale| · ‖x − middle‖². Up to here that is about 1e-12.
+CANCELLATION_LIMIT = 2048.0
+
+# What `sweep` makes of each tile.
+DISTANCES = 0  # out[i, j] = t[i, j]
+GAUSSIANS = 1  # out[i, j] = 2^t[i, j]
+GAUSSIAN_SUMS = 2  # out[0, j] += Σ_i weights[i] · 2^t[i, j]
+
+
+@compiled()
+def _middle(points: Floats) -> Floats:
+    """The median of three points: near enough to the mean, and unmoved by an outlier."""
+    middle = np.empty(points.shape[1])
+    for k in range(len(middle)):
+        a, b, c = points[0, k], points[len(points) // 2, k], points[-1, k]
+        middle[k] = max(min(a, b), min(max(a, b), c))
+    return middle
+
+
+@compiled(ANY_ORDER)
+def _squared_distance(x: Floats, z: Floats) -> float:
+    total = 0.0
+    for k in range(len(x)):
+        total += (x[k] - z[k]) * (x[k] - z[k])
+    return total
+
+
+@compiled(ANY_ORDER)
+def _expand(
+    points: Floats, middle: Floats, factor: float, scale: float, swap: int, out: Floats
+) -> None:
+    """Write (factor · u, ‖u‖², scale) for each u = point − middle. `swap` trades the last two."""
+    width = len(middle)
+    for i in range(len(points)):
+        norm = 0.0
+        for k in range(width):
+            offset = points[i, k] - middle[k]
+            out[i, k] = factor * offset
+            norm += offset * offset
+        out[i, width + swap], out[i, width + 1 - swap] = norm, scale
+
+
+@compiled(FUSED)
+def _consume(tile: Floats, top: int, first: int, result: int, weights: Floats, out: Floats) -> None:
+    if result != DISTANCES:
+        # One long loop over the tile runs a third faster than a loop for each row.
+        entries = tile.reshape(tile.size)
+        for k in range(len(entries)):
+            entries[k] = exp2(entries[k])
+    for i in range(len(tile)):
+        if result == GAUSSIAN_SUMS:
+            sums, weight = out[0, first:], weights[top + i]
+            for j in range(tile.shape[1]):
+                sums[j] += weight * tile[i, j]
+        else:
+            row = out[top + i, first:]
+            for j in range(tile.shape[1]):
+                row[j] = tile[i, j]
+
+
+@compiled(FUSED)
+def sweep(X: Floats, Z: Floats, scale: float, result: int, weights: Floats, out: Floats) -> None:
+    """Go through all pairs of an x and a z, and write the chosen `result` to `out`."""
+    if len(X) == 0:
+        return
+    middle = _middle(X)
+    left = np.empty((min(len(X), TILE_ROWS), len(middle) + 2))  # rows of (−2·scale·x, ‖x‖², scale)
+    right = np.empty((len(Z), len(middle) + 2))  # rows of (z, scale, ‖z‖²)
+    buffer = np.empty(TILE_ROWS * TILE_COLUMNS)
+    # A plain 0 or 1 would compile `_expand` once for each.
+    _expand(Z, middle, 1.0, scale, np.intp(1), right)
+    for top in range(0, len(X), TILE_ROWS):
+        height = min(TILE_ROWS, len(X) - top)
+        _expand(X[top : top + height], middle, -2.0 * scale, scale, np.intp(0), left)
+        for first in range(0, len(Z), TILE_COLUMNS):
+            width = min(TILE_COLUMNS, len(Z) - first)
+            tile = buffer[: height * width].reshape(height, width)
+            np.dot(left[:height], right[first : first + width].T, tile)
+            for i in range(height):
+                if not abs(scale) * left[i, -2] <= CANCELLATION_LIMIT:
+                    for j in range(width):
+                        tile[i, j] = scale * _squared_distance(X[top + i], Z[first + j])
+            _consume(tile, top, first, result, weights, out)

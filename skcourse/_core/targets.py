@@ -1,0 +1,118 @@
+"""Validation of what comes with each row: its label or target, and its weight."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skcourse._core.types import Floats, Indices
+
+
+def check_targets(y: Any, n_rows: int) -> Floats:
+    """Return one finite number for each row."""
+    column = _check_column(y, n_rows)
+    try:
+        return _check_finite(column.astype(np.float64))
+    except TypeError as error:
+        raise ValueError(f"y must hold numbers: {error}") from error
+
+
+def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
+    """Return the sorted classes, and each row's position among them."""
+    column = _check_column(y, n_rows)
+    if column.dtype == object:
+        column = _narrow_labels(column)
+    if column.dtype.kind == "f":
+        check_classification_targets(_check_finite(column))
+    classes, codes = np.unique(column, return_inverse=True)
+    return classes, codes
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
+    """Return one finite weight ≥ 0 for each row, in a new array."""
+    try:
+        weight = np.asarray(1.0 if sample_weight is None else sample_weight).astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from error
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weight.shape}, and X needs ({n_rows},).")
+    _check_weights(weight, "sample_weight")
+    return weight
+
+
+def class_weights(
+    class_weight: dict[Any, float] | str | None,
+    classes: NDArray[Any],
+    codes: Indices,
+    sample_weight: Floats,
+) -> Floats:
+    """Return a factor for each class. "balanced" gives all classes the same total weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        totals = np.bincount(codes, sample_weight, len(classes))
+        share = totals.sum() / np.count_nonzero(totals)
+        return np.divide(share, totals, out=np.zeros(len(classes)), where=totals > 0)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    unnamed = [label for label in labels if label not in class_weight]
+    # A fold may lack a class. A stray key beside a class that has none is a typing mistake.
+    if unknown and unnamed:
+        raise ValueError(f"class_weight names {unknown}, which y lacks, and leaves out {unnamed}.")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    _check_weights(factors, "class_weight")
+    return factors
+
+
+def _check_weights(weight: Floats, name: str) -> None:
+    valid = (weight >= 0) & (weight < np.inf)
+    if not valid.all():
+        raise ValueError(f"{name} must be finite and not negative. Got {weight[~valid][0]}.")
+    if not weight.any():
+        raise ValueError(f"Every {name} is zero. At least one weight must be positive.")
+
+
+def _check_column(y: Any, n_rows: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    column = np.asarray(y)
+    if column.dtype.kind == "U" and isinstance(y, list | tuple):
+        _narrow_labels(np.asarray(y, dtype=object).ravel())  # NumPy has turned any NaN into text
+    if column.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    if column.ndim != 1:
+        column = column_or_1d(column, warn=True)
+    if len(column) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(column)}."
+        )
+    return column
+
+
+def _check_finite(y: Floats) -> Floats:
+    finite = np.isfinite(y)
+    if not finite.all():
+        row = int(np.argmin(finite))
+        found = "NaN" if np.isnan(y[row]) else "infinity"
+        raise ValueError(f"Input y contains {found}, first at row {row}.")
+    return y
+
+
+def _narrow_labels(labels: NDArray[Any]) -> NDArray[Any]:
+    """Keep an object array of strings, and give one of numbers or booleans its own dtype."""
+    values = labels.tolist()
+    is_text = [isinstance(value, str) for value in values]
+    if all(is_text):
+        return labels
+    if not any(is_text) and (narrowed := np.array(values)).dtype.kind in "biuf":
+        return narrowed
+    expected = str if any(is_text) else int | float | np.number | np.bool_
+    row = next((row for row, value in enumerate(values) if not isinstance(value, expected)), 0)
+    raise ValueError(
+        f"Unknown label type: y holds {values[row]!r} at row {row}. "
+        "Labels must be all strings or all numbers, with none missing."
+    )

@@ -1,0 +1,1 @@
+"""Solvers for the quadratic programme behind support vector machines."""

@@ -1,0 +1,198 @@
+"""The quadratic term of the dual in its two forms: a Gram matrix, or explicit features.
+
+Both are centred in feature space, which Σβ = 0 allows, and scaled to radius 1. With u = β / max C
+and targets of size 1, the whole scale of a problem is then one number, its *stiffness* S:
+
+    Gram form      minimise ½ S uᵀKu − tᵀu     subject to Σu = 0
+    feature form   minimise ½ ‖w‖²/S − tᵀu     subject to Σu = 0 and Fᵀu = w/S
+
+The second keeps w as a variable. Computing it as S·Fᵀu instead would cancel away all its digits
+when S is large, as it is on unscaled data.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from skcourse._core.cholesky import cholesky, cholesky_solve
+from skcourse._core.rows import to_dense
+from skcourse._core.threads import parallel_map, slices
+from skcourse._core.types import Floats, Indices
+from skcourse._qp.problem import EPS, DualProblem
+
+# Takes the right-hand sides for u, w and the equalities, and returns their three steps.
+FormSolver: TypeAlias = Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
+
+_NO_WEIGHTS = np.empty(0)
+
+
+class GramForm:
+    """Each Newton step factorises an n × n matrix."""
+
+    n_weights = 0
+    stages = (1e7, 1e10, 1e13)  # the stiffnesses to try in turn on the way to a larger one
+    stiffest = 1e13  # beyond this, rounding in K hides the solution
+    resolution = 3e-7  # the thinnest margin that rounding leaves visible, at radius 1
+
+    def __init__(self, problem: DualProblem) -> None:
+        gram = problem.kernel.gram(problem.rows, problem.rows)
+        means = gram.mean(axis=1)
+        gram -= means - means.mean() / 2
+        gram -= (means - means.mean() / 2)[:, None]
+        self.scale = max(gram.max(), -gram.min(), EPS * problem.kernel_scale)
+        gram /= self.scale
+        # Centring makes the matrix singular along (1, …, 1). A constant cures that, as Σu = 0.
+        gram += 1.0
+        self.gram, self._factor = gram, np.empty_like(gram)
+        self.stiffness = 1.0
+        self.ridge = EPS * np.sqrt(len(gram)) * max(problem.kernel_scale / self.scale, 1.0)
+        self.shift = self._shift_to_convex()
+
+    def _shift_to_convex(self) -> float:
+        """What to add to the diagonal of an indefinite kernel for cvxopt to accept it."""
+        shift = 100 * self.ridge
+        while True:
+            try:
+                cholesky(self.gram, shift, self._factor)
+            except np.linalg.LinAlgError:
+                shift *= 30
+            else:
+                return shift if shift > 100 * self.ridge else 0.0
+
+    def expansion(self, u: Floats, w: Floats) -> Floats:
+        return self.stiffness * (self.gram @ u)
+
+    def hessian(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
+        return self.expansion(u, w) + self.stiffness * self.shift * u, w
+
+    def constraints(self, u: Floats, w: Floats) -> Floats:
+        return u.sum(keepdims=True)
+
+    def constraints_transposed(self, y: Floats) -> tuple[Floats, Floats]:
+        return np.full(len(self.gram), y[0]), _NO_WEIGHTS
+
+    def factorise(self, barrier: Floats) -> FormSolver:
+        return self._bordered(self.gram, barrier / self.stiffness + self.shift, self._factor)
+
+    def free_step(
+        self, free: Indices, slope: Floats, u: Floats, w: Floats
+    ) -> tuple[Floats, Floats]:
+        """The change of the `free` variables that levels their `slope` and makes Σu = 0."""
+        solve = self._bordered(self.gram[np.ix_(free, free)], np.zeros(len(free)), None)
+        return solve(slope - slope.mean(), w, -u.sum(keepdims=True))[:2]
+
+    def _bordered(self, gram: Floats, diagonal: Floats, out: Floats | None) -> FormSolver:
+        factor = _ridged_cholesky(gram, diagonal, self.ridge, out)
+        border = cholesky_solve(factor, np.ones(len(gram)))
+
+        def solve(for_u: Floats, for_w: Floats, total: Floats) -> tuple[Floats, Floats, Floats]:
+            step = cholesky_solve(factor, for_u / self.stiffness)
+            excess = (step.sum() - total) / border.sum()
+            return step - excess * border, for_w, excess * self.stiffness
+
+        return solve
+
+
+class FeatureForm:
+    """Each Newton step costs O(n·d²), by the Sherman–Morrison–Woodbury identity."""
+
+    stages = (1e12, 1e24)
+    stiffest = 1e60
+    resolution = 1e-11
+    shift = 0.0
+
+    def __init__(self, problem: DualProblem) -> None:
+        features = to_dense(problem.rows)
+        # The column of ones stands for Σu = 0, and its multiplier is the intercept.
+        self.augmented = np.ones((len(features), features.shape[1] + 1), order="F")
+        self.features = self.augmented[:, 1:]
+        np.subtract(features, features.mean(axis=0), out=self.features)
+        self.scale = float(np.einsum("ij,ij->i", self.features, self.features).max()) or 1.0
+        self.features /= np.sqrt(self.scale)
+        self.n_weights = features.shape[1]
+        self.stiffness = 1.0
+
+    def expansion(self, u: Floats, w: Floats) -> Floats:
+        return self.features @ w
+
+    def hessian(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
+        return np.zeros(len(u)), w / self.stiffness
+
+    def constraints(self, u: Floats, w: Floats) -> Floats:
+        values = u @ self.augmented
+        values[1:] -= w / self.stiffness
+        return values
+
+    def constraints_transposed(self, y: Floats) -> tuple[Floats, Floats]:
+        return self.augmented @ y, -y[1:] / self.stiffness
+
+    def factorise(self, barrier: Floats) -> FormSolver:
+        mobility = 1 / barrier
+        normal = self._weighted_scatter(np.sqrt(mobility))
+        diagonal = np.append(0.0, np.full(self.n_weights, 1 / self.stiffness))
+        factor = _ridged_cholesky(normal, diagonal, EPS * normal.diagonal(), None)
+
+        def solve(for_u: Floats, for_w: Floats, for_y: Floats) -> tuple[Floats, Floats, Floats]:
+            rhs = (mobility * for_u) @ self.augmented - for_y
+            rhs[1:] -= for_w
+            y = cholesky_solve(factor, rhs)
+            return mobility * (for_u - self.augmented @ y), self.stiffness * for_w + y[1:], y
+
+        return solve
+
+    def _weighted_scatter(self, root: Floats) -> Floats:
+        def scatter(rows: slice) -> Floats:
+            scaled = self.augmented[rows] * root[rows, None]
+            return scaled.T @ scaled
+
+        width = self.n_weights + 1
+        stripes = slices(len(root), max(2**18 // width, 4 * width))
+        return sum(parallel_map(scatter, stripes), np.zeros((width, width)))
+
+    def mismatch(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
+        """Fᵀu − w/S, and how much of it rounding explains."""
+        support = np.flatnonzero(u)
+        rounding = 16 * EPS * (np.abs(u[support]) @ np.abs(self.features[support]))
+        return self.constraints(u, w)[1:], rounding
+
+    def free_step(
+        self, free: Indices, slope: Floats, u: Floats, w: Floats
+    ) -> tuple[Floats, Floats]:
+        """The change of the `free` variables that levels their `slope` and makes u feasible."""
+        centre = self.features[free].mean(axis=0)
+        left, values, right = np.linalg.svd(
+            self.features[free] - centre, full_matrices=len(free) < self.n_weights
+        )
+        rank = np.count_nonzero(values > 1e-14)
+        left, values, spanned, unspanned = left[:, :rank], values[:rank], right[:rank], right[rank:]
+        mismatch, rounding = self.mismatch(u, w)
+        mismatch -= centre * u.sum()
+        slope = slope - slope.mean()
+
+        # The free examples fix w along the directions that they span, and w = S·Fᵀu does the rest.
+        pull = unspanned @ mismatch
+        pull[np.abs(pull) <= np.abs(unspanned) @ rounding] = 0.0
+        w_step = (slope @ left / values) @ spanned + self.stiffness * pull @ unspanned
+        u_step = left @ (spanned @ (w_step / self.stiffness - mismatch) / values)
+
+        # With too many free examples, some slope cannot be levelled: follow it to a bound.
+        downhill = slope - left @ (slope @ left)
+        if np.abs(downhill).max() > 1e-11:
+            u_step += downhill * (1e3 / np.abs(downhill).max())
+        return u_step, w_step
+
+
+Form: TypeAlias = GramForm | FeatureForm
+
+
+def _ridged_cholesky(
+    matrix: Floats, diagonal: Floats, ridge: Floats | float, out: Floats | None
+) -> Floats:
+    """Factorise with as small a ridge as rounding allows. An inexact step is still a step."""
+    for growth in 100.0 ** np.arange(10):
+        try:
+            return cholesky(matrix, diagonal + growth * ridge, out)
+        except np.linalg.LinAlgError:
+            continue
+    raise ArithmeticError("singular Newton system")  # on which cvxopt returns its last iterate

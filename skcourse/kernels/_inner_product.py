@@ -1,0 +1,189 @@
+"""Kernels that are functions of an inner product."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import public
+from skcourse._core.pairwise import inner_products, squared_norms
+from skcourse._core.rows import to_dense
+from skcourse._core.types import Floats, Matrix
+from skcourse.exceptions import InvalidParameterError
+from skcourse.kernels._base import Kernel
+
+GAMMA = rules.POSITIVE | rules.NONE
+
+
+def gamma_for(gamma: float | None, X: Matrix) -> float:
+    return 1.0 / X.shape[1] if gamma is None else float(gamma)
+
+
+def integer_power(values: Floats, exponent: int) -> Floats:
+    """Repeated squaring, which is many times faster than NumPy's general power."""
+    if exponent <= 1:
+        return values if exponent else np.ones_like(values)
+    result = integer_power(values * values, exponent // 2)
+    return np.multiply(result, values, out=result) if exponent % 2 else result
+
+
+class _InnerProductKernel(Kernel):
+    is_cheap = True
+
+    @abstractmethod
+    def _profile(self, products: Floats, X: Matrix) -> Floats:
+        """Turn inner products into kernel values. It may overwrite them."""
+
+    def block(self, A: Matrix, B: Matrix) -> Floats:
+        return self._profile(inner_products(A, B), A)
+
+    def diagonal(self, A: Matrix) -> Floats:
+        with np.errstate(over="ignore"):
+            return self._profile(squared_norms(A), A)
+
+
+@public
+class Linear(_InnerProductKernel):
+    """K(x, z) = ⟨x, z⟩.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Linear
+    >>> Linear()([[1, 2]], [[3, 4]])
+    array([[11.]])
+    """
+
+    def _profile(self, products: Floats, X: Matrix) -> Floats:
+        return products
+
+    def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
+        return A @ (B.T @ weights)
+
+    def features(self, A: Matrix) -> Matrix:
+        return A
+
+
+@public
+class Bilinear(Linear):
+    """K(x, z) = xᵀBz.
+
+    Parameters
+    ----------
+    matrix : array-like of shape (n_features, n_features)
+        The matrix B. It must be symmetric and positive semi-definite.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Bilinear
+    >>> Bilinear([[4, 0], [0, 1]])([[1, 2]], [[3, 4]])
+    array([[20.]])
+    """
+
+    def __init__(self, matrix: ArrayLike) -> None:
+        self.matrix = matrix
+
+    def prepare(self, X: Matrix) -> Floats:
+        root = self._root()
+        if len(root) != X.shape[1]:
+            raise ValueError(
+                f"The matrix of Bilinear is {len(root)} × {len(root)}, "
+                f"and X has {X.shape[1]} columns."
+            )
+        return X @ root
+
+    def _check_parameters(self) -> None:
+        self._root()
+
+    def _root(self) -> Floats:
+        """An R with RRᵀ = B, so that φ(x) = Rᵀx."""
+        try:
+            matrix = np.asarray(to_dense(self.matrix), dtype=np.float64)
+        except (TypeError, ValueError):
+            raise _bad_matrix("an array of numbers") from None
+        if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or not np.isfinite(matrix).all():
+            raise _bad_matrix("square and finite")
+        # With a unit diagonal, columns in very different units keep their small eigenvalues.
+        units = np.sqrt(np.abs(matrix.diagonal()))
+        units[units == 0] = units.max(initial=0.0) or 1.0
+        balanced = matrix / np.outer(units, units)
+        if not np.allclose(balanced, balanced.T, rtol=0, atol=1e-8):
+            raise _bad_matrix("symmetric")
+        eigenvalues, eigenvectors = np.linalg.eigh(balanced)
+        if eigenvalues.min(initial=0.0) < -1e-8:
+            raise _bad_matrix("positive semi-definite, and it has a negative eigenvalue")
+        return units[:, None] * eigenvectors * np.sqrt(eigenvalues.clip(min=0))
+
+
+def _bad_matrix(requirement: str) -> InvalidParameterError:
+    return InvalidParameterError(f"The 'matrix' parameter of Bilinear must be {requirement}.")
+
+
+@public
+class Polynomial(_InnerProductKernel):
+    """K(x, z) = (gamma · ⟨x, z⟩ + coef0)^degree.
+
+    Parameters
+    ----------
+    degree : int, default=3
+        An integer ≥ 0.
+    gamma : float, optional
+        A number > 0. By default, 1 / n_features.
+    coef0 : float, default=1
+        A number ≥ 0. A negative one would not give a positive semi-definite kernel.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Polynomial
+    >>> Polynomial(degree=2, gamma=1, coef0=0)([[1, 2]], [[3, 4]])
+    array([[121.]])
+    """
+
+    _rules: ClassVar[dict[str, Any]] = {
+        "degree": rules.integer(0),
+        "gamma": GAMMA,
+        "coef0": rules.NON_NEGATIVE,
+    }
+
+    def __init__(self, degree: int = 3, gamma: float | None = None, coef0: float = 1) -> None:
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def _profile(self, products: Floats, X: Matrix) -> Floats:
+        products *= gamma_for(self.gamma, X)
+        products += self.coef0
+        return integer_power(products, self.degree)
+
+
+@public
+class Sigmoid(_InnerProductKernel):
+    """K(x, z) = tanh(gamma · ⟨x, z⟩ + coef0).
+
+    This function is not positive semi-definite, so an SVM that uses it finds a local optimum.
+
+    Parameters
+    ----------
+    gamma : float, optional
+        A number > 0. By default, 1 / n_features.
+    coef0 : float, default=1
+        Any finite number.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Sigmoid
+    >>> Sigmoid(gamma=1, coef0=-11)([[1, 2]], [[3, 4]])
+    array([[0.]])
+    """
+
+    _rules: ClassVar[dict[str, Any]] = {"gamma": GAMMA, "coef0": rules.FINITE}
+
+    def __init__(self, gamma: float | None = None, coef0: float = 1) -> None:
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def _profile(self, products: Floats, X: Matrix) -> Floats:
+        products *= gamma_for(self.gamma, X)
+        products += self.coef0
+        return np.tanh(products, out=products)

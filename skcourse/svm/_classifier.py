@@ -1,0 +1,381 @@
+"""Support vector classification."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import fitting, public
+from skcourse._core.pairwise import for_stripes
+from skcourse._core.progress import progress_bar
+from skcourse._core.rows import count_rows, take_rows
+from skcourse._core.targets import check_labels, check_sample_weight, class_weights
+from skcourse._core.threads import parallel_map, thread_budget
+from skcourse._core.types import Floats, Indices, Matrix, Rows
+from skcourse._qp.problem import DualSolution
+from skcourse._qp.solve import solve_dual
+from skcourse.exceptions import NotSeparableError
+from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._resolve import KernelLike, as_kernel, check_examples
+from skcourse.svm import _one_vs_one as one_vs_one
+from skcourse.svm import _probability as probability
+from skcourse.svm._base import SupportVectorMachine
+from skcourse.svm._training_set import TrainingSet
+
+# Pairs of this many rows run side by side. Smaller ones would only queue for the interpreter lock,
+# and larger ones keep the threads busy on their own.
+_SIDE_BY_SIDE = range(300, 4000)
+
+
+def _gives_probabilities(model: "SVC") -> bool:
+    if isinstance(model.probability, str) or not model.probability:
+        raise AttributeError("Probabilities need probability=True.")
+    return True
+
+
+@public
+class SVC(ClassifierMixin, SupportVectorMachine):
+    """Support vector classifier, with a soft or a hard margin.
+
+    Minimises ½‖w‖² + C Σ ξ_i subject to y_i (⟨w, φ(x_i)⟩ + b) ≥ 1 − ξ_i and ξ_i ≥ 0. With more
+    than two classes, each pair gets its own machine, and the machines vote.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The price of a unit of slack. ``np.inf`` asks for a hard margin.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+        A callable takes two collections of examples and returns their Gram block.
+    degree : int, default=3
+        The exponent of "poly".
+    gamma : {"scale", "auto"} or float, default="scale"
+        The factor in "rbf", "poly" and "sigmoid". "auto" is 1 / n_features, and "scale" divides
+        that by the weighted variance of X. A `Kernel` object uses its own parameters instead.
+    coef0 : float, default=0.0
+        The constant in "poly" and "sigmoid".
+    shrinking : bool, default=True
+        Whether SMO sets aside variables that look settled. It changes only the speed.
+    probability : bool, default=False
+        Whether to fit `predict_proba` as well, which takes five more fits.
+    tol : float, default=1e-3
+        The largest violation of the KKT conditions to accept.
+    cache_size : float, default=200
+        Megabytes in which the Gram matrix of a costly kernel may be kept.
+    class_weight : dict or "balanced", optional
+        A factor on C for each class. "balanced" makes the classes' total weights equal.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    max_iter : int, default=-1
+        The most SMO steps or interior-point iterations for one machine. −1 leaves the limit to
+        the solver.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class or for each pair.
+    break_ties : bool, default=False
+        Whether a tied vote goes to the most confident class instead of the first.
+    random_state : int or RandomState, optional
+        Draws the folds for `probability`. Nothing else is random.
+    solver : {"auto", "smo", "qp"}, default="auto"
+        "qp" is cvxopt's interior-point method, and "smo" a decomposition in linear memory. "auto"
+        takes the first for linear kernels, hard margins and problems on which SMO stalls.
+    n_jobs : int, optional
+        The number of threads; −1 is one for each core. By default, as many as BLAS may use.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have any weight, sorted.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor on C for each of them.
+    support_ : ndarray of shape (n_SV,)
+        The training rows that are support vectors, by class.
+    support_vectors_ : array or sparse matrix of length n_SV
+        Those rows themselves. It is empty for "precomputed".
+    n_support_ : ndarray of shape (n_classes,)
+        How many belong to each class.
+    dual_coef_ : array or sparse matrix of shape (n_classes - 1, n_SV)
+        y_i α_i, with a line for each class that a support vector meets.
+    intercept_ : ndarray of shape (n_pairs,)
+        b.
+    coef_ : array or sparse matrix of shape (n_pairs, n_features)
+        w, for the linear kernel only.
+    margin_ : float, or ndarray of shape (n_pairs,)
+        The full width of the margin, 2 / ‖w‖.
+    slack_ : ndarray of shape (n_samples,) or (n_pairs, n_samples)
+        ξ. It is 0 for a row that is not in the pair or has no weight.
+    dual_objective_, duality_gap_ : float, or ndarray of shape (n_pairs,)
+        The dual value reached, and the primal value's excess over it. The optimum lies between.
+    kernel_ : Kernel, callable or "precomputed"
+        The kernel that was used, with `gamma` worked out.
+    solver_ : {"smo", "qp"}
+        "qp" if cvxopt solved any pair.
+    n_iter_ : ndarray of shape (n_pairs,)
+        SMO steps or interior-point iterations.
+    fit_status_ : int
+        0 if every machine passed its optimality check, and 1 after a `ConvergenceWarning`.
+    probA_, probB_ : ndarray of shape (n_pairs,)
+        The slope and offset of each sigmoid. They are empty without `probability`.
+    shape_fit_ : tuple
+        The shape of the training X.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X, where it has them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcourse.svm import SVC
+    >>> model = SVC(kernel="linear", C=np.inf).fit([[0], [1], [3], [4]], ["no", "no", "yes", "yes"])
+    >>> print(model.support_, round(model.margin_, 6), model.predict([[2.5]]))
+    [1 2] 2.0 ['yes']
+    """
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **SupportVectorMachine._rules,
+        # "deprecated" is how scikit-learn 1.9 spells False, and what its `get_params` returns.
+        "probability": rules.BOOLEAN | rules.one_of("deprecated"),
+        "class_weight": rules.CLASS_WEIGHT,
+        "decision_function_shape": rules.one_of("ovr", "ovo"),
+        "break_ties": rules.BOOLEAN,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool | str = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        solver: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.solver = solver
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the widest margin between each pair of classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or list of objects, of length n_samples
+            Whatever the kernel reads. For "precomputed", the square Gram matrix.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k counts as k copies of the row.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        NotSeparableError
+            If C is infinite and two classes overlap in feature space.
+        """
+        X = check_examples(X, self.kernel, self, reset=True)
+        codes, weight = self._encode_classes(y, sample_weight, count_rows(X))
+        training = self._training_set(X, codes, weight)
+        own_class = codes[training.distinct.first]
+        members = [np.flatnonzero(own_class == code) for code in range(len(self.classes_))]
+        solutions = self._solve_pairs(training, members, self.class_weight_[own_class])
+        self._store_machines(X, codes, training, members, solutions)
+        self._store_solutions(training, solutions)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return f(x), which is ±1 on the margin.
+
+        With two classes there is one value for each row, positive for ``classes_[1]``. With more,
+        "ovo" gives f for each pair, positive for its first class, and "ovr" gives each class's
+        votes plus a confidence between −⅓ and ⅓.
+        """
+        check_is_fitted(self)
+        n_classes = len(self.classes_)
+        if n_classes == 2:
+            return self._map_decisions(X, lambda decisions: -decisions[0])
+        if self.decision_function_shape == "ovo":
+            return self._map_decisions(X, np.transpose)
+        return self._map_decisions(X, lambda decisions: one_vs_one.scores(decisions, n_classes))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class with the most votes for each row."""
+        winners = self._map_decisions(X, self._winners)
+        return self.classes_[winners]
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's probability. The largest is always that of `predict`."""
+        check_is_fitted(self)
+        if not len(self.probA_):
+            raise NotFittedError("This SVC was fitted with probability=False. Fit it again.")
+
+        def probabilities(decisions: Floats) -> Floats:
+            first_wins = expit(-(self.probA_[:, None] * decisions + self.probB_[:, None]))
+            coupled = probability.couple(first_wins, len(self.classes_))
+            return probability.favour(coupled, self._winners(decisions))
+
+        return self._map_decisions(X, probabilities)
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    @property
+    def _orientation(self) -> float:
+        """The sign of a pair's first class. With two classes, scikit-learn makes it negative."""
+        return -1.0 if len(self.classes_) == 2 else 1.0
+
+    def _encode_classes(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Indices, Floats]:
+        """Settle the classes that have any weight. Return each row's class and its weight."""
+        classes, codes = check_labels(y, n_rows)
+        weight = check_sample_weight(sample_weight, n_rows)
+        factors = class_weights(self.class_weight, classes, codes, weight)
+        weight[factors[codes] == 0] = 0.0
+        present = np.bincount(codes, weight, len(classes)) > 0
+        if present.sum() < 2:
+            raise ValueError(
+                f"SVC needs at least 2 classes with positive weight. Got {present.sum()} class: "
+                f"{classes[present].tolist()}."
+            )
+        self.classes_, self.class_weight_ = classes[present], factors[present]
+        return (np.cumsum(present) - 1)[codes], weight
+
+    def _solve_pairs(
+        self, training: TrainingSet, members: list[Indices], factors: Floats
+    ) -> list[DualSolution]:
+        pairs, options = one_vs_one.class_pairs(len(members)), self._solver_options(self.tol)
+        weight = training.distinct.weight * factors
+        cost = training.distinct.weight * (self.C * factors)
+        folds = None
+        if hasattr(self, "predict_proba"):
+            folds = probability.assign_folds(members, check_random_state(self.random_state))
+        sigmoids = np.empty((2, 0 if folds is None else len(pairs)))
+
+        def solve_pair(index: int) -> DualSolution:
+            first, second = (members[code] for code in pairs[index])
+            rows = np.concatenate([first, second])
+            label = np.full(len(rows), self._orientation)
+            label[len(first) :] *= -1
+            bound = label * cost[rows]
+            problem = training.problem(rows, label, np.minimum(bound, 0), np.maximum(bound, 0), 0.0)
+            try:
+                solution = solve_dual(problem, options, reports[index])
+            except NotSeparableError as reason:
+                one, other = self.classes_[list(pairs[index])].tolist()
+                raise NotSeparableError(
+                    f"Classes {one!r} and {other!r} are not separable by a hard margin: {reason}. "
+                    "Use a finite C, or another kernel."
+                ) from None
+            if folds is not None:
+                held_out = probability.held_out_decisions(problem, solution, folds[rows], options)
+                sign = self._orientation
+                sigmoids[:, index] = probability.fit_sigmoid(
+                    sign * held_out, sign * label, weight[rows]
+                )
+            reports[index](1.0)
+            return solution
+
+        with progress_bar(self.verbose, "SVC", len(pairs)) as reports:
+            if 2 * len(cost) // len(members) in _SIDE_BY_SIDE:
+                solutions = parallel_map(solve_pair, range(len(pairs)))
+            else:
+                solutions = [solve_pair(index) for index in range(len(pairs))]
+        self.probA_, self.probB_ = sigmoids
+        return solutions
+
+    def _store_machines(
+        self,
+        X: Rows,
+        codes: Indices,
+        training: TrainingSet,
+        members: list[Indices],
+        solutions: list[DualSolution],
+    ) -> None:
+        coef = one_vs_one.to_lines([solution.coef for solution in solutions], members)
+        unit_cost = self.C * self.class_weight_[codes[training.distinct.first]]
+        support, coef = training.spread(coef, unit_cost)
+        by_class = np.argsort(codes[support], kind="stable")
+        self._store_support(X, support[by_class], np.ascontiguousarray(coef[:, by_class]))
+        self.n_support_ = np.bincount(codes[support], minlength=len(members)).astype(np.int32)
+        self.n_iter_ = np.array([solution.n_iter for solution in solutions])
+        slack = one_vs_one.to_lines([solution.slack for solution in solutions], members)
+        line, row, value = training.nonzero_entries(slack)
+        self._slacks = one_vs_one.pair_of(line, codes[row], len(members)), row, value
+
+    def _coef_by_pair(self) -> Matrix:
+        entries = self.dual_coef_.tocoo()
+        own_class = np.repeat(np.arange(len(self.classes_)), self.n_support_)
+        pair = one_vs_one.pair_of(entries.row, own_class[entries.col], len(self.classes_))
+        shape = len(self.intercept_), len(own_class)
+        return type(self.dual_coef_)(sparse.coo_array((entries.data, (pair, entries.col)), shape))
+
+    def _map_decisions(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        """Apply `function` to the decision values of a stripe of rows at a time, and join.
+
+        It receives a row for each pair, positive for the pair's first class.
+        """
+        results = {}
+
+        def evaluate(rows: slice) -> None:
+            decisions = self._expansion(take_rows(queries, rows)) + self.intercept_[:, None]
+            results[rows.start] = function(self._orientation * require_finite(decisions))
+
+        with thread_budget(self.n_jobs):
+            queries = self._queries(X)
+            n_support = 0 if self._weights is not None else len(self.support_)
+            for_stripes(count_rows(queries), n_support + 4 * len(self.classes_) ** 2, evaluate)
+        return np.concatenate([results[start] for start in sorted(results)])
+
+    def _expansion(self, queries: Prepared) -> Floats:
+        support, coef = self._cache
+        if support is None or len(self.classes_) == 2:
+            return super()._expansion(queries)
+        kernel, ends = as_kernel(self.kernel_), np.cumsum(self.n_support_)
+        sums = [
+            kernel.weighted_sum(queries, take_rows(support, own), coef[own])
+            for own in map(slice, ends - self.n_support_, ends)
+        ]
+        return one_vs_one.from_class_sums(np.array(sums))
+
+    def _winners(self, decisions: Floats) -> Indices:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        count = one_vs_one.scores if self.break_ties else one_vs_one.votes
+        return count(decisions, len(self.classes_)).argmax(axis=1)
