@@ -20,7 +20,7 @@ CANCELLATION_LIMIT = 2048.0
 # What `sweep` makes of each tile.
 DISTANCES = 0  # out[i, j] = t[i, j]
 GAUSSIANS = 1  # out[i, j] = 2^t[i, j]
-GAUSSIAN_SUMS = 2  # out[0, j] += Σ_i weights[i] · 2^t[i, j]
+GAUSSIAN_SUMS = 2  # out[c, j] += Σ_i weights[i, c] · 2^t[i, j]
 
 
 @compiled()
@@ -63,15 +63,27 @@ def _consume(tile: Floats, top: int, first: int, result: int, weights: Floats, o
         entries = tile.reshape(tile.size)
         for k in range(len(entries)):
             entries[k] = exp2(entries[k])
-    for i in range(len(tile)):
-        if result == GAUSSIAN_SUMS:
-            sums, weight = out[0, first:], weights[top + i]
-            for j in range(tile.shape[1]):
-                sums[j] += weight * tile[i, j]
-        else:
+    if result != GAUSSIAN_SUMS:
+        for i in range(len(tile)):
             row = out[top + i, first:]
             for j in range(tile.shape[1]):
                 row[j] = tile[i, j]
+        return
+    one_column = len(out) == 1
+    if not one_column:
+        sums = np.empty((len(out), tile.shape[1]))
+        tile = np.dot(weights[top : top + len(tile)].T, tile, sums)
+    for i in range(len(tile)):
+        row, weight = (out[0, first:], weights[top + i, 0]) if one_column else (out[i, first:], 1.0)
+        for j in range(tile.shape[1]):
+            row[j] += weight * tile[i, j]
+
+
+@compiled()
+def _even_step(length: int, largest: int) -> int:
+    """A step that cuts `length` into nearly equal pieces, as a thin last tile is slow."""
+    pieces = max(-(-length // largest), 1)
+    return max(-(-length // (8 * pieces)) * 8, 8)
 
 
 @compiled(FUSED)
@@ -83,13 +95,14 @@ def sweep(X: Floats, Z: Floats, scale: float, result: int, weights: Floats, out:
     left = np.empty((min(len(X), TILE_ROWS), len(middle) + 2))  # rows of (−2·scale·x, ‖x‖², scale)
     right = np.empty((len(Z), len(middle) + 2))  # rows of (z, scale, ‖z‖²)
     buffer = np.empty(TILE_ROWS * TILE_COLUMNS)
-    # A plain 0 or 1 would compile `_expand` once for each.
+    # Constants go through np.intp, or numba would compile the callee once for each value.
     _expand(Z, middle, 1.0, scale, np.intp(1), right)
-    for top in range(0, len(X), TILE_ROWS):
-        height = min(TILE_ROWS, len(X) - top)
+    down, across = _even_step(len(X), np.intp(TILE_ROWS)), _even_step(len(Z), np.intp(TILE_COLUMNS))
+    for top in range(0, len(X), down):
+        height = min(down, len(X) - top)
         _expand(X[top : top + height], middle, -2.0 * scale, scale, np.intp(0), left)
-        for first in range(0, len(Z), TILE_COLUMNS):
-            width = min(TILE_COLUMNS, len(Z) - first)
+        for first in range(0, len(Z), across):
+            width = min(across, len(Z) - first)
             tile = buffer[: height * width].reshape(height, width)
             np.dot(left[:height], right[first : first + width].T, tile)
             for i in range(height):

@@ -17,14 +17,16 @@ _LARGEST_TASK = 2**21
 _TASKS_WANTED = 8
 _STORED_COLUMNS = 4096
 
-_NO_WEIGHTS = np.empty(0)
+_NO_WEIGHTS = np.empty((0, 0))
 
 
 def for_stripes(n_rows: int, n_columns: int, work: Callable[[slice], None]) -> None:
     """Call `work` on stripes of rows that together cover an n_rows × n_columns job."""
     pairs = n_rows * n_columns
+    if pairs < 2 * _SMALLEST_TASK:
+        return work(slice(0, n_rows))
     task = min(max(pairs // _TASKS_WANTED, _SMALLEST_TASK), _LARGEST_TASK)
-    height = -(-n_rows // max(pairs // task, 1))
+    height = -(-n_rows // (pairs // task))
     parallel_map(work, slices(n_rows, max(height + -height % 16, tiles.TILE_ROWS)))
 
 
@@ -50,23 +52,22 @@ def gaussian_block(X: Matrix, Z: Matrix, gamma: float) -> Floats:
 
 def gaussian_sums(X: Matrix, Z: Matrix, gamma: float, weights: Floats) -> Floats:
     """Σ_j weights[j] · exp(−gamma · ‖x − z_j‖²) for each x. `weights` may have columns."""
-    out = np.zeros((X.shape[0], *weights.shape[1:]))
-    if isinstance(Z, np.ndarray) and weights.ndim == 1:
-        Z, weights, scale = _plain(Z), _plain(weights), -gamma * LOG2_E
+    columns = _plain(weights[:, None] if weights.ndim == 1 else weights)
+    sums, scale = np.empty((X.shape[0], columns.shape[1])), -gamma * LOG2_E
 
-        def sweep(rows: slice) -> None:
-            tiles.sweep(Z, _plain(X[rows]), scale, tiles.GAUSSIAN_SUMS, weights, out[None, rows])
+    def by_tiles(rows: slice) -> None:
+        stripe = np.zeros((columns.shape[1], rows.stop - rows.start))
+        tiles.sweep(Z, _plain(X[rows]), scale, tiles.GAUSSIAN_SUMS, columns, stripe)
+        sums[rows] = stripe.T
 
-        for_stripes(len(out), len(Z), sweep)
-        return out
-    parts = [(Z[part], weights[part]) for part in slices(len(weights), _STORED_COLUMNS)]
+    def by_blocks(rows: slice) -> None:
+        parts = slices(len(columns), _STORED_COLUMNS)
+        sums[rows] = sum(gaussian_block(X[rows], Z[part], gamma) @ columns[part] for part in parts)
 
-    def add(rows: slice) -> None:
-        for points, their_weights in parts:
-            out[rows] += gaussian_block(X[rows], points, gamma) @ their_weights
-
-    for_stripes(len(out), min(len(weights), _STORED_COLUMNS), add)
-    return out
+    if is_dense := isinstance(Z, np.ndarray):
+        Z = _plain(Z)
+    for_stripes(len(sums), len(columns), by_tiles if is_dense else by_blocks)
+    return sums[:, 0] if weights.ndim == 1 else sums
 
 
 def _block(X: Matrix, Z: Matrix, scale: float, result: int) -> Floats:

@@ -26,7 +26,7 @@ def cross_over(
         checkpoint()
         residual = problem.target - form.expansion(u, w)
         if levelled:
-            rise, fall = problem.prices(u, residual)
+            rise, fall = _prices(problem, u, residual)
             violation = rise.max() - fall.min()
             if violation <= _EXACT_ENOUGH:
                 break
@@ -53,6 +53,13 @@ def _guess_bounds(problem: DualProblem, u: Floats, error: Floats) -> tuple[Float
     trial = trial.clip(problem.lower, problem.upper)
     side = _sides(problem, trial)
     return np.where(side * u > 0, u.clip(problem.lower, problem.upper), trial), side
+
+
+def _prices(problem: DualProblem, u: Floats, residual: Floats) -> tuple[Floats, Floats]:
+    """What raising each variable gains, and what lowering it costs."""
+    rise = residual + np.where(u < 0, problem.epsilon, -problem.epsilon)
+    fall = residual + np.where(u > 0, -problem.epsilon, problem.epsilon)
+    return np.where(u < problem.upper, rise, -np.inf), np.where(u > problem.lower, fall, np.inf)
 
 
 def _sides(problem: DualProblem, u: Floats) -> Floats:

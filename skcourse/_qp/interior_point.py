@@ -15,7 +15,8 @@ from skcourse._qp import cvxopt_bridge
 from skcourse._qp.crossover import cross_over
 from skcourse._qp.cvxopt_bridge import NewtonSolver
 from skcourse._qp.forms import FeatureForm, Form, GramForm
-from skcourse._qp.problem import EPS, DualProblem, DualSolution, assess
+from skcourse._qp.problem import EPS, DualProblem
+from skcourse._qp.solution import DualSolution, assess, better
 from skcourse.exceptions import NotSeparableError
 
 MAX_GRAM_ROWS = 10_000
@@ -42,10 +43,11 @@ def solve_qp(
     problem: DualProblem, tol: float, max_iter: int | None = None, report: Report = silent
 ) -> DualSolution:
     """Solve to rounding error where possible. `tol` only decides what counts as converged."""
-    at_zero = assess(problem, np.zeros(len(problem)), problem.target, None, tol, 0.0)
-    if at_zero.violation == 0:  # an optimum of 0 has no relative gap to stop on
+    if problem.target.max() - problem.target.min() <= 2 * problem.epsilon:
+        # A constant fits, and an optimum of 0 has no relative gap for cvxopt to stop on.
         weights = np.zeros(problem.rows.shape[1]) if problem.is_linear else None
-        return replace(at_zero, weights=weights, solver="qp")
+        zero = np.zeros(len(problem))
+        return assess(problem, zero, problem.target, weights, tol=tol, noise=0, solver="qp", n_iter=0)
 
     form = FeatureForm(problem) if has_low_rank(problem) else GramForm(problem)
     largest_cost = float(problem.cost.max())
@@ -64,17 +66,7 @@ def solve_qp(
             break
         if problem.is_hard and np.abs(attempts[-1].coef).max() > 0.99 * cap:
             _refuse_if_hulls_meet(attempts[-1], form, last_chance=cap == caps[-1])
-    return replace(better(problem, *attempts), solver="qp", n_iter=n_iter)
-
-
-def better(problem: DualProblem, *solutions: DualSolution) -> DualSolution:
-    """A converged solution if there is one, and otherwise the one that is the best model."""
-
-    def rank(solution: DualSolution) -> tuple[bool, float]:
-        merit = solution.violation if problem.is_hard else solution.primal_objective
-        return not solution.converged, merit
-
-    return min(solutions, key=rank)
+    return replace(better(problem, *attempts), n_iter=n_iter)
 
 
 def _refuse_if_hulls_meet(solution: DualSolution, form: Form, last_chance: bool) -> None:
@@ -97,6 +89,7 @@ def _solve_capped(
     scaled = replace(
         capped,
         target=problem.target / unit,
+        unit=1.0,
         epsilon=problem.epsilon / unit,
         lower=capped.lower / cap,
         upper=capped.upper / cap,
@@ -111,14 +104,17 @@ def _solve_capped(
 
     if isinstance(form, GramForm):
         weights = problem.rows.T @ coef if problem.is_linear else None
-        residual, noise = problem.target - problem.expansion(problem.rows, coef), problem.noise(coef)
+        residual = problem.target - problem.expansion(problem.rows, coef)
+        noise = problem.noise(float(np.linalg.norm(coef)))
     else:
         weights = w * (unit / np.sqrt(form.scale))
         residual = problem.target - problem.rows @ weights
         mismatch, rounding = form.mismatch(u, w)
         unexplained = (np.abs(mismatch) - rounding).clip(min=0) * np.abs(form.features).max(axis=0)
         noise = unit * (form.stiffness * unexplained.sum() + 4 * EPS)
-    return replace(assess(problem, coef, residual, weights, tol, noise), n_iter=point.n_iter)
+    return assess(
+        problem, coef, residual, weights, tol=tol, noise=noise, solver="qp", n_iter=point.n_iter
+    )
 
 
 class _SplitDual:

@@ -6,7 +6,6 @@ are put to sleep (Joachims' *shrinking*), and catch up on what they missed befor
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from skcourse._core.progress import Report, silent
 from skcourse._core.rows import take_rows
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Indices, Mask
-from skcourse._qp.problem import DualProblem, DualSolution, assess
-from skcourse._qp.smo_block import COEF, LOWER, RESIDUAL, UPPER, solve_block
-from skcourse._qp.working_set import add_violators, survey
+from skcourse._qp.problem import DualProblem
+from skcourse._qp.smo_block import COEF, RESIDUAL
+from skcourse._qp.solution import DualSolution, assess
+from skcourse._qp.working_set import choose, solve_working_set, survey
 
 # A block costs size² kernel values and a round's update about n · size, which balances near √n.
 _SIZE_PER_ROOT = 7
@@ -25,7 +25,7 @@ _WHOLE_IF_WITHIN = 1.3  # variables that nearly fit a working set all join it
 
 _ROUND_REDUCTION = 0.1  # solving a block further is wasted, as the others will move again
 _STEPS_PER_ROUND = 100_000  # Ctrl-C is heard between rounds
-_SHRINK_BELOW = 0.6
+_SHRINK_BELOW = 0.6  # the share of violators at which the others go to sleep
 _REFRESHES = 3
 
 
@@ -46,15 +46,17 @@ def solve_smo(
         search = _Decomposition(problem, coef, residual)
         steps += search.run(tol, max_steps - steps, shrinking, report)
         coef, residual = search.state[COEF], search.state[RESIDUAL]
-        noise = problem.noise(coef)
+        noise = problem.noise(math.sqrt(coef @ coef))
         # Each update rounds. Where that could add up to matter, start again from the definition.
         if noise * math.sqrt(steps) > 0.01 * tol:
             residual = _fresh_residual(problem, coef)
         weights = problem.rows.T @ coef if problem.is_linear else None
-        solution = assess(problem, coef, residual, weights, tol, noise)
+        solution = assess(
+            problem, coef, residual, weights, tol=tol, noise=noise, solver="smo", n_iter=steps
+        )
         if solution.converged or steps >= max_steps:
             break
-    return replace(solution, solver="smo", n_iter=steps)
+    return solution
 
 
 def _fresh_residual(problem: DualProblem, coef: Floats) -> Floats:
@@ -65,7 +67,7 @@ class _Decomposition:
     def __init__(self, problem: DualProblem, coef: Floats, residual: Floats) -> None:
         self.problem = problem
         self.state = np.array([coef, residual, problem.lower, problem.upper])
-        self.rounds = 0
+        self.usual_size = max(int(_SIZE_PER_ROOT * math.sqrt(len(problem))), 192)
         self.noise = 0.0
 
         # The variables that are awake, with their own copy of the state and of the examples.
@@ -77,11 +79,11 @@ class _Decomposition:
         self.free = np.empty(0, dtype=np.intp)
 
     def run(self, tol: float, max_steps: int, shrinking: bool, report: Report) -> int:
+        """Take rounds until no variable violates `tol`, or none can. Return the steps taken."""
         steps, start = 0, 2 * self.problem.unit
         while steps < max_steps and self.noise < self.problem.unit:
             checkpoint()
-            appeal = np.empty((2, len(self.awake)))
-            top, bottom, violators = survey(self.active, self.problem.epsilon, appeal)
+            appeal, top, bottom, violators = survey(self.active, self.problem.epsilon)
             violation, goal = top - bottom, max(tol, 4 * self.noise)
             if violation <= goal:
                 if not self.asleep:
@@ -89,62 +91,42 @@ class _Decomposition:
                 self._wake()
                 continue
             report(0.95 * math.log(start / violation) / math.log(max(start / tol, 2)))
-            if shrinking and violators < _SHRINK_BELOW * len(self.awake) and not self._all_fit():
+
+            # Free variables settle only together, so the working set grows to hold them.
+            size = min(max(self.usual_size, 2 * len(self.free)), _LARGEST_WORKING_SET)
+            whole = _WHOLE_IF_WITHIN * size
+            if shrinking and len(self.awake) > max(whole, violators / _SHRINK_BELOW):
                 appeal = self._shrink(appeal)
-            working = self._choose(appeal, violation)
-            whole = len(working) == len(self.awake)
-            block_tol = 0.9 * goal if whole else max(0.5 * goal, _ROUND_REDUCTION * violation)
+            if len(self.awake) <= whole:
+                working, block_tol = np.arange(len(self.awake)), 0.9 * goal
+            else:
+                somewhere_new = steps * 7919 % len(self.awake)
+                working = choose(appeal, violation, self.free, size, somewhere_new)
+                block_tol = max(0.5 * goal, _ROUND_REDUCTION * violation)
             budget = min(max_steps - steps, _STEPS_PER_ROUND)
-            taken = self._optimise(working, (top + bottom) / 2, block_tol, budget)
-            steps += taken
-            if not taken:
+            if not (taken := self._optimise(working, (top + bottom) / 2, block_tol, budget)):
                 break
+            steps += taken
         self._wake()
         return steps
 
-    def _working_size(self) -> int:
-        """Free variables settle only together, so the working set grows to hold them."""
-        usual = int(_SIZE_PER_ROOT * math.sqrt(len(self.problem)))
-        return min(max(usual, 2 * len(self.free), 128), _LARGEST_WORKING_SET)
-
-    def _all_fit(self) -> bool:
-        return len(self.awake) <= _WHOLE_IF_WITHIN * self._working_size()
-
-    def _choose(self, appeal: Floats, violation: float) -> Indices:
-        if self._all_fit():
-            return np.arange(len(self.awake))
-        chosen = np.empty(self._working_size(), dtype=np.intp)
-        # The newest come last, and so the oldest leave when there are too many.
-        kept = self.free[-(len(chosen) // 2) :]
-        chosen[: len(kept)] = kept
-        somewhere_new = self.rounds * 7919 % len(self.awake)
-        return chosen[: add_violators(appeal, violation, chosen, len(kept), somewhere_new)]
-
     def _optimise(self, working: Indices, centre: float, tol: float, max_steps: int) -> int:
         """Solve the block of the working set, and bring every awake residual up to date."""
-        kernel, rows = self.problem.kernel, take_rows(self.rows, working)
-        block = self.active.take(working, axis=1)
-        before = block[COEF].copy()
-        block[RESIDUAL] -= centre  # the index tags cost less precision near zero
-        steps = solve_block(kernel.gram(rows, rows), block, self.problem.epsilon, tol, max_steps)
-
-        coef = block[COEF]
-        self.active[COEF, working] = coef
-        if len(working) == len(self.awake):
-            self.active[RESIDUAL, working] = block[RESIDUAL] + centre
-        else:
-            moved = (coef != before).nonzero()[0]
-            change = (coef - before)[moved]
-            self.active[RESIDUAL] -= kernel.weighted_sum(self.rows, take_rows(rows, moved), change)
-        self.free = working[(coef != 0) & (coef > block[LOWER]) & (coef < block[UPPER])]
-        self.noise = self.problem.noise(coef)
-        self.rounds += 1
+        kernel, is_whole = self.problem.kernel, len(working) == len(self.awake)
+        rows = self.rows if is_whole else take_rows(self.rows, working)
+        steps, moved, change, self.free, norm = solve_working_set(
+            kernel.gram(rows, rows), self.active, working, self.problem.epsilon, centre, tol, max_steps
+        )
+        if not is_whole:
+            moved_rows = take_rows(self.rows, moved)
+            self.active[RESIDUAL] -= kernel.weighted_sum(self.rows, moved_rows, change)
+        self.noise = self.problem.noise(norm)
         return steps
 
     def _shrink(self, appeal: Floats) -> Floats:
-        stays: Mask = appeal.max(axis=0) > 0
+        stays: Mask = np.maximum(appeal[0], appeal[1]) > 0
         stays[self.free] = True
-        self.state[:, self.awake] = self.active
+        self._write_back()
         self.asleep.append((self.awake[~stays], self.state[COEF].copy()))
         staying = stays.nonzero()[0]
         self.awake, self.rows = self.awake[staying], take_rows(self.rows, staying)
@@ -152,14 +134,19 @@ class _Decomposition:
         self.free = staying.searchsorted(self.free)
         return appeal.take(staying, axis=1)
 
+    def _write_back(self) -> None:
+        if self.asleep:
+            self.state[COEF][self.awake] = self.active[COEF]
+            self.state[RESIDUAL][self.awake] = self.active[RESIDUAL]
+
     def _wake(self) -> None:
         if not self.asleep:
             return
-        self.state[:, self.awake] = self.active
+        self._write_back()
         for sleepers, remembered in self.asleep:
             rows = take_rows(self.problem.rows, sleepers)
             missed = self.state[COEF] - remembered
-            self.state[RESIDUAL, sleepers] -= self.problem.expansion(rows, missed)
+            self.state[RESIDUAL][sleepers] -= self.problem.expansion(rows, missed)
         self.free = self.awake[self.free]
         self.awake, self.asleep = np.arange(len(self.problem)), []
         self.active, self.rows = self.state, self.problem.rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from skcourse._core.compile import FINITE, compiled
 from skcourse._core.types import Floats
-from skcourse._qp.problem import EPS, FORBIDDEN
+from skcourse._qp.problem import EPS, FORBIDDEN, price_offsets
 
 # The rows of a solver's state, which has one column for each variable.
 COEF, RESIDUAL, LOWER, UPPER = range(4)
@@ -27,14 +27,6 @@ def _tagged(value: float, index: int) -> float:
 @compiled()
 def _index_in(tagged: float, length: int) -> int:
     return min(int(np.float64(tagged).view(np.int64) & _INDEX_BITS), length - 1)
-
-
-@compiled()
-def price_offsets(coef: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
-    """What to add to the residual for the prices of a rise and of a fall."""
-    rise = -FORBIDDEN if coef >= upper else epsilon if coef < 0 else -epsilon
-    fall = FORBIDDEN if coef <= lower else -epsilon if coef > 0 else epsilon
-    return rise, fall
 
 
 @compiled(FINITE)

@@ -9,13 +9,13 @@ from skcourse._core.types import Floats
 from skcourse._qp.interior_point import (
     MAX_FEATURES,
     MAX_GRAM_ROWS,
-    better,
     fits_in_memory,
     has_low_rank,
     solve_qp,
 )
-from skcourse._qp.problem import DualProblem, DualSolution
+from skcourse._qp.problem import DualProblem
 from skcourse._qp.smo import solve_smo
+from skcourse._qp.solution import DualSolution, better
 
 # Up to these sizes an interior-point solve is quick enough to be the first choice.
 _QUICK_FEATURES = 256
@@ -100,6 +100,8 @@ def _by_qp(problem: DualProblem, options: SolverOptions, report: Report) -> Dual
 
 def _refuse_if_inseparable(problem: DualProblem, coef: Floats, tol: float) -> None:
     """SMO only drifts on inseparable data. cvxopt can prove it, from the rows that drift most."""
-    by_size = np.argsort(coef, kind="stable")
+    rising, falling = np.flatnonzero(problem.upper), np.flatnonzero(problem.lower)
     half = _QUICK_HARD_ROWS // 2
-    solve_qp(problem.subset(np.union1d(by_size[:half], by_size[-half:])), tol)
+    highest = rising[np.argsort(-coef[rising], kind="stable")[:half]]
+    lowest = falling[np.argsort(coef[falling], kind="stable")[:half]]
+    solve_qp(problem.subset(np.union1d(highest, lowest)), tol)

@@ -73,7 +73,10 @@ class Kernel(Component, metaclass=ABCMeta):
             raise ValueError(f"X has {X.shape[1]} columns and Y has {Z.shape[1]}. They must match.")
         with thread_budget():
             A = self.prepare(X)
-            return require_finite(self.gram(A, A if Y is None else self.prepare(Z)))
+            values = self.gram(A, A if Y is None else self.prepare(Z))
+            if Y is None and self.is_cheap:
+                np.fill_diagonal(values, self.diagonal(A))  # exact, where the tiles round
+        return require_finite(values)
 
     def diag(self, X: Any) -> Floats:
         """Return K(x, x) for each example, without the rest of the Gram matrix."""

@@ -38,11 +38,7 @@ class RBF(Kernel):
     def block(self, A: Matrix, B: Matrix) -> Floats:
         return gaussian_block(A, B, gamma_for(self.gamma, A))
 
-    def gram(self, A: Matrix, B: Matrix) -> Floats:
-        values = self.block(A, B)
-        if A is B:
-            np.fill_diagonal(values, 1.0)
-        return values
+    gram = block
 
     def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
         return gaussian_sums(A, B, gamma_for(self.gamma, A), weights)

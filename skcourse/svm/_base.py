@@ -14,7 +14,7 @@ from skcourse._core import parameters as rules
 from skcourse._core.estimator import Component
 from skcourse._core.rows import count_rows, distinct_rows, take_rows, to_dense
 from skcourse._core.types import Floats, Indices, Matrix, Rows
-from skcourse._qp.problem import DualSolution
+from skcourse._qp.solution import DualSolution
 from skcourse._qp.solve import SolverOptions
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._adapters import StoredRows

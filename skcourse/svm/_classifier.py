@@ -21,7 +21,7 @@ from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.targets import check_labels, check_sample_weight, class_weights
 from skcourse._core.threads import parallel_map, thread_budget
 from skcourse._core.types import Floats, Indices, Matrix, Rows
-from skcourse._qp.problem import DualSolution
+from skcourse._qp.solution import DualSolution
 from skcourse._qp.solve import solve_dual
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import Prepared, require_finite
@@ -33,7 +33,7 @@ from skcourse.svm._training_set import TrainingSet
 
 # Pairs of this many rows run side by side. Smaller ones would only queue for the interpreter lock,
 # and larger ones keep the threads busy on their own.
-_SIDE_BY_SIDE = range(300, 4000)
+_SIDE_BY_SIDE = range(600, 4000)
 
 
 def _gives_probabilities(model: "SVC") -> bool:
@@ -293,8 +293,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             rows = np.concatenate([first, second])
             label = np.full(len(rows), self._orientation)
             label[len(first) :] *= -1
-            bound = label * cost[rows]
-            problem = training.problem(rows, label, np.minimum(bound, 0), np.maximum(bound, 0), 0.0)
+            problem = training.classification(rows, label, cost[rows])
             try:
                 solution = solve_dual(problem, options, reports[index])
             except NotSeparableError as reason:

@@ -21,8 +21,8 @@ def to_lines(per_pair: Sequence[Floats], members: Sequence[Indices]) -> Floats:
     """Lay out values that list, for each pair, the members of its first class and of its second."""
     lines = np.zeros((len(members) - 1, sum(map(len, members))))
     for (first, second), values in zip(class_pairs(len(members)), per_pair, strict=True):
-        lines[second - 1, members[first]] = values[: len(members[first])]
-        lines[first, members[second]] = values[len(members[first]) :]
+        lines[second - 1][members[first]] = values[: len(members[first])]
+        lines[first][members[second]] = values[len(members[first]) :]
     return lines
 
 

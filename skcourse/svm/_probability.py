@@ -11,7 +11,8 @@ from scipy.special import expit
 
 from skcourse._core.rows import take_rows
 from skcourse._core.types import Floats, Indices
-from skcourse._qp.problem import DualProblem, DualSolution
+from skcourse._qp.problem import DualProblem
+from skcourse._qp.solution import DualSolution
 from skcourse._qp.solve import SolverOptions, solve_dual
 
 _FOLDS = 5

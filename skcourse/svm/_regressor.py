@@ -12,7 +12,8 @@ from skcourse._core.rows import count_rows
 from skcourse._core.targets import check_sample_weight, check_targets
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats
-from skcourse._qp.problem import DualProblem, DualSolution
+from skcourse._qp.problem import DualProblem
+from skcourse._qp.solution import DualSolution
 from skcourse._qp.solve import solve_dual
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import require_finite
@@ -136,7 +137,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         training = self._training_set(X, y, check_sample_weight(sample_weight, len(y)))
         target, cost = y[training.distinct.first], training.distinct.weight * self.C
         middle = target.min() / 2 + target.max() / 2
-        problem = training.problem(slice(None), target - middle, -cost, cost, float(self.epsilon))
+        problem = training.regression(target - middle, cost, float(self.epsilon))
         solution = self._solve(problem)
 
         self._store_support(X, *training.spread(solution.coef[None], np.full(len(cost), self.C)))

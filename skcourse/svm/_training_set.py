@@ -19,7 +19,7 @@ class TrainingSet:
     distinct: DistinctRows
     kernel: Kernel
     rows: Prepared  # one for each distinct row
-    diagonal: Floats
+    scale: float  # the largest K(x, x)
     centre: Floats | None  # what was taken off explicit features, where the kernel has them
 
     @classmethod
@@ -35,14 +35,24 @@ class TrainingSet:
             # A shift only changes the intercept, and inner products far from the origin cancel.
             centre = features.mean(axis=0)
             kernel, rows = Linear(), features - centre
-        return cls(distinct, kernel, rows, np.abs(require_finite(kernel.diagonal(rows))), centre)
+        scale = float(np.abs(require_finite(kernel.diagonal(rows))).max()) or 1.0
+        return cls(distinct, kernel, rows, scale, centre)
 
-    def problem(
-        self, members: Indices | slice, target: Floats, lower: Floats, upper: Floats, epsilon: float
+    def classification(self, members: Indices, label: Floats, cost: Floats) -> DualProblem:
+        """The dual for some of the rows, with labels of ±1."""
+        upper = np.where(label > 0, cost, 0.0)
+        lower = np.where(label > 0, 0.0, -cost)
+        return self._problem(take_rows(self.rows, members), label, lower, upper, 1.0, 0.0)
+
+    def regression(self, target: Floats, cost: Floats, epsilon: float) -> DualProblem:
+        unit = float(np.abs(target).max()) or 1.0
+        return self._problem(self.rows, target, -cost, cost, unit, epsilon)
+
+    def _problem(
+        self, rows: Prepared, target: Floats, lower: Floats, upper: Floats, unit: float, eps: float
     ) -> DualProblem:
-        scale = float(self.diagonal[members].max()) or 1.0
-        rows, is_linear = take_rows(self.rows, members), self.centre is not None
-        return DualProblem(self.kernel, rows, target, lower, upper, scale, epsilon, is_linear)
+        is_linear = self.centre is not None
+        return DualProblem(self.kernel, rows, target, lower, upper, self.scale, unit, eps, is_linear)
 
     def spread(self, coef: Floats, unit_cost: Floats) -> tuple[Indices, Floats]:
         """Share each column of `coef` among the copies of its row, filling one before the next.
