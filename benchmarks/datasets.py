@@ -20,9 +20,9 @@ FILES = {
 
 
 def path_of(name):
-    """The file of a data set, or None where the user lacks it."""
+    """The file of a data set, given by name or relative path. None where the user lacks it."""
     folder = os.environ.get("SKCOURSE_DATA")
-    if folder and (path := Path(folder, FILES[name])).exists():
+    if folder and (path := Path(folder, FILES.get(name, name))).exists():
         return path
     return None
 

@@ -1,6 +1,10 @@
 """The errors that a program may want to catch by name."""
 
-__all__ = ["InvalidParameterError", "NotSeparableError"]
+__all__ = ["DivergenceError", "InvalidParameterError", "NotSeparableError"]
+
+
+class DivergenceError(ValueError):
+    """Gradient descent moved away from the minimum. The message says which setting to change."""
 
 
 class InvalidParameterError(ValueError, TypeError):

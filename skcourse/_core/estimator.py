@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 from sklearn.base import BaseEstimator
 
 from skcourse._core.parameters import Rule
+from skcourse._core.path import ANSWERS
 from skcourse._core.threads import thread_budget
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -35,6 +36,7 @@ class Component(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION}
+        state.pop(ANSWERS, None)
         if "_cache" in state:
             state["_cache"] = None
         return state
@@ -61,6 +63,7 @@ def fitting(fit: Method) -> Method:
     def whole_fit(self: Component, *args: Any, **kwargs: Any) -> Any:
         self._check_parameters()
         before = dict(vars(self))
+        vars(self).pop(ANSWERS, None)
         try:
             with thread_budget(getattr(self, "n_jobs", None)):
                 result = fit(self, *args, **kwargs)

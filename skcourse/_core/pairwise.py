@@ -52,12 +52,12 @@ def gaussian_block(X: Matrix, Z: Matrix, gamma: float) -> Floats:
 
 def gaussian_sums(X: Matrix, Z: Matrix, gamma: float, weights: Floats) -> Floats:
     """Σ_j weights[j] · exp(−gamma · ‖x − z_j‖²) for each x. `weights` may have columns."""
-    columns = _plain(weights[:, None] if weights.ndim == 1 else weights)
+    columns = plain(weights[:, None] if weights.ndim == 1 else weights)
     sums, scale = np.empty((X.shape[0], columns.shape[1])), -gamma * LOG2_E
 
     def by_tiles(rows: slice) -> None:
         stripe = np.zeros((columns.shape[1], rows.stop - rows.start))
-        tiles.sweep(Z, _plain(X[rows]), scale, tiles.GAUSSIAN_SUMS, columns, stripe)
+        tiles.sweep(Z, plain(X[rows]), scale, tiles.GAUSSIAN_SUMS, columns, stripe)
         sums[rows] = stripe.T
 
     def by_blocks(rows: slice) -> None:
@@ -65,7 +65,7 @@ def gaussian_sums(X: Matrix, Z: Matrix, gamma: float, weights: Floats) -> Floats
         sums[rows] = sum(gaussian_block(X[rows], Z[part], gamma) @ columns[part] for part in parts)
 
     if is_dense := isinstance(Z, np.ndarray):
-        Z = _plain(Z)
+        Z = plain(Z)
     for_stripes(len(sums), len(columns), by_tiles if is_dense else by_blocks)
     return sums[:, 0] if weights.ndim == 1 else sums
 
@@ -73,10 +73,10 @@ def gaussian_sums(X: Matrix, Z: Matrix, gamma: float, weights: Floats) -> Floats
 def _block(X: Matrix, Z: Matrix, scale: float, result: int) -> Floats:
     out = np.empty((X.shape[0], Z.shape[0]))
     if isinstance(Z, np.ndarray):
-        Z = _plain(Z)
+        Z = plain(Z)
 
         def sweep(rows: slice) -> None:
-            tiles.sweep(_plain(X[rows]), Z, scale, result, _NO_WEIGHTS, out[rows])
+            tiles.sweep(plain(X[rows]), Z, scale, result, _NO_WEIGHTS, out[rows])
 
         for_stripes(*out.shape, sweep)
         return out
@@ -84,8 +84,8 @@ def _block(X: Matrix, Z: Matrix, scale: float, result: int) -> Floats:
     return np.exp2(out, out=out) if result == tiles.GAUSSIANS else out
 
 
-def _plain(array: Matrix) -> Floats:
-    """The one kind of array that the loops are compiled for."""
+def plain(array: Matrix) -> Floats:
+    """Dense, C-ordered, writable float64: the one kind of array that loops are compiled for."""
     array = to_dense(array)
     is_plain = array.flags.carray and array.dtype == np.float64
     return array if is_plain else np.array(array, dtype=np.float64, order="C")

@@ -45,7 +45,8 @@ def instance_of(kind: type, description: str) -> Rule:
 
 def integer(minimum: int) -> Rule:
     return Rule(
-        f"an integer ≥ {minimum}", lambda value: isinstance(value, Integral) and int(value) >= minimum
+        f"an integer ≥ {minimum}",
+        lambda value: isinstance(value, Integral) and int(value) >= minimum,
     )
 
 

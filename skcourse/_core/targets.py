@@ -1,20 +1,57 @@
 """Validation of what comes with each row: its label or target, and its weight."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skcourse._core.types import Floats, Indices
 
 
-def check_targets(y: Any, n_rows: int) -> Floats:
-    """Return one finite number for each row."""
-    column = _check_column(y, n_rows)
+@dataclass(frozen=True)
+class WeightedClasses:
+    """Labels and weights, without the classes that have no weight at all."""
+
+    classes: NDArray[Any]  # sorted
+    codes: Indices  # each row's position among them; it means nothing for a row without weight
+    weight: Floats  # each row's sample weight, set to 0 where its class has a factor of 0
+    factors: Floats  # each class's factor
+
+    @property
+    def combined(self) -> Floats:
+        """Each row's sample weight times its class's factor."""
+        return self.weight * self.factors[self.codes]
+
+
+def weighted_classes(
+    y: Any, n_rows: int, sample_weight: Any, class_weight: Any, *, at_least: int = 1
+) -> WeightedClasses:
+    """Validate all that a classifier's `fit` is told about its rows."""
+    classes, codes = check_labels(y, n_rows)
+    weight = check_sample_weight(sample_weight, n_rows)
+    factors = class_weights(class_weight, classes, codes, weight)
+    weight[factors[codes] == 0] = 0.0
+    present = np.bincount(codes, weight, len(classes)) > 0
+    if present.sum() < at_least:
+        raise ValueError(
+            f"y needs at least {at_least} classes with positive weight. "
+            f"Got {present.sum()} class: {classes[present].tolist()}."
+        )
+    codes = (np.cumsum(present) - 1).clip(min=0)[codes]
+    return WeightedClasses(classes[present], codes, weight, factors[present])
+
+
+def check_targets(y: Any, n_rows: int, *, multi_output: bool = False) -> Floats:
+    """Return one finite number for each row. With `multi_output`, a table keeps its columns."""
+    if sparse.issparse(y):
+        raise TypeError("y must be dense, and this one is a sparse matrix. Use y.toarray().")
+    column = _check_column(y, n_rows, multi_output)
     try:
-        return _check_finite(column.astype(np.float64))
+        return _check_finite(column.astype(np.float64, order="C"))
     except TypeError as error:
         raise ValueError(f"y must hold numbers: {error}") from error
 
@@ -76,7 +113,7 @@ def _check_weights(weight: Floats, name: str) -> None:
         raise ValueError(f"Every {name} is zero. At least one weight must be positive.")
 
 
-def _check_column(y: Any, n_rows: int) -> NDArray[Any]:
+def _check_column(y: Any, n_rows: int, allow_table: bool = False) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     column = np.asarray(y)
@@ -84,7 +121,7 @@ def _check_column(y: Any, n_rows: int) -> NDArray[Any]:
         _narrow_labels(np.asarray(y, dtype=object).ravel())  # NumPy has turned any NaN into text
     if column.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
-    if column.ndim != 1:
+    if column.ndim != 1 and not (allow_table and column.ndim == 2 and column.shape[1]):
         column = column_or_1d(column, warn=True)
     if len(column) != n_rows:
         raise ValueError(
@@ -96,9 +133,9 @@ def _check_column(y: Any, n_rows: int) -> NDArray[Any]:
 def _check_finite(y: Floats) -> Floats:
     finite = np.isfinite(y)
     if not finite.all():
-        row = int(np.argmin(finite))
-        found = "NaN" if np.isnan(y[row]) else "infinity"
-        raise ValueError(f"Input y contains {found}, first at row {row}.")
+        first = tuple(np.argwhere(~finite)[0])
+        found = "NaN" if np.isnan(y[first]) else "infinity"
+        raise ValueError(f"Input y contains {found}, first at row {first[0]}.")
     return y
 
 

@@ -105,10 +105,21 @@ def thread_budget(n_jobs: int | None = None) -> Iterator[None]:
         token = _team.set(team)
         try:
             yield
+        except SystemError as error:
+            _unmask_interrupt(error)
+            raise
         finally:
             _team.reset(token)
             if team.helpers is not None:
                 team.helpers.shutdown()
+
+
+def _unmask_interrupt(error: BaseException | None) -> None:
+    """numba reports a Ctrl-C that arrives while it returns an array as a `SystemError`."""
+    while error is not None:
+        if isinstance(error, KeyboardInterrupt):
+            raise error from None
+        error = error.__cause__
 
 
 def thread_count() -> int:

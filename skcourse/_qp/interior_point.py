@@ -47,7 +47,9 @@ def solve_qp(
         # A constant fits, and an optimum of 0 has no relative gap for cvxopt to stop on.
         weights = np.zeros(problem.rows.shape[1]) if problem.is_linear else None
         zero = np.zeros(len(problem))
-        return assess(problem, zero, problem.target, weights, tol=tol, noise=0, solver="qp", n_iter=0)
+        return assess(
+            problem, zero, problem.target, weights, tol=tol, noise=0, solver="qp", n_iter=0
+        )
 
     form = FeatureForm(problem) if has_low_rank(problem) else GramForm(problem)
     largest_cost = float(problem.cost.max())
@@ -172,6 +174,8 @@ class _SplitDual:
                 return np.concatenate([step, w_step]), y_step
             step, w_step, y_step = solve_rows((share * forces).sum(axis=0), for_w, for_y)
             apart = (forces[0] - forces[1]) / stiff.sum(axis=0)
-            return np.concatenate([share[0] * step + apart, share[1] * step - apart, w_step]), y_step
+            return np.concatenate(
+                [share[0] * step + apart, share[1] * step - apart, w_step]
+            ), y_step
 
         return solve

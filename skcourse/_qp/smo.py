@@ -115,7 +115,13 @@ class _Decomposition:
         kernel, is_whole = self.problem.kernel, len(working) == len(self.awake)
         rows = self.rows if is_whole else take_rows(self.rows, working)
         steps, moved, change, self.free, norm = solve_working_set(
-            kernel.gram(rows, rows), self.active, working, self.problem.epsilon, centre, tol, max_steps
+            kernel.gram(rows, rows),
+            self.active,
+            working,
+            self.problem.epsilon,
+            centre,
+            tol,
+            max_steps,
         )
         if not is_whole:
             moved_rows = take_rows(self.rows, moved)

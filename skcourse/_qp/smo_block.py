@@ -67,9 +67,7 @@ def _moved(start: float, step: float, stop: float, size: float) -> float:
 
 
 @compiled()
-def solve_block(
-    gram: Floats, state: Floats, epsilon: float, tol: float, max_steps: int
-) -> int:
+def solve_block(gram: Floats, state: Floats, epsilon: float, tol: float, max_steps: int) -> int:
     """Improve `state` in place until the violation is `tol`. Return the number of steps."""
     coef, residual, lower, upper = state[COEF], state[RESIDUAL], state[LOWER], state[UPPER]
     n = len(coef)

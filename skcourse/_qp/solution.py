@@ -44,7 +44,9 @@ def assess(
     """
     box, slack = (problem.lower, problem.upper, problem.epsilon), np.empty(len(coef))
     intercept, violation, largest = _intercept(coef, residual, *box)
-    gap, reward, squared_norm = _gap(coef, residual, problem.target, *box, intercept, largest, slack)
+    gap, reward, squared_norm = _gap(
+        coef, residual, problem.target, *box, intercept, largest, slack
+    )
     if weights is not None:
         squared_norm = float(weights @ weights)
     violation = max(violation, noise)

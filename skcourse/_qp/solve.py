@@ -82,9 +82,9 @@ def _by_smo(
 def _by_qp(problem: DualProblem, options: SolverOptions, report: Report) -> DualSolution:
     if not fits_in_memory(problem):
         raise ValueError(
-            f"solver='qp' takes at most {MAX_GRAM_ROWS} rows at a time, or any number with a linear "
-            f"kernel on at most {MAX_FEATURES} columns. This problem has {len(problem)} rows. "
-            "Use solver='smo' or 'auto', whose memory is linear in the rows."
+            f"solver='qp' takes at most {MAX_GRAM_ROWS} rows at a time, or any number with a "
+            f"linear kernel on at most {MAX_FEATURES} columns. This problem has {len(problem)} "
+            "rows. Use solver='smo' or 'auto', whose memory is linear in the rows."
         )
     solution = solve_qp(problem, options.tol, options.max_iter, report)
     steps = _patience(problem)

@@ -137,7 +137,9 @@ class Kernel(Component, metaclass=ABCMeta):
         return require_finite(tile)
 
     def _check_input(self, X: Any) -> Rows:
-        return dense_if_cheaper(check_vectors(X)) if self.requires_vector_input else check_objects(X)
+        return (
+            dense_if_cheaper(check_vectors(X)) if self.requires_vector_input else check_objects(X)
+        )
 
     # The results of these operators are kernels themselves, so their module imports this one.
 

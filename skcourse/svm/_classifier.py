@@ -18,7 +18,7 @@ from skcourse._core.estimator import fitting, public
 from skcourse._core.pairwise import for_stripes
 from skcourse._core.progress import progress_bar
 from skcourse._core.rows import count_rows, take_rows
-from skcourse._core.targets import check_labels, check_sample_weight, class_weights
+from skcourse._core.targets import weighted_classes
 from skcourse._core.threads import parallel_map, thread_budget
 from skcourse._core.types import Floats, Indices, Matrix, Rows
 from skcourse._qp.solution import DualSolution
@@ -209,8 +209,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             If C is infinite and two classes overlap in feature space.
         """
         X = check_examples(X, self.kernel, self, reset=True)
-        codes, weight = self._encode_classes(y, sample_weight, count_rows(X))
-        training = self._training_set(X, codes, weight)
+        labels = weighted_classes(y, count_rows(X), sample_weight, self.class_weight, at_least=2)
+        self.classes_, self.class_weight_, codes = labels.classes, labels.factors, labels.codes
+        training = self._training_set(X, codes, labels.weight)
         own_class = codes[training.distinct.first]
         members = [np.flatnonzero(own_class == code) for code in range(len(self.classes_))]
         solutions = self._solve_pairs(training, members, self.class_weight_[own_class])
@@ -261,21 +262,6 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _orientation(self) -> float:
         """The sign of a pair's first class. With two classes, scikit-learn makes it negative."""
         return -1.0 if len(self.classes_) == 2 else 1.0
-
-    def _encode_classes(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Indices, Floats]:
-        """Settle the classes that have any weight. Return each row's class and its weight."""
-        classes, codes = check_labels(y, n_rows)
-        weight = check_sample_weight(sample_weight, n_rows)
-        factors = class_weights(self.class_weight, classes, codes, weight)
-        weight[factors[codes] == 0] = 0.0
-        present = np.bincount(codes, weight, len(classes)) > 0
-        if present.sum() < 2:
-            raise ValueError(
-                f"SVC needs at least 2 classes with positive weight. Got {present.sum()} class: "
-                f"{classes[present].tolist()}."
-            )
-        self.classes_, self.class_weight_ = classes[present], factors[present]
-        return (np.cumsum(present) - 1)[codes], weight
 
     def _solve_pairs(
         self, training: TrainingSet, members: list[Indices], factors: Floats

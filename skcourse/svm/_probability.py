@@ -38,7 +38,9 @@ def held_out_decisions(
         held = np.flatnonzero(folds == fold)
         rest = problem.subset(np.flatnonzero(folds != fold))
         has_both_classes = len(np.unique(rest.target)) == 2
-        source, model = (rest, solve_dual(rest, options)) if has_both_classes else (problem, solution)
+        source, model = (
+            (rest, solve_dual(rest, options)) if has_both_classes else (problem, solution)
+        )
         rows = take_rows(problem.rows, held)
         sums = source.expansion(rows, model.coef) if model.weights is None else rows @ model.weights
         decisions[held] = sums + model.intercept
@@ -72,7 +74,7 @@ def fit_sigmoid(decisions: Floats, labels: Floats, weight: Floats) -> tuple[floa
 
 
 def couple(first_wins: Floats, n_classes: int) -> Floats:
-    """The p that minimises Σ (r_ji p_i − r_ij p_j)², where r_ij = P(i | i or j) has a row a pair."""
+    """The p that minimises Σ (r_ji p_i − r_ij p_j)², given r_ij = P(i | i or j), a row a pair."""
     first_wins = first_wins.T.clip(_SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY)
     if n_classes == 2:
         return np.hstack([first_wins, 1 - first_wins])

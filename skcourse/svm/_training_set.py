@@ -52,7 +52,9 @@ class TrainingSet:
         self, rows: Prepared, target: Floats, lower: Floats, upper: Floats, unit: float, eps: float
     ) -> DualProblem:
         is_linear = self.centre is not None
-        return DualProblem(self.kernel, rows, target, lower, upper, self.scale, unit, eps, is_linear)
+        return DualProblem(
+            self.kernel, rows, target, lower, upper, self.scale, unit, eps, is_linear
+        )
 
     def spread(self, coef: Floats, unit_cost: Floats) -> tuple[Indices, Floats]:
         """Share each column of `coef` among the copies of its row, filling one before the next.

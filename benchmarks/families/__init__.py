@@ -1,0 +1,1 @@
+"""One module for each family. Each has ``jobs()``, which lists `benchmarks.job.Job`."""

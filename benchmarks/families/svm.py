@@ -1,0 +1,137 @@
+"""Support vector machines. Everyone uses C=1, gamma="scale" and tol=1e-3 unless a name says not."""
+
+from functools import cache, partial
+
+import cvxopt
+import numpy as np
+from sklearn import datasets as bundled
+from sklearn import svm
+from sklearn.base import is_classifier
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import scale
+
+import skcourse.svm
+from benchmarks import datasets
+from benchmarks.job import Job, Race, largest_difference, optional, same_labels
+
+REAL = ["spambase", "satimage", "letter", "magic", "a9a", "california"]
+
+
+def generated(n_rows, n_columns=20, n_classes=2):
+    X, y = bundled.make_classification(
+        n_rows * 5 // 4, n_columns, n_informative=10, n_classes=n_classes, random_state=0
+    )
+    return datasets.split(X, y)
+
+
+def whole(loader, n_rows=None):
+    X, y = loader(return_X_y=True)
+    return scale(X[:n_rows]), scale(X[:n_rows]), y[:n_rows], y[:n_rows]
+
+
+def contenders(estimator, intelex, **parameters):
+    modules = {"ours": skcourse.svm, "scikit-learn": svm}
+    if intelex and (module := optional("sklearnex.svm")):
+        modules["intelex"] = module
+    return {name: getattr(module, estimator)(**parameters) for name, module in modules.items()}
+
+
+def agreement_of(model):
+    return same_labels if is_classifier(model) else largest_difference
+
+
+def fit_race(data, models):
+    X, X_test, y, _ = data
+    calls = {name: partial(model.fit, X, y) for name, model in models.items()}
+
+    def agreement(ours, theirs):
+        return agreement_of(ours)(ours.predict(X_test[:2000]), theirs.predict(X_test[:2000]))
+
+    return Race(calls.pop("ours"), calls, agreement)
+
+
+@cache
+def real(name):
+    """Kept, so that the race to predict reuses the models from the race to fit."""
+    return datasets.load(name), contenders("SVR" if name == "california" else "SVC", intelex=True)
+
+
+def predict_race(data, models):
+    X, X_test, y, _ = data
+    for model in models.values():
+        if not hasattr(model, "support_"):
+            model.fit(X, y)
+    calls = {name: partial(model.predict, X_test) for name, model in models.items()}
+    return Race(calls.pop("ours"), calls, agreement_of(models["ours"]))
+
+
+def textbook_qp(X, y, gamma):
+    """The dual as it is usually handed to cvxopt, with the box as a dense matrix."""
+    n, sign = len(y), 2.0 * y - 1
+    arguments = (
+        np.outer(sign, sign) * rbf_kernel(X, gamma=gamma),
+        -np.ones(n),
+        np.vstack([-np.eye(n), np.eye(n)]),
+        np.repeat([0.0, 1.0], n),
+        sign[None],
+        np.zeros(1),
+    )
+    solution = cvxopt.solvers.qp(*map(cvxopt.matrix, arguments), options={"show_progress": False})
+    return -solution["primal objective"]
+
+
+def qp_race():
+    X, _, y, _ = generated(2000)
+    return Race(
+        lambda: skcourse.svm.SVC(solver="qp", gamma=0.05).fit(X, y).dual_objective_,
+        {"textbook cvxopt": partial(textbook_qp, X, y, 0.05)},
+        lambda ours, theirs: f"objective within {abs(ours / theirs - 1):.0e}",
+    )
+
+
+def memory_race():
+    X, X_test, y, y_test = generated(100_000)
+    return Race(
+        partial(skcourse.svm.SVC().fit, X, y),
+        agreement=lambda model, _: f"{model.score(X_test, y_test):.1%} right",
+    )
+
+
+def against_built_in(name, data, target, **parameters):
+    def prepare():
+        return fit_race(data(), contenders("SVC", intelex=False, **parameters))
+
+    return Job(name, prepare, {"scikit-learn": target} if target else {})
+
+
+def jobs():
+    for name in REAL:
+        fit = partial(lambda name: fit_race(*real(name)), name)
+        yield Job(f"RBF fit, {name}", fit, {"scikit-learn": 3}, "RBF fit", name)
+    for name in REAL:
+        predict = partial(lambda name: predict_race(*real(name)), name)
+        yield Job(f"predict, {name}", predict, group="predict", needs=name)
+    yield against_built_in("RBF fit, 10,000 × 20", partial(generated, 10_000), 3)
+    yield Job(
+        "predict, 10,000 × 20", lambda: predict_race(generated(10_000), contenders("SVC", False))
+    )
+    yield against_built_in(
+        "linear fit, 10,000 × 20", partial(generated, 10_000), 30, kernel="linear"
+    )
+    yield Job('solver="qp", 2,000 × 20', qp_race, {"textbook cvxopt": 8})
+    iris = partial(whole, bundled.load_iris)
+    yield against_built_in("small fit, iris", iris, 0.67)
+    yield against_built_in("small linear fit, iris", iris, 0.67, kernel="linear")
+    yield against_built_in("small fit, 500 × 20", partial(generated, 500), 1)
+    yield against_built_in(
+        "small fit, 500 × 20, 4 classes", partial(generated, 500, n_classes=4), 1
+    )
+    yield against_built_in(
+        "small linear fit, 500 × 20", partial(generated, 500), 1, kernel="linear"
+    )
+    yield against_built_in(
+        "small fit, breast cancer", partial(whole, bundled.load_breast_cancer), 1
+    )
+    yield against_built_in("small fit, 500 digits", partial(whole, bundled.load_digits, 500), 1)
+    yield against_built_in("small fit, 1,797 digits", partial(whole, bundled.load_digits), 1)
+    yield Job("RBF fit, 100,000 × 20", memory_race)

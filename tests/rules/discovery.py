@@ -1,0 +1,25 @@
+"""Finds the public modules, their estimators and their cases."""
+
+import pkgutil
+from importlib import import_module
+
+from sklearn.base import BaseEstimator
+
+import skcourse
+
+
+def families(config):
+    modules = pkgutil.iter_modules(skcourse.__path__)
+    return config.getoption("family") or [m.name for m in modules if not m.name.startswith("_")]
+
+
+def estimators_in(family):
+    module = import_module(f"skcourse.{family}")
+    members = [getattr(module, name) for name in module.__all__]
+    classes = [member for member in members if isinstance(member, type)]
+    estimators = [cls for cls in classes if issubclass(cls, BaseEstimator) and hasattr(cls, "fit")]
+    return [cls for cls in estimators if cls.__module__ == module.__name__]
+
+
+def cases_in(family):
+    return import_module(f"tests.rules.families.{family}").CASES if estimators_in(family) else []

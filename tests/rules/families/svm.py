@@ -1,0 +1,33 @@
+import numpy as np
+from sklearn import svm
+
+from skcourse.svm import SVC, SVR
+from tests.rules.case import Case, unchanged
+
+
+def noise(n_rows):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(n_rows, 20)), rng.integers(0, 2, n_rows)
+
+
+def lower_cost(model, scale):
+    return model.set_params(C=model.C / scale**2)
+
+
+RADIAL = {"ignores_origin": True, "rescaled": unchanged}
+
+CASES = [
+    Case(SVC(), twin=svm.SVC, **RADIAL, slow_fit=lambda: (SVC(C=100), *noise(100_000))),
+    Case(SVC(probability=True), "probability", **RADIAL, many_rows=2000),
+    Case(
+        SVC(solver="qp"),
+        "qp",
+        **RADIAL,
+        many_rows=600,
+        too_large=lambda: (SVC(solver="qp"), *noise(10_001)),
+        slow_fit=lambda: (SVC(solver="qp"), *noise(6000)),
+    ),
+    Case(SVC(kernel="linear"), "linear", twin=svm.SVC, ignores_origin=True, rescaled=lower_cost),
+    Case(SVR(), twin=svm.SVR, **RADIAL, slow_fit=lambda: (SVR(C=100), *noise(100_000))),
+    Case(SVR(kernel="linear"), "linear", ignores_origin=True, rescaled=lower_cost),
+]

@@ -1,0 +1,83 @@
+"""The container and the dtype of the data change nothing, and the data are never changed."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from tests.rules.case import assert_same, outputs
+
+CONTAINERS = {
+    "list": np.ndarray.tolist,
+    "float32": lambda X: X.astype(np.float32),
+    "uint8": lambda X: X.astype(np.uint8),
+    "big-endian": lambda X: X.astype(">f8"),
+    "object": lambda X: X.astype(object),
+    "fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "pandas": lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1]),
+    "pandas-nullable": lambda X: pd.DataFrame(X).astype("Int64"),
+    "pandas-categorical": lambda X: pd.DataFrame(X).astype("category"),
+    "polars": lambda X: pl.DataFrame(X, orient="row"),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_any_container_gives_the_same_result(case, container):
+    (X, y), convert = case.data(), CONTAINERS[container]
+    model = case.new().fit(convert(X), pl.Series(y) if container == "polars" else y.tolist())
+    expected = outputs(case.fitted(), case.queries())
+    assert_same(outputs(model, convert(case.queries())), expected, 1e-12)
+
+
+@pytest.mark.where(test=lambda case: get_tags(case.estimator).input_tags.sparse)
+@pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_sparse_input_gives_the_same_result(case, convert):
+    X, y = case.data()
+    actual = outputs(case.new().fit(convert(X), y), convert(case.queries()))
+    assert_same(actual, outputs(case.fitted(), case.queries()), case.tolerance)
+
+
+def test_read_only_memory_maps_are_enough(case, tmp_path):
+    def mapped(array, name):
+        np.save(tmp_path / name, array)
+        return np.load(tmp_path / f"{name}.npy", mmap_mode="r")
+
+    X, y = case.data()
+    weights = {"sample_weight": mapped(np.ones(len(X)), "w")} if case.takes_weights else {}
+    model = case.new().fit(mapped(X, "X"), mapped(y, "y"), **weights)
+    expected = outputs(case.fitted(), case.queries())
+    assert_same(outputs(model, mapped(case.queries(), "queries")), expected, 1e-12)
+
+
+def test_inputs_are_never_changed(case):
+    X, y = case.data()
+    weight = np.arange(len(X)) % 3.0
+    model = case.new().fit(X, y, **({"sample_weight": weight} if case.takes_weights else {}))
+    outputs(model, X)
+    np.testing.assert_array_equal(X, case.data()[0])
+    np.testing.assert_array_equal(y, case.data()[1])
+    np.testing.assert_array_equal(weight, np.arange(len(X)) % 3.0)
+
+
+def test_a_model_outlives_changes_to_its_training_data(case):
+    X, y = case.data()
+    model = case.new().fit(X, y)
+    before = outputs(model, case.queries())
+    X[:], y[:] = 0, 0
+    assert_same(outputs(model, case.queries()), before)
+
+
+@pytest.mark.where(test=lambda case: is_classifier(case.estimator))
+@pytest.mark.parametrize("names", [["no", "yes"], [False, True], [-7, 2**62]])
+@pytest.mark.parametrize("convert", [np.asarray, list, pd.Series, pd.Categorical, pl.Series])
+def test_labels_are_only_names(case, names, convert):
+    X, y = case.data()
+    codes, names = (y > 0).astype(int), np.array(names)
+    model = case.new().fit(X, convert(names[codes].tolist()))
+    expected = names[case.new().fit(X, codes).predict(case.queries())]
+    assert model.classes_.tolist() == names.tolist()
+    assert model.predict(case.queries()).tolist() == expected.tolist()

@@ -1,0 +1,52 @@
+"""An estimator prints only when asked, and its pickles hold only what will last."""
+
+import io
+import pickle
+import sys
+
+import pytest
+
+from tests.rules.case import assert_same, outputs
+
+
+def test_nothing_is_printed_by_default(case, capfd):
+    outputs(case.fitted(), case.queries())
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.where(test=lambda case: case.has("verbose"))
+def test_verbose_shows_a_bar_that_completes(case, capfd):
+    outputs(case.fitted(verbose=True), case.queries())
+    printed = capfd.readouterr()
+    assert "100%|" in printed.err
+    assert not printed.out
+
+
+class LastingUnpickler(pickle.Unpickler):
+    """Refuses what a later release would be free to move or remove."""
+
+    def find_class(self, module, name):
+        found = super().find_class(module, name)
+        package = module.partition(".")[0]
+        if package == "skcourse":
+            assert name in sys.modules[module].__all__, f"{module}.{name} is private"
+            assert "._" not in module, f"{module}.{name} is named after a private file"
+        else:
+            assert package in ("builtins", "numpy", "scipy", "sklearn"), f"{module}.{name}"
+            assert "tree" not in name.lower(), "an index is rebuilt, never saved"
+        return found
+
+
+def test_a_pickle_holds_only_lasting_things_and_loads_whole(case):
+    model = case.fitted()
+    expected = outputs(model, case.queries())
+    loaded = LastingUnpickler(io.BytesIO(pickle.dumps(model))).load()
+    assert vars(loaded).keys() == vars(model).keys()
+    assert_same(outputs(loaded, case.queries()), expected)
+
+
+def test_a_pickle_from_a_later_format_is_refused(case):
+    state = case.fitted().__getstate__()
+    state["_skcourse_format"] += 1
+    with pytest.raises(ValueError, match="Upgrade skcourse"):
+        case.new().__setstate__(state)
