@@ -1,0 +1,175 @@
+"""The smoothing windows, with their constants in every dimension and norm.
+
+A window is a profile k(t) of t = distance / bandwidth, with k(0) = 1. Over the whole space,
+
+    ∫ f(‖x‖) dx = d · (volume of the unit ball) · ∫ f(t) t^(d−1) dt,
+
+so its mass, variance and roughness all follow from integrals along one ray.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from skcourse._core.types import Floats
+from skcourse._windows import profiles
+from skcourse._windows.norms import draw_directions, log_ball_volume, log_direction_variance
+
+
+@dataclass(frozen=True)
+class Window(ABC):
+    """`code` names the window to `apply_window`. Each `p` below is that of a p-norm."""
+
+    name: str
+    code: int
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether the window is 0 beyond t = 1."""
+        return True
+
+    @abstractmethod
+    def log_profile(self, t: Floats) -> Floats:
+        """log k(t) for t ≥ 0: 0 at the centre, and −inf outside the window."""
+
+    @abstractmethod
+    def tail(self, t: Floats) -> Floats:
+        """The share of the one-dimensional window that lies to the right of t ≥ 0."""
+
+    @abstractmethod
+    def _log_integral(self, dimension: int, squared: bool = False) -> float:
+        """The log of ∫ k(t) t^(dimension − 1) dt, or of the same with k²."""
+
+    @abstractmethod
+    def _draw_radii(self, count: int, dimension: int, rng: np.random.RandomState) -> Floats:
+        """Draw from the density proportional to k(t) t^(dimension − 1)."""
+
+    def norm(self, p: float) -> float:
+        """The norm in which to measure distance. Parzen's window is a cube under any metric."""
+        return math.inf if self.code == profiles.PARZEN else p
+
+    def log_constant(self, dimension: int, p: float = 2.0) -> float:
+        """log c, where c · k(‖x‖) has unit mass. At bandwidth h, subtract dimension · log h."""
+        surface = math.log(dimension) + log_ball_volume(dimension, self.norm(p))
+        return -surface - self._log_integral(dimension)
+
+    def log_variance(self, dimension: int, p: float = 2.0) -> float:
+        """The log of the variance of one coordinate, at bandwidth 1."""
+        radial = self._log_integral(dimension + 2) - self._log_integral(dimension)
+        return radial + log_direction_variance(dimension, self.norm(p))
+
+    def log_roughness(self, dimension: int, p: float = 2.0) -> float:
+        """The log of ∫K², for the window K of unit mass and bandwidth 1."""
+        radial = self._log_integral(dimension, squared=True) - self._log_integral(dimension)
+        return radial + self.log_constant(dimension, p)
+
+    def from_gaussian(self, dimension: int = 1, p: float = 2.0) -> float:
+        """The factor that turns a Gaussian bandwidth into one that smooths as much.
+
+        The asymptotically best bandwidth is proportional to (∫K² / variance²)^(1/(d+4)).
+        """
+        ours = self.log_roughness(dimension, p) - 2 * self.log_variance(dimension, p)
+        return math.exp((ours + dimension / 2 * math.log(4 * math.pi)) / (dimension + 4))
+
+    def draw(self, count: int, dimension: int, p: float, rng: np.random.RandomState) -> Floats:
+        """Draw `count` points from the window of bandwidth 1."""
+        radii = self._draw_radii(count, dimension, rng)
+        return radii[:, None] * draw_directions(count, dimension, self.norm(p), rng)
+
+
+@dataclass(frozen=True)
+class _Decaying(Window):
+    """k(t) = exp(−t^power / power)."""
+
+    power: int
+
+    @property
+    def is_compact(self) -> bool:
+        return False
+
+    def log_profile(self, t: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return -(np.asarray(t, dtype=float) ** self.power) / self.power
+
+    def tail(self, t: Floats) -> Floats:
+        return special.ndtr(-t) if self.power == 2 else np.exp(-t) / 2
+
+    def _log_integral(self, dimension: int, squared: bool = False) -> float:
+        shape, rate = dimension / self.power, (1 + squared) / self.power
+        return math.lgamma(shape) - shape * math.log(rate) - math.log(self.power)
+
+    def _draw_radii(self, count: int, dimension: int, rng: np.random.RandomState) -> Floats:
+        return rng.gamma(dimension / self.power, self.power, count) ** (1 / self.power)
+
+
+@dataclass(frozen=True)
+class _Polynomial(Window):
+    """k(t) = (1 − t^inner)^outer."""
+
+    inner: int
+    outer: int
+
+    def log_profile(self, t: Floats) -> Floats:
+        t = np.asarray(t, dtype=float)
+        if self.outer == 0:
+            return np.where(t <= 1 if self.code == profiles.PARZEN else t < 1, 0.0, -np.inf)
+        with np.errstate(divide="ignore"):
+            return self.outer * np.log1p(-(np.minimum(t, 1.0) ** self.inner))
+
+    def tail(self, t: Floats) -> Floats:
+        share = np.zeros_like(t)
+        inside = t < 1
+        share[inside] = special.betaincc(1 / self.inner, self.outer + 1, t[inside] ** self.inner)
+        return share / 2
+
+    def _log_integral(self, dimension: int, squared: bool = False) -> float:
+        outer = self.outer * (1 + squared)
+        return float(special.betaln(dimension / self.inner, outer + 1)) - math.log(self.inner)
+
+    def _draw_radii(self, count: int, dimension: int, rng: np.random.RandomState) -> Floats:
+        return rng.beta(dimension / self.inner, self.outer + 1, count) ** (1 / self.inner)
+
+
+class _Cosine(Window):
+    """k(t) = cos(πt/2)."""
+
+    def log_profile(self, t: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(np.sin(np.pi / 2 * (1 - np.minimum(t, 1.0))))
+
+    def tail(self, t: Floats) -> Floats:
+        return np.sin(np.pi / 4 * (1 - np.minimum(t, 1.0))) ** 2
+
+    def _log_integral(self, dimension: int, squared: bool = False) -> float:
+        # Expand about the edge, in s = 1 − t, where k = sin(πs/2) and k² = (1 − cos πs)/2.
+        # Integration by parts is shorter, but it cancels in high dimensions.
+        rate, first, factor = (np.pi, 2, 0.5) if squared else (np.pi / 2, 1, 1.0)
+        terms = np.cumprod(rate / (dimension + np.arange(1.0, 40.0)))[first - 1 :: 2]
+        return math.log(factor * (terms[::2].sum() - terms[1::2].sum()) / dimension)
+
+    def _draw_radii(self, count: int, dimension: int, rng: np.random.RandomState) -> Floats:
+        """By rejection from the triangle (1 − t) π/2, which lies above the cosine."""
+        radii, missing = np.empty(count), np.arange(count)
+        while len(missing):
+            radii[missing] = rng.beta(dimension, 2, len(missing))
+            missing = missing[rng.uniform(size=len(missing)) > np.sinc((1 - radii[missing]) / 2)]
+        return radii
+
+
+WINDOWS: dict[str, Window] = {
+    window.name: window
+    for window in (
+        _Decaying("gaussian", profiles.GAUSSIAN, power=2),
+        _Decaying("exponential", profiles.EXPONENTIAL, power=1),
+        _Polynomial("tophat", profiles.TOPHAT, inner=1, outer=0),
+        _Polynomial("parzen", profiles.PARZEN, inner=1, outer=0),
+        _Polynomial("linear", profiles.LINEAR, inner=1, outer=1),
+        _Polynomial("epanechnikov", profiles.EPANECHNIKOV, inner=2, outer=1),
+        _Polynomial("biweight", profiles.BIWEIGHT, inner=2, outer=2),
+        _Polynomial("tricube", profiles.TRICUBE, inner=3, outer=3),
+        _Cosine("cosine", profiles.COSINE),
+    )
+}
