@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 STRICT: Set[str] = frozenset()
 FUSED = STRICT | {"contract"}  # a * b + c may round once
 ANY_ORDER = FUSED | {"reassoc", "nsz"}  # sums may be regrouped, and so vectorised
-FINITE = FUSED | {"nnan", "nsz"}  # no NaN occurs, so that maxima vectorise
+FINITE = FUSED | {"nnan", "nsz"}  # no NaN occurs
 
 _fingerprints: dict[int, str] = {}
 

@@ -43,7 +43,7 @@ def _squared_distance(x: Floats, z: Floats) -> float:
 
 @compiled(ANY_ORDER)
 def _expand(
-    points: Floats, middle: Floats, factor: float, scale: float, swap: int, out: Floats
+    points: Floats, middle: Floats, factor: float, scale: float, swap: np.intp, out: Floats
 ) -> None:
     """Write (factor · u, ‖u‖², scale) for each u = point − middle. `swap` trades the last two."""
     width = len(middle)
@@ -80,9 +80,9 @@ def _consume(tile: Floats, top: int, first: int, result: int, weights: Floats, o
 
 
 @compiled()
-def _even_step(length: int, largest: int) -> int:
+def _even_step(length: int, largest: np.intp) -> int:
     """A step that cuts `length` into nearly equal pieces, as a thin last tile is slow."""
-    pieces = max(-(-length // largest), 1)
+    pieces = max(-(-length // int(largest)), 1)
     return max(-(-length // (8 * pieces)) * 8, 8)
 
 

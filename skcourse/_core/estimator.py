@@ -63,7 +63,7 @@ def fitting(fit: Method) -> Method:
     def whole_fit(self: Component, *args: Any, **kwargs: Any) -> Any:
         self._check_parameters()
         before = dict(vars(self))
-        vars(self).pop(ANSWERS, None)
+        self.__dict__.pop(ANSWERS, None)
         try:
             with thread_budget(getattr(self, "n_jobs", None)):
                 result = fit(self, *args, **kwargs)

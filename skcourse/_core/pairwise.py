@@ -78,7 +78,7 @@ def _block(X: Matrix, Z: Matrix, scale: float, result: int) -> Floats:
         def sweep(rows: slice) -> None:
             tiles.sweep(plain(X[rows]), Z, scale, result, _NO_WEIGHTS, out[rows])
 
-        for_stripes(*out.shape, sweep)
+        for_stripes(len(out), out.shape[1], sweep)
         return out
     _sparse_distances(sparse.csr_array(X), sparse.csr_array(Z), scale, out)
     return np.exp2(out, out=out) if result == tiles.GAUSSIANS else out
@@ -106,4 +106,4 @@ def _sparse_distances(X: Matrix, Z: Matrix, scale: float, out: Floats) -> None:
             stripe[row, near] = squared_norms(Z[near] - X[np.full(len(near), rows.start + row)])
         stripe *= scale
 
-    for_stripes(*out.shape, fill)
+    for_stripes(len(out), out.shape[1], fill)

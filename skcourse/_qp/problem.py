@@ -44,6 +44,7 @@ class DualProblem:
     unit: float = 1.0  # the largest |t|
     epsilon: float = 0.0
     is_linear: bool = False  # whether `rows` is a matrix F with K = FFᵀ
+    gram: Floats | None = None  # K itself, where it is already in memory
 
     def __len__(self) -> int:
         return len(self.target)
@@ -64,6 +65,7 @@ class DualProblem:
             target=self.target[rows],
             lower=self.lower[rows],
             upper=self.upper[rows],
+            gram=None,
         )
 
     def capped(self, cap: float) -> "DualProblem":

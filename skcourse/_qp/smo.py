@@ -6,27 +6,34 @@ are put to sleep (Joachims' *shrinking*), and catch up on what they missed befor
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg.blas import dnrm2
 
 from skcourse._core.progress import Report, silent
 from skcourse._core.rows import take_rows
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Indices, Mask
 from skcourse._qp.problem import DualProblem
-from skcourse._qp.smo_block import COEF, RESIDUAL
+from skcourse._qp.smo_block import COEF, LARGEST_BLOCK, LOWER, RESIDUAL, UPPER, solve_block
 from skcourse._qp.solution import DualSolution, assess
 from skcourse._qp.working_set import choose, solve_working_set, survey
 
 # A block costs size² kernel values and a round's update about n · size, which balances near √n.
 _SIZE_PER_ROOT = 7
+_SMALLEST_WORKING_SET = 192
 _LARGEST_WORKING_SET = 2048
 _WHOLE_IF_WITHIN = 1.3  # variables that nearly fit a working set all join it
 
 _ROUND_REDUCTION = 0.1  # solving a block further is wasted, as the others will move again
 _STEPS_PER_ROUND = 100_000  # Ctrl-C is heard between rounds
 _SHRINK_BELOW = 0.6  # the share of violators at which the others go to sleep
-_REFRESHES = 3
+_DIRECT_STEPS = 2500  # on a whole Gram matrix; after these, shrinking is faster
+_ATTEMPTS = 4
+
+# A feasible β, and its residual.
+Start: TypeAlias = tuple[Floats, Floats]
 
 
 def solve_smo(
@@ -35,39 +42,49 @@ def solve_smo(
     max_steps: int,
     *,
     shrinking: bool = True,
-    start: Floats | None = None,
+    start: Start | None = None,
     report: Report = silent,
 ) -> DualSolution:
     """Take at most `max_steps` pair steps towards a violation of `tol`, from a feasible `start`."""
-    coef = np.zeros(len(problem)) if start is None else start
-    residual = problem.target if start is None else _fresh_residual(problem, coef)
-    steps = 0
-    for _ in range(_REFRESHES):
-        search = _Decomposition(problem, coef, residual)
-        steps += search.run(tol, max_steps - steps, shrinking, report)
-        coef, residual = search.state[COEF], search.state[RESIDUAL]
-        noise = problem.noise(math.sqrt(coef @ coef))
-        # Each update rounds. Where that could add up to matter, start again from the definition.
-        if noise * math.sqrt(steps) > 0.01 * tol:
-            residual = _fresh_residual(problem, coef)
-        weights = problem.rows.T @ coef if problem.is_linear else None
-        solution = assess(
-            problem, coef, residual, weights, tol=tol, noise=noise, solver="smo", n_iter=steps
-        )
+    state = np.empty((4, len(problem)))
+    state[COEF], state[RESIDUAL] = start or (0.0, problem.target)
+    state[LOWER], state[UPPER] = problem.lower, problem.upper
+    steps, gram = 0, _whole_gram(problem)
+    for attempt in range(_ATTEMPTS):
+        if attempt == 0 and gram is not None:
+            steps = solve_block(gram, state, problem.epsilon, tol, min(max_steps, _DIRECT_STEPS))
+        else:
+            steps += _Decomposition(problem, state).run(tol, max_steps - steps, shrinking, report)
+        solution = _certify(problem, state, tol, steps)
         if solution.converged or steps >= max_steps:
             break
     return solution
 
 
-def _fresh_residual(problem: DualProblem, coef: Floats) -> Floats:
-    return problem.target - problem.expansion(problem.rows, coef)
+def _whole_gram(problem: DualProblem) -> Floats | None:
+    """K, if it is at hand or small. Many such problems are solved before rounds would pay."""
+    if problem.gram is not None and len(problem) <= LARGEST_BLOCK:
+        return problem.gram
+    is_small = len(problem) <= _WHOLE_IF_WITHIN * _SMALLEST_WORKING_SET
+    return problem.kernel.gram(problem.rows, problem.rows) if is_small else None
+
+
+def _certify(problem: DualProblem, state: Floats, tol: float, steps: int) -> DualSolution:
+    coef, residual = state[COEF], state[RESIDUAL]
+    noise = problem.noise(dnrm2(coef))
+    # Each update rounds. Where that could add up to matter, start again from the definition.
+    if noise * math.sqrt(steps) > 0.01 * tol:
+        residual[:] = problem.target - problem.expansion(problem.rows, coef)
+    weights = problem.rows.T @ coef if problem.is_linear else None
+    return assess(
+        problem, coef, residual, weights, tol=tol, noise=noise, solver="smo", n_iter=steps
+    )
 
 
 class _Decomposition:
-    def __init__(self, problem: DualProblem, coef: Floats, residual: Floats) -> None:
-        self.problem = problem
-        self.state = np.array([coef, residual, problem.lower, problem.upper])
-        self.usual_size = max(int(_SIZE_PER_ROOT * math.sqrt(len(problem))), 192)
+    def __init__(self, problem: DualProblem, state: Floats) -> None:
+        self.problem, self.state = problem, state
+        self.usual_size = max(int(_SIZE_PER_ROOT * math.sqrt(len(problem))), _SMALLEST_WORKING_SET)
         self.noise = 0.0
 
         # The variables that are awake, with their own copy of the state and of the examples.

@@ -8,6 +8,7 @@ have no branches, so the compiler turns them into vector instructions.
 import numpy as np
 
 from skcourse._core.compile import FINITE, compiled
+from skcourse._core.extrema import larger, smaller
 from skcourse._core.types import Floats
 from skcourse._qp.problem import EPS, FORBIDDEN, price_offsets
 
@@ -17,6 +18,7 @@ COEF, RESIDUAL, LOWER, UPPER = range(4)
 # A maximum vectorises and an argmax does not, so each value carries its index in its lowest bits.
 LARGEST_BLOCK = 2**12
 _INDEX_BITS = LARGEST_BLOCK - 1
+_TINY = 1e-300
 
 
 @compiled()
@@ -38,9 +40,8 @@ def _update_and_scan(
     for k in range(len(residual)):
         value = residual[k] - step * (row_i[k] - row_j[k])
         residual[k] = value
-        gain, price = _tagged(value + rise[k], k), value + fall[k]
-        top = gain if gain > top else top
-        bottom = price if price < bottom else bottom
+        top = larger(top, _tagged(value + rise[k], k))
+        bottom = smaller(bottom, value + fall[k])
     return _index_in(top, len(residual)), bottom
 
 
@@ -52,11 +53,10 @@ def _best_partner(
     best = 0.0
     own = diagonal[i]
     for k in range(len(residual)):
-        slope = top - (residual[k] + fall[k])
-        slope = slope if slope > 0.0 else 0.0
-        curvature = own + diagonal[k] - 2.0 * row[k]
-        gain = _tagged(slope * slope / (curvature if curvature > flat else flat), k)
-        best = gain if gain > best else best
+        slope = larger(top - (residual[k] + fall[k]), 0.0)
+        curvature = larger(own + diagonal[k] - 2.0 * row[k], flat)
+        # The floor keeps out subnormal numbers, on which some processors are slow.
+        best = larger(best, _tagged(larger(slope * slope / curvature, _TINY), k))
     return _index_in(best, len(residual))
 
 
@@ -72,11 +72,12 @@ def solve_block(gram: Floats, state: Floats, epsilon: float, tol: float, max_ste
     coef, residual, lower, upper = state[COEF], state[RESIDUAL], state[LOWER], state[UPPER]
     n = len(coef)
     rise, fall, diagonal = np.empty(n), np.empty(n), np.empty(n)
-    flat = 1e-280  # stands in for a curvature that is zero, or negative with an indefinite kernel
+    flat = 0.0  # stands in for a curvature that is zero, or negative with an indefinite kernel
     for k in range(n):
         rise[k], fall[k] = price_offsets(coef[k], lower[k], upper[k], epsilon)
         diagonal[k] = gram[k, k]
         flat = max(flat, 4 * EPS * abs(gram[k, k]))
+    flat = max(flat, 1e-280) if flat else EPS
 
     i, bottom = _update_and_scan(residual, rise, fall, 0.0, diagonal, diagonal)
     for steps in range(max_steps):

@@ -15,6 +15,7 @@ from skcourse._qp.problem import FORBIDDEN, DualProblem, is_free, price_offsets
 @dataclass(frozen=True)
 class DualSolution:
     coef: Floats  # β
+    residual: Floats  # t − Kβ
     intercept: float  # b
     weights: Floats | None  # w, for a linear kernel
     slack: Floats  # ξ
@@ -52,6 +53,7 @@ def assess(
     violation = max(violation, noise)
     return DualSolution(
         coef=coef,
+        residual=residual,
         intercept=intercept,
         weights=weights,
         slack=slack,

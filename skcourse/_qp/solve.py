@@ -14,7 +14,7 @@ from skcourse._qp.interior_point import (
     solve_qp,
 )
 from skcourse._qp.problem import DualProblem
-from skcourse._qp.smo import solve_smo
+from skcourse._qp.smo import Start, solve_smo
 from skcourse._qp.solution import DualSolution, better
 
 # Up to these sizes an interior-point solve is quick enough to be the first choice.
@@ -32,7 +32,10 @@ class SolverOptions:
 
 
 def solve_dual(
-    problem: DualProblem, options: SolverOptions, report: Report = silent
+    problem: DualProblem,
+    options: SolverOptions,
+    report: Report = silent,
+    start: Start | None = None,
 ) -> DualSolution:
     """Return the best solution found, or raise `NotSeparableError`. See its `converged`."""
     if options.solver == "qp" or (options.solver == "auto" and _suits_qp(problem)):
@@ -40,14 +43,15 @@ def solve_dual(
     can_switch = options.solver == "auto" and fits_in_memory(problem)
     limit = _step_limit(problem) if options.max_iter is None else options.max_iter
     budget = min(limit, _patience(problem)) if can_switch or problem.is_hard else limit
-    solution = _by_smo(problem, options, budget, None, report)
+    solution = _by_smo(problem, options, budget, start, report)
     if solution.converged or solution.n_iter == options.max_iter:
         return solution
     if can_switch:
         return better(problem, _by_qp(problem, options, report), solution)
     if problem.is_hard:
         _refuse_if_inseparable(problem, solution.coef, options.tol)
-        rest = _by_smo(problem, options, limit - solution.n_iter, solution.coef, report)
+        start = solution.coef, solution.residual
+        rest = _by_smo(problem, options, limit - solution.n_iter, start, report)
         solution = replace(rest, n_iter=solution.n_iter + rest.n_iter)
     return solution
 
@@ -72,7 +76,7 @@ def _patience(problem: DualProblem) -> int:
 
 
 def _by_smo(
-    problem: DualProblem, options: SolverOptions, steps: int, start: Floats | None, report: Report
+    problem: DualProblem, options: SolverOptions, steps: int, start: Start | None, report: Report
 ) -> DualSolution:
     return solve_smo(
         problem, options.tol, steps, shrinking=options.shrinking, start=start, report=report
@@ -94,7 +98,8 @@ def _by_qp(problem: DualProblem, options: SolverOptions, report: Report) -> Dual
         return solution
     # cvxopt solves the convex part of an indefinite kernel, and at a tiny C it cannot tell which
     # rows are support vectors. Pair steps from its answer finish both.
-    finished = _by_smo(problem, options, steps, solution.coef, report)
+    residual = problem.target - problem.expansion(problem.rows, solution.coef)
+    finished = _by_smo(problem, options, steps, (solution.coef, residual), report)
     return better(problem, solution, replace(finished, solver="qp", n_iter=solution.n_iter))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skcourse._core.compile import FINITE, compiled
+from skcourse._core.extrema import larger, smaller
 from skcourse._core.types import Floats, Indices
 from skcourse._qp.problem import FORBIDDEN, is_free, price_offsets
 from skcourse._qp.smo_block import COEF, LOWER, RESIDUAL, UPPER, solve_block
@@ -22,14 +23,18 @@ def survey(state: Floats, epsilon: float) -> tuple[Floats, float, float, int]:
     discount on the best rise. A variable is in a violating pair if either is positive.
     """
     appeal = np.empty((2, state.shape[1]))
+    coef, residual, lower, upper = state[COEF], state[RESIDUAL], state[LOWER], state[UPPER]
+    up, down = appeal[0], appeal[1]
     top, bottom, violators = -FORBIDDEN, FORBIDDEN, 0
-    for k in range(state.shape[1]):
-        rise, fall = price_offsets(state[COEF, k], state[LOWER, k], state[UPPER, k], epsilon)
-        appeal[0, k], appeal[1, k] = state[RESIDUAL, k] + rise, state[RESIDUAL, k] + fall
-        top, bottom = max(top, appeal[0, k]), min(bottom, appeal[1, k])
-    for k in range(state.shape[1]):
-        appeal[0, k], appeal[1, k] = appeal[0, k] - bottom, top - appeal[1, k]
-        violators += (appeal[0, k] > 0) | (appeal[1, k] > 0)
+    for k in range(len(coef)):
+        rise, fall = price_offsets(coef[k], lower[k], upper[k], epsilon)
+        gain, price = residual[k] + rise, residual[k] + fall
+        top, bottom = larger(top, gain), smaller(bottom, price)
+        up[k], down[k] = gain, price
+    for k in range(len(coef)):
+        lead, discount = up[k] - bottom, top - down[k]
+        violators += (lead > 0) | (discount > 0)
+        up[k], down[k] = lead, discount
     return appeal, top, bottom, violators
 
 

@@ -1,23 +1,27 @@
 """What the classifier and the regressor share: the kernel, the solver and the fitted expansion."""
 
 import warnings
+from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component
+from skcourse._core.estimator import Component, fitting
+from skcourse._core.path import Candidate, Path, groups, recall, remember
 from skcourse._core.rows import count_rows, distinct_rows, take_rows, to_dense
+from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats, Indices, Matrix, Rows
 from skcourse._qp.solution import DualSolution
 from skcourse._qp.solve import SolverOptions
-from skcourse.kernels import Kernel, Linear
-from skcourse.kernels._adapters import StoredRows
+from skcourse.kernels import Kernel, Linear, Sigmoid
+from skcourse.kernels._adapters import StoredKernel, StoredRows
 from skcourse.kernels._base import Prepared
 from skcourse.kernels._resolve import (
     KERNEL_RULES,
@@ -29,10 +33,19 @@ from skcourse.kernels._resolve import (
     resolve_kernel,
     working_form,
 )
+from skcourse.svm._path import PathSolver, Solver
 from skcourse.svm._training_set import TrainingSet
 
 
-class SupportVectorMachine(Component):
+class Queries(NamedTuple):
+    """Rows to answer for, with a kernel and the support vectors in the form that it takes."""
+
+    kernel: Kernel
+    rows: Prepared
+    support: Prepared
+
+
+class SupportVectorMachine(Component, metaclass=ABCMeta):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **KERNEL_RULES,
         "C": rules.number("a number > 0, or np.inf for a hard margin", lambda value: value > 0),
@@ -91,13 +104,77 @@ class SupportVectorMachine(Component):
         slack[pair, row] = value
         return slack[0] if len(slack) == 1 else slack
 
+    @abstractmethod
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        """The half of `fit` that does not depend on C."""
+
+    @abstractmethod
+    def _solve(self, training: TrainingSet, solver: Solver) -> None:
+        """The other half."""
+
+    def _fit_path(
+        self,
+        candidates: Sequence[Candidate],
+        X: Any,
+        y: Any,
+        queries: Sequence[Any],
+        sample_weight: Any = None,
+    ) -> Path:
+        """Share the kernel values among candidates that differ in C, and take them in its order."""
+        for group in groups(candidates, varying={"C"}):
+            models = {place: clone(self).set_params(**candidates[place]) for place in group}
+            first = models[group[0]]
+            if len(group) == 1 or not first._has_one_answer():
+                continue
+            with thread_budget(first.n_jobs):
+                first._check_parameters()
+                training = first._pose(X, y, sample_weight)
+                if training.centre is not None:
+                    continue  # an interior-point method gains nothing from a nearby solution
+                posed = {name: value for name, value in vars(first).items() if name.endswith("_")}
+                blocks = [(query, first._stored_block(query, training)) for query in queries]
+            # The Gram matrices of all pairs of classes are at most twice that of all rows.
+            solver = PathSolver(keeps_gram=first._fits_cache(2 * len(training.distinct.first) ** 2))
+            for place in sorted(group, key=lambda place: models[place].C):
+                model = models.pop(place)
+                vars(model).update(posed)
+                model._solve_on_path(training, solver, blocks)
+                yield place, model
+
+    def _has_one_answer(self) -> bool:
+        """Whether the solution is the same from every start."""
+        parts = self.get_params().values()
+        is_indefinite = self.kernel == "sigmoid" or (self.kernel == "poly" and self.coef0 < 0)
+        return self.max_iter == -1 and not is_indefinite and Sigmoid not in map(type, parts)
+
+    def _fits_cache(self, n_values: int) -> bool:
+        return 8 * n_values <= self.cache_size * 2**20
+
+    def _stored_block(self, X: Any, training: TrainingSet) -> StoredRows | None:
+        """The kernel between queries and the distinct training rows, if it fits."""
+        rows = self._prepare(X)
+        if not self._fits_cache(count_rows(rows) * len(training.distinct.first)):
+            return None
+        return StoredKernel().prepare(as_kernel(self.kernel_).gram(rows, training.prepared))
+
+    @fitting
+    def _solve_on_path(
+        self, training: TrainingSet, solver: Solver, blocks: list[tuple[Any, StoredRows | None]]
+    ) -> None:
+        self._solve(training, solver)
+        columns = training.distinct_of(self.support_.astype(np.intp))
+        support = StoredRows(np.empty((0, 0)), columns)
+        for query, block in blocks:
+            if block is not None:
+                remember(self, query, Queries(StoredKernel(), block, support))
+
     def _coef_by_pair(self) -> Matrix:
         """The dual coefficients as a sparse matrix, with a row for each intercept."""
         return self.dual_coef_
 
     def _training_set(self, X: Rows, y: Any, weight: Floats) -> TrainingSet:
         """Merge equal rows, settle `kernel_`, and prepare the rows for it."""
-        X = working_form(X, self.kernel)
+        given, X = X, working_form(X, self.kernel)
         distinct = distinct_rows(X, y, weight)
         reads_data = isinstance(self.kernel, str) and not is_precomputed(self.kernel)
         self.kernel_ = resolve_kernel(
@@ -110,7 +187,7 @@ class SupportVectorMachine(Component):
         )
         kernel = as_kernel(self.kernel_)
         rows = prepare_rows(kernel, X, distinct.first)
-        return TrainingSet.build(distinct, kernel, rows, self.cache_size)
+        return TrainingSet.build(given, y, distinct, kernel, rows, self.cache_size)
 
     def _solver_options(self, tol: float) -> SolverOptions:
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
@@ -121,7 +198,7 @@ class SupportVectorMachine(Component):
         self.support_ = support.astype(np.int32)
         precomputed = is_precomputed(self.kernel_)
         self.support_vectors_ = np.empty((0, 0)) if precomputed else take_rows(X, support)
-        self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
+        self.dual_coef_: Matrix = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
 
     def _store_solutions(self, training: TrainingSet, solutions: Sequence[DualSolution]) -> None:
         def each(name: str) -> Any:
@@ -152,7 +229,7 @@ class SupportVectorMachine(Component):
             f"{type(self).__name__} stopped short of the optimum: the KKT conditions hold to "
             f"{worst.violation:.2g}, and tol is {self.tol:.2g}. {advice}",
             ConvergenceWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
 
     def _build_cache(self) -> tuple[Prepared, Floats]:
@@ -165,16 +242,21 @@ class SupportVectorMachine(Component):
         vectors = working_form(self.support_vectors_, self.kernel_)
         return as_kernel(self.kernel_).prepare(vectors), coef
 
-    def _queries(self, X: Any) -> Prepared:
-        check_is_fitted(self)
+    def _prepare(self, X: Any) -> Prepared:
         X = check_examples(X, self.kernel_, self, reset=False)
         return as_kernel(self.kernel_).prepare(working_form(X, self.kernel_))
 
-    def _expansion(self, queries: Prepared) -> Floats:
+    def _queries(self, X: Any) -> Queries:
+        if (known := recall(self, X)) is not None:
+            return known
+        check_is_fitted(self)
+        return Queries(as_kernel(self.kernel_), self._prepare(X), self._cache[0])
+
+    def _expansion(self, queries: Queries) -> Floats:
         """f(x) − b for a model with one intercept, or with weight vectors: a row for each."""
-        kernel, (support, coef) = as_kernel(self.kernel_), self._cache
+        (kernel, rows, support), coef = queries, self._cache[1]
         if self._weights is not None:
-            return (kernel.features(queries) @ self._weights.T).T
-        if support is None:
-            return np.zeros((len(self.intercept_), count_rows(queries)))
-        return kernel.weighted_sum(queries, support, coef[:, 0])[None]
+            return (kernel.features(rows) @ self._weights.T).T
+        if not len(coef):
+            return np.zeros((len(self.intercept_), count_rows(rows)))
+        return kernel.weighted_sum(rows, support, coef[:, 0])[None]

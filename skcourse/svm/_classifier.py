@@ -20,15 +20,15 @@ from skcourse._core.progress import progress_bar
 from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.targets import weighted_classes
 from skcourse._core.threads import parallel_map, thread_budget
-from skcourse._core.types import Floats, Indices, Matrix, Rows
+from skcourse._core.types import Floats, Indices, Matrix
 from skcourse._qp.solution import DualSolution
-from skcourse._qp.solve import solve_dual
 from skcourse.exceptions import NotSeparableError
-from skcourse.kernels._base import Prepared, require_finite
-from skcourse.kernels._resolve import KernelLike, as_kernel, check_examples
+from skcourse.kernels._base import require_finite
+from skcourse.kernels._resolve import KernelLike, check_examples
 from skcourse.svm import _one_vs_one as one_vs_one
 from skcourse.svm import _probability as probability
-from skcourse.svm._base import SupportVectorMachine
+from skcourse.svm._base import Queries, SupportVectorMachine
+from skcourse.svm._path import Solver
 from skcourse.svm._training_set import TrainingSet
 
 # Pairs of this many rows run side by side. Smaller ones would only queue for the interpreter lock,
@@ -208,15 +208,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         NotSeparableError
             If C is infinite and two classes overlap in feature space.
         """
-        X = check_examples(X, self.kernel, self, reset=True)
-        labels = weighted_classes(y, count_rows(X), sample_weight, self.class_weight, at_least=2)
-        self.classes_, self.class_weight_, codes = labels.classes, labels.factors, labels.codes
-        training = self._training_set(X, codes, labels.weight)
-        own_class = codes[training.distinct.first]
-        members = [np.flatnonzero(own_class == code) for code in range(len(self.classes_))]
-        solutions = self._solve_pairs(training, members, self.class_weight_[own_class])
-        self._store_machines(X, codes, training, members, solutions)
-        self._store_solutions(training, solutions)
+        self._solve(self._pose(X, y, sample_weight), Solver())
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -263,8 +255,21 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         """The sign of a pair's first class. With two classes, scikit-learn makes it negative."""
         return -1.0 if len(self.classes_) == 2 else 1.0
 
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        X = check_examples(X, self.kernel, self, reset=True)
+        labels = weighted_classes(y, count_rows(X), sample_weight, self.class_weight, at_least=2)
+        self.classes_, self.class_weight_ = labels.classes, labels.factors
+        return self._training_set(X, labels.codes, labels.weight)
+
+    def _solve(self, training: TrainingSet, solver: Solver) -> None:
+        own_class = training.y[training.distinct.first]
+        members = [np.flatnonzero(own_class == code) for code in range(len(self.classes_))]
+        solutions = self._solve_pairs(training, solver, members, self.class_weight_[own_class])
+        self._store_machines(training, members, solutions)
+        self._store_solutions(training, solutions)
+
     def _solve_pairs(
-        self, training: TrainingSet, members: list[Indices], factors: Floats
+        self, training: TrainingSet, solver: Solver, members: list[Indices], factors: Floats
     ) -> list[DualSolution]:
         pairs, options = one_vs_one.class_pairs(len(members)), self._solver_options(self.tol)
         weight = training.distinct.weight * factors
@@ -281,7 +286,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             label[len(first) :] *= -1
             problem = training.classification(rows, label, cost[rows])
             try:
-                solution = solve_dual(problem, options, reports[index])
+                solution = solver.solve(index, problem, options, reports[index])
             except NotSeparableError as reason:
                 one, other = self.classes_[list(pairs[index])].tolist()
                 raise NotSeparableError(
@@ -306,13 +311,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return solutions
 
     def _store_machines(
-        self,
-        X: Rows,
-        codes: Indices,
-        training: TrainingSet,
-        members: list[Indices],
-        solutions: list[DualSolution],
+        self, training: TrainingSet, members: list[Indices], solutions: list[DualSolution]
     ) -> None:
+        X, codes = training.X, training.y
         coef = one_vs_one.to_lines([solution.coef for solution in solutions], members)
         unit_cost = self.C * self.class_weight_[codes[training.distinct.first]]
         support, coef = training.spread(coef, unit_cost)
@@ -336,25 +337,26 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
         It receives a row for each pair, positive for the pair's first class.
         """
-        results = {}
+        results: dict[int, NDArray[Any]] = {}
 
         def evaluate(rows: slice) -> None:
-            decisions = self._expansion(take_rows(queries, rows)) + self.intercept_[:, None]
+            stripe = queries._replace(rows=take_rows(queries.rows, rows))
+            decisions = self._expansion(stripe) + self.intercept_[:, None]
             results[rows.start] = function(self._orientation * require_finite(decisions))
 
         with thread_budget(self.n_jobs):
             queries = self._queries(X)
             n_support = 0 if self._weights is not None else len(self.support_)
-            for_stripes(count_rows(queries), n_support + 4 * len(self.classes_) ** 2, evaluate)
+            for_stripes(count_rows(queries.rows), n_support + 4 * len(self.classes_) ** 2, evaluate)
         return np.concatenate([results[start] for start in sorted(results)])
 
-    def _expansion(self, queries: Prepared) -> Floats:
-        support, coef = self._cache
-        if support is None or len(self.classes_) == 2:
+    def _expansion(self, queries: Queries) -> Floats:
+        (kernel, rows, support), coef = queries, self._cache[1]
+        if self._weights is not None or len(self.classes_) == 2:
             return super()._expansion(queries)
-        kernel, ends = as_kernel(self.kernel_), np.cumsum(self.n_support_)
+        ends = np.cumsum(self.n_support_)
         sums = [
-            kernel.weighted_sum(queries, take_rows(support, own), coef[own])
+            kernel.weighted_sum(rows, take_rows(support, own), coef[own])
             for own in map(slice, ends - self.n_support_, ends)
         ]
         return one_vs_one.from_class_sums(np.array(sums))

@@ -14,11 +14,12 @@ from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats
 from skcourse._qp.problem import DualProblem
 from skcourse._qp.solution import DualSolution
-from skcourse._qp.solve import solve_dual
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._resolve import KernelLike, check_examples
 from skcourse.svm._base import SupportVectorMachine
+from skcourse.svm._path import Solver
+from skcourse.svm._training_set import TrainingSet
 
 
 @public
@@ -132,20 +133,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         NotSeparableError
             If C is infinite and no function keeps every row in the tube.
         """
-        X = check_examples(X, self.kernel, self, reset=True)
-        y = check_targets(y, count_rows(X))
-        training = self._training_set(X, y, check_sample_weight(sample_weight, len(y)))
-        target, cost = y[training.distinct.first], training.distinct.weight * self.C
-        middle = target.min() / 2 + target.max() / 2
-        problem = training.regression(target - middle, cost, float(self.epsilon))
-        solution = self._solve(problem)
-
-        self._store_support(X, *training.spread(solution.coef[None], np.full(len(cost), self.C)))
-        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
-        self.n_iter_ = solution.n_iter
-        self._slacks = training.nonzero_entries(solution.slack[None])
-        self._store_solutions(training, [solution])
-        self.intercept_ += middle
+        self._solve(self._pose(X, y, sample_weight), Solver())
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -153,11 +141,30 @@ class SVR(RegressorMixin, SupportVectorMachine):
         with thread_budget(self.n_jobs):
             return require_finite(self._expansion(self._queries(X))[0] + self.intercept_)
 
-    def _solve(self, problem: DualProblem) -> DualSolution:
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        X = check_examples(X, self.kernel, self, reset=True)
+        y = check_targets(y, count_rows(X))
+        return self._training_set(X, y, check_sample_weight(sample_weight, len(y)))
+
+    def _solve(self, training: TrainingSet, solver: Solver) -> None:
+        target, cost = training.y[training.distinct.first], training.distinct.weight * self.C
+        middle = target.min() / 2 + target.max() / 2
+        problem = training.regression(target - middle, cost, float(self.epsilon))
+        solution = self._solve_tube(problem, solver)
+
+        support, coef = training.spread(solution.coef[None], np.full(len(cost), self.C))
+        self._store_support(training.X, support, coef)
+        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
+        self.n_iter_ = solution.n_iter
+        self._slacks = training.nonzero_entries(solution.slack[None])
+        self._store_solutions(training, [solution])
+        self.intercept_ += middle
+
+    def _solve_tube(self, problem: DualProblem, solver: Solver) -> DualSolution:
         options = self._solver_options(self.tol * min(problem.unit, 1.0))
         with progress_bar(self.verbose, "SVR") as (report,):
             try:
-                return solve_dual(problem, options, report)
+                return solver.solve(0, problem, options, report)
             except NotSeparableError:
                 raise NotSeparableError(
                     f"With this kernel, no function comes within epsilon={self.epsilon} of every "

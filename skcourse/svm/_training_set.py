@@ -1,12 +1,14 @@
 """The training rows as the solvers see them, and the way back to the user's rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from skcourse._core.rows import DistinctRows, take_rows
-from skcourse._core.types import Floats, Indices
+from skcourse._core.types import Floats, Indices, Rows
 from skcourse._qp.interior_point import MAX_FEATURES
 from skcourse._qp.problem import DualProblem
 from skcourse.kernels import Kernel, Linear
@@ -16,19 +18,28 @@ from skcourse.kernels._resolve import for_repeated_use
 
 @dataclass(frozen=True)
 class TrainingSet:
+    X: Rows  # as the user gave it
+    y: NDArray[Any]  # each of its rows' target, or position in the classes
     distinct: DistinctRows
-    kernel: Kernel
-    rows: Prepared  # one for each distinct row
+    prepared: Prepared  # the distinct rows, for the user's kernel
+    kernel: Kernel  # the user's, or a faster stand-in
+    rows: Prepared  # the distinct rows, for that
     scale: float  # the largest K(x, x)
     centre: Floats | None  # what was taken off explicit features, where the kernel has them
 
     @classmethod
     def build(
-        cls, distinct: DistinctRows, kernel: Kernel, rows: Prepared, cache_size: float
+        cls,
+        X: Rows,
+        y: NDArray[Any],
+        distinct: DistinctRows,
+        kernel: Kernel,
+        prepared: Prepared,
+        cache_size: float,
     ) -> "TrainingSet":
-        features, centre = kernel.features(rows), None
+        features, centre = kernel.features(prepared), None
         if features is None or (sparse.issparse(features) and features.shape[1] > MAX_FEATURES):
-            kernel, rows = for_repeated_use(kernel, rows, cache_size)
+            kernel, rows = for_repeated_use(kernel, prepared, cache_size)
         elif sparse.issparse(features):
             kernel, rows, centre = Linear(), features, np.zeros(features.shape[1])
         else:
@@ -36,7 +47,7 @@ class TrainingSet:
             centre = features.mean(axis=0)
             kernel, rows = Linear(), features - centre
         scale = float(np.abs(require_finite(kernel.diagonal(rows))).max()) or 1.0
-        return cls(distinct, kernel, rows, scale, centre)
+        return cls(X, y, distinct, prepared, kernel, rows, scale, centre)
 
     def classification(self, members: Indices, label: Floats, cost: Floats) -> DualProblem:
         """The dual for some of the rows, with labels of ±1."""
@@ -63,7 +74,7 @@ class TrainingSet:
         distinct row's C for a weight of 1.
         """
         distinct = self.distinct
-        copies = np.flatnonzero(coef.any(axis=0)[distinct.distinct_of])
+        copies = np.flatnonzero(np.take(coef.any(axis=0), distinct.distinct_of))
         copies = copies[np.argsort(distinct.originals[copies])]
         merged = distinct.distinct_of[copies]
         total, cost = np.abs(coef[:, merged]), unit_cost[merged]
@@ -75,6 +86,12 @@ class TrainingSet:
         shares = np.where(at_bound, np.copysign(own_cost, coef[:, merged]), shares)
         used = shares.any(axis=0)
         return distinct.originals[copies[used]], shares[:, used]
+
+    def distinct_of(self, originals: Indices) -> Indices:
+        """The distinct row that stands for each of some original rows."""
+        lookup = np.zeros(len(self.y), dtype=np.intp)
+        lookup[self.distinct.originals] = self.distinct.distinct_of
+        return lookup[originals]
 
     def nonzero_entries(self, values: Floats) -> tuple[Indices, Indices, Floats]:
         """List the non-zero `values`, a column for each distinct row, by line and original row."""
