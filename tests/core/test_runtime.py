@@ -1,0 +1,102 @@
+"""Threads, compilation and imports."""
+
+import subprocess
+import sys
+import threading
+
+import numba
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import skcourse
+from skcourse._core.compile import compiled
+from skcourse._core.path import groups
+from skcourse._core.threads import checkpoint, parallel_map, thread_budget, thread_count
+
+
+def run(code, **options):
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, **options
+    ).stdout.strip()
+
+
+def test_the_default_budget_follows_the_blas_limit_and_n_jobs_overrides_it():
+    if not any(pool["user_api"] == "blas" for pool in threadpool_info()):
+        pytest.skip("this BLAS has no pool")
+    for limit, n_jobs, expected in [(1, None, 1), (2, None, 2), (1, 3, 3)]:
+        with threadpool_limits(limit), thread_budget(n_jobs), thread_budget(7):
+            assert thread_count() == expected
+
+
+def test_tasks_run_side_by_side_and_keep_their_order():
+    meeting = threading.Barrier(3, timeout=60)
+    with thread_budget(3):
+        assert parallel_map(lambda item: (meeting.wait(), item)[1], range(6)) == list(range(6))
+
+
+def test_a_failing_task_stops_the_others():
+    meeting = threading.Barrier(2, timeout=60)
+
+    def task(item):
+        meeting.wait()
+        while item:
+            checkpoint()
+        raise KeyError("first")
+
+    with pytest.raises(KeyError, match="first"), thread_budget(2):
+        parallel_map(task, [0, 1])
+
+
+def test_an_interrupt_that_numba_wrapped_is_restored():
+    with pytest.raises(KeyboardInterrupt), thread_budget():
+        raise SystemError from KeyboardInterrupt()
+
+
+def test_compiling_works_where_no_cache_is_writable(monkeypatch):
+    njit = numba.njit
+
+    def without_cache(cache=False, **options):
+        if cache:
+            raise RuntimeError("cannot cache function")
+        return njit(**options)
+
+    monkeypatch.setattr(numba, "njit", without_cache)
+    assert compiled()(lambda x: x + 1)(1) == 2
+
+
+def test_editing_a_callee_in_another_file_renews_its_callers(tmp_path):
+    header = "from skcourse._core.compile import compiled\n"
+    caller = "from callee import inner\n@compiled()\ndef outer():\n    return inner()\n"
+    (tmp_path / "caller.py").write_text(header + caller)
+    for value in ("1", "22"):
+        (tmp_path / "callee.py").write_text(
+            f"{header}@compiled()\ndef inner():\n    return {value}\n"
+        )
+        code = (
+            f"import sys; sys.path.append({str(tmp_path)!r}); import caller; print(caller.outer())"
+        )
+        assert run(code) == value
+
+
+def test_importing_compiles_nothing_and_defers_heavy_libraries():
+    code = """
+import gc, sys, skcourse
+assert "numba" not in sys.modules
+for name in skcourse.__all__:
+    getattr(skcourse, name)
+from numba.core.dispatcher import Dispatcher
+functions = [found for found in gc.get_objects() if issubclass(type(found), Dispatcher)]
+assert functions and not any(function.signatures for function in functions)
+print(sorted({"cvxopt", "matplotlib", "networkx", "polars"} & set(sys.modules)))
+"""
+    assert run(code) == "[]"
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="LinearSVC"):
+        skcourse.LinearSVC  # noqa: B018
+
+
+def test_candidates_are_grouped_by_what_stays_fixed():
+    candidates = [{"C": 1, "d": 1}, {"C": 1, "d": 1.0}, {"d": 1, "C": 2}, {"C": 3}, {"d": [1]}]
+    assert groups(candidates, {"C"}) == [[0, 2], [1], [3], [4]]

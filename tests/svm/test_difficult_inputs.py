@@ -1,0 +1,148 @@
+"""Small inputs on which SVM implementations are known to hang or to be wrong."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+
+from skcourse.exceptions import NotSeparableError
+from skcourse.svm import SVC, SVR
+
+every_solver = pytest.mark.parametrize("solver", ["auto", "smo", "qp"])
+XOR = [[1, 1], [-1, -1], [1, -1], [-1, 1]], [0, 0, 1, 1]
+
+
+def column(*values):
+    return np.array(values, dtype=float)[:, None]
+
+
+@every_solver
+def test_an_unscaled_cubic_kernel_is_solved_or_warned_about(solver):
+    X, y = column(100, 200, 300, 400), [0, 1, 0, 1]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = SVC(kernel="poly", gamma=1, solver=solver).fit(X, y)
+    warned = [warning.category for warning in caught] == [ConvergenceWarning]
+    assert warned == model.fit_status_
+    assert warned or model.duality_gap_ < 1e-2
+
+
+@every_solver
+@pytest.mark.parametrize("data", [(column(0, 1, 2), [0, 1, 0]), XOR, (column(1, 1), [0, 1])])
+def test_a_hard_margin_is_refused_where_there_is_none(data, solver):
+    with pytest.raises(NotSeparableError, match=r"Classes 0 and 1 .* finite C"):
+        SVC(kernel="linear", C=np.inf, solver=solver).fit(*data)
+
+
+@every_solver
+def test_a_kernel_gives_xor_a_hard_margin(solver):
+    model = SVC(kernel="poly", degree=2, gamma=1, coef0=1, C=np.inf, solver=solver, tol=1e-9)
+    model.fit(*XOR)
+    np.testing.assert_allclose(np.abs(model.dual_coef_), 1 / 8)
+    assert model.margin_ == pytest.approx(2 * np.sqrt(2))
+
+
+@every_solver
+def test_a_hard_tube(solver):
+    model = SVR(kernel="linear", C=np.inf, epsilon=0.5, solver=solver)
+    assert model.fit(column(0, 1, 2), [0, 2, 4]).coef_.item() == pytest.approx(1.5)
+    with pytest.raises(NotSeparableError, match="epsilon"):
+        model.fit(column(0, 1, 2), [0, 2, 0])
+
+
+@every_solver
+@pytest.mark.parametrize("C", [1, np.inf])
+@pytest.mark.parametrize("scale", [1e4, 1e8])
+def test_large_features_keep_the_widest_margin(scale, C, solver):
+    model = SVC(kernel="linear", C=C, solver=solver).fit(scale * column(0, 1, 3, 4), [0, 0, 1, 1])
+    assert model.coef_.item() * scale == pytest.approx(1)
+    assert model.margin_ == pytest.approx(2 * scale)
+
+
+@every_solver
+def test_a_row_without_weight_shifts_no_index(solver):
+    model = SVC(kernel="linear", C=100, solver=solver)
+    model.fit(column(9, 0, 1, 3, 4), [0, 0, 0, 1, 1], sample_weight=[0, 1, 1, 1, 1])
+    assert model.support_.tolist() == [2, 3]
+    np.testing.assert_allclose(model.decision_function(column(0, 5)), [-2, 3])
+
+
+def test_a_row_without_weight_does_not_set_gamma():
+    model = SVC().fit(column(0, 1, 2, 3, 100), [0, 0, 1, 1, 1], sample_weight=[1, 1, 1, 1, 0])
+    assert model.kernel_.gamma == pytest.approx(0.8)
+
+
+def test_a_class_without_weight_is_absent():
+    model = SVC(class_weight={"b": 0}).fit(column(0, 1, 2), ["a", "b", "c"])
+    assert model.classes_.tolist() == ["a", "c"]
+
+
+def test_unscaled_breast_cancer_reaches_the_optimum():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = SVC(kernel="linear", C=100).fit(X, y)
+    slack = (1 - (2 * y - 1) * (X @ model.coef_[0] + model.intercept_)).clip(min=0)
+    assert (model.coef_**2).sum() / 2 + 100 * slack.sum() == pytest.approx(2892.09, abs=0.01)
+
+
+@every_solver
+def test_without_a_free_support_vector_the_intercept_is_the_midpoint(solver):
+    model = SVC(kernel="linear", C=0.01, solver=solver).fit(column(-1, 2), [0, 1])
+    assert model.intercept_.item() == pytest.approx(-0.015)
+
+
+def test_a_callable_sees_only_the_support_vectors_to_predict():
+    seen = []
+
+    def kernel(A, B):
+        seen.append(len(B))
+        return rbf_kernel(A, B, gamma=0.01)
+
+    X = np.arange(40.0)[:, None]
+    model = SVC(kernel=kernel, C=100).fit(X, X[:, 0] >= 20)
+    seen.clear()
+    model.predict([[3.0]])
+    assert sum(seen) == len(model.support_) < 10
+
+
+def test_a_callable_gets_texts_and_frames_as_they_came():
+    def shared_letters(A, B):
+        return [[len(set(a) & set(b)) for b in B] for a in A]
+
+    model = SVC(kernel=shared_letters).fit(["ab", "ba", "xy", "yz"], [0, 0, 1, 1])
+    assert model.predict(["bb", "zy"]).tolist() == [0, 1]
+    frame = pd.DataFrame({"age": [1, 2, 8, 9]})
+    model = SVC(kernel=lambda A, B: np.outer(A["age"], B["age"])).fit(frame, [0, 0, 1, 1])
+    assert model.predict(frame).tolist() == [0, 0, 1, 1]
+
+
+def test_tiny_targets_are_fitted_as_well_as_large_ones():
+    X = np.linspace(0, 3, 50)[:, None]
+    y = np.sin(X[:, 0])
+    tiny = SVR(C=1e-8, epsilon=1e-10).fit(X, 1e-8 * y).predict(X)
+    np.testing.assert_allclose(1e8 * tiny, SVR(epsilon=0.01).fit(X, y).predict(X), atol=2e-3)
+
+
+def test_a_tube_that_holds_every_target_needs_no_support_vector():
+    model = SVR(epsilon=5).fit(column(0, 1, 2), [1, 2, 3])
+    assert len(model.support_) == 0
+    assert model.predict(column(7)).item() == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "message"),
+    [
+        (SVC(kernel="precomputed"), np.ones((2, 3)), "square"),
+        (SVC(kernel="precomputed"), [[1, 0.9], [0, 1]], "not symmetric"),
+        (SVC(kernel=lambda A, B: np.ones(3)), [[0], [1]], "one value for each pair"),
+        (SVC(kernel="poly", degree=400, gamma=1), [[10], [20]], "NaN or infinity"),
+        (SVC(class_weight={0: 1, 2: 1}), [[0], [1]], "class_weight names"),
+        (SVC(), pd.DataFrame({"age": [1, 2], "town": ["a", "b"]}), "column 'town'"),
+    ],
+)
+def test_bad_input_is_explained(model, X, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(X, [0, 1])

@@ -1,0 +1,99 @@
+"""The KKT conditions and the reported diagnostics, from their definitions, on random problems."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
+
+from skcourse.kernels import RBF, InverseMultiquadric, Linear, Normalized, Polynomial
+from skcourse.svm import SVC, SVR
+
+KERNELS = [RBF(), Linear(), Polynomial(2), InverseMultiquadric(), Normalized(Linear() + 1) * RBF()]
+TOL = 1e-6
+
+
+def random_problem(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.choice([5, 40, 320]))
+    X = rng.normal(size=(n, rng.integers(1, 6))).round(rng.integers(0, 3))  # some rows repeat
+    signal = X[:, 0] + rng.normal(size=n) / 2
+    weight = rng.choice([0.3, 1.0, 2.0], n)
+    return X, signal, weight, KERNELS[seed % len(KERNELS)], 10 ** rng.uniform(-2, 2)
+
+
+def coefficients(model, n):
+    beta = np.zeros(n)
+    beta[model.support_] = model.dual_coef_[0]
+    return beta
+
+
+def assert_diagnostics(model, beta, gram, slack, cost, reward):
+    squared_norm = beta @ gram @ beta
+    dual, primal = reward - squared_norm / 2, squared_norm / 2 + cost @ slack
+    assert abs(beta.sum()) < 1e-9 * cost.sum()
+    np.testing.assert_allclose(model.slack_, slack, atol=1e-7)
+    assert 4 / model.margin_**2 == pytest.approx(squared_norm, rel=1e-6, abs=1e-8)
+    assert model.dual_objective_ == pytest.approx(dual, rel=1e-8)
+    assert model.duality_gap_ == pytest.approx(primal - dual, abs=1e-8 * cost.sum())
+    assert 0 <= model.duality_gap_ <= 2 * TOL * cost.sum()
+
+
+@pytest.mark.parametrize("solver", ["smo", "qp"])
+@pytest.mark.parametrize("seed", range(20))
+def test_classifier_meets_the_kkt_conditions(seed, solver):
+    X, signal, weight, kernel, C = random_problem(seed)
+    y = np.where(signal > np.median(signal), 1, -1)
+    model = SVC(kernel=kernel, C=C, tol=TOL, solver=solver).fit(X, y, sample_weight=weight)
+    beta, cost = coefficients(model, len(X)), C * weight
+    alpha, margin = y * beta, y * (kernel(X) @ beta + model.intercept_)
+    assert ((alpha >= 0) & (alpha <= cost * (1 + 1e-12))).all()
+    assert (margin[alpha < cost * (1 - 1e-9)] >= 1 - 2 * TOL).all()
+    assert (margin[alpha > 0] <= 1 + 2 * TOL).all()
+    np.testing.assert_allclose(y * model.decision_function(X), margin, atol=1e-7)
+    assert_diagnostics(model, beta, kernel(X), (1 - margin).clip(min=0), cost, alpha.sum())
+
+
+@pytest.mark.parametrize("solver", ["smo", "qp"])
+@pytest.mark.parametrize("seed", range(20))
+def test_regressor_meets_the_kkt_conditions(seed, solver):
+    X, y, weight, kernel, C = random_problem(seed)
+    model = SVR(kernel=kernel, C=C, epsilon=0.2, tol=TOL, solver=solver)
+    beta, cost = coefficients(model.fit(X, y, sample_weight=weight), len(X)), C * weight
+    error = y - kernel(X) @ beta - model.intercept_
+    assert (np.abs(beta) <= cost * (1 + 1e-12)).all()
+    assert (np.abs(error[np.abs(beta) < cost * (1 - 1e-9)]) <= 0.2 + 2 * TOL).all()
+    assert ((np.sign(beta) * error)[beta != 0] >= 0.2 - 2 * TOL).all()
+    reward = y @ beta - 0.2 * np.abs(beta).sum()
+    assert_diagnostics(model, beta, kernel(X), (np.abs(error) - 0.2).clip(min=0), cost, reward)
+
+
+def test_each_pair_of_classes_reports_its_own_machine():
+    X, y = load_iris(return_X_y=True)
+    model = SVC(gamma=0.5, tol=1e-9).fit(X, y)
+    for index, left_out in enumerate([2, 1, 0]):
+        pair = SVC(gamma=0.5, tol=1e-9).fit(X[y != left_out], y[y != left_out])
+        assert model.margin_[index] == pytest.approx(pair.margin_)
+        assert model.dual_objective_[index] == pytest.approx(pair.dual_objective_)
+        np.testing.assert_allclose(model.slack_[index, y != left_out], pair.slack_, atol=1e-7)
+        assert not model.slack_[index, y == left_out].any()
+
+
+@pytest.mark.parametrize("solver", ["smo", "qp"])
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_an_early_stop_warns_and_its_gap_brackets_the_optimum(estimator, solver):
+    X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 2
+    with pytest.warns(ConvergenceWarning, match="max_iter=1") as caught:
+        model = estimator(C=100, max_iter=1, solver=solver).fit(X, y)
+    optimum = estimator(C=100, solver="qp").fit(X, y).dual_objective_
+    assert caught[0].filename == __file__
+    assert model.fit_status_ == 1
+    assert model.dual_objective_ < optimum < model.dual_objective_ + model.duality_gap_
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({}, "smo"), ({"kernel": "linear"}, "qp"), ({"C": np.inf, "gamma": 5}, "qp")],
+)
+def test_auto_picks_the_better_solver(settings, expected):
+    X, y = np.random.default_rng(0).normal(size=(600, 3)), np.arange(600) % 2
+    assert SVC(**settings).fit(X, y).solver_ == expected
