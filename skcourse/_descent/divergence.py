@@ -1,7 +1,7 @@
 """Telling a descent that has blown up from one that is merely noisy.
 
 Both checks compare the loss with a `reference`: a loss that takes no learning to reach, such as
-that of the first weights or of answering 0. `advice` is a sentence that names the setting to change.
+that of the first weights or of answering 0. `advice` names the setting to change.
 """
 
 import math
