@@ -1,0 +1,174 @@
+"""Finding which candidates can share work: the same pipeline steps, or one estimator's path."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import process_routing
+
+from skcourse._core.path import Candidate, _identity
+from skcourse.model_selection._dispatch import suits_threads
+from skcourse.model_selection._folds import is_pairwise, routing_is_enabled
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """An unfitted estimator, and the arguments of its `fit` for all the rows."""
+
+    name: str
+    estimator: Any
+    fit_params: Mapping[str, Any]
+    settings: Candidate = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """Candidates with the same transformers, which their last step can fit together."""
+
+    transformers: tuple[Step, ...]  # equal steps of different branches are the same object
+    last: Step
+    pairwise: bool
+    positions: list[int] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    last_settings: list[Candidate] = field(default_factory=list)  # what each sets in `last`
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What candidates have in common when they differ only in numbers."""
+
+    pairwise: bool
+    suits_threads: bool
+    step_params: dict[str, dict[str, Any]] | None  # None if there are no steps to share
+
+
+class Plan:
+    """Sorts candidates into branches. An unknown parameter is an error here, before any fit."""
+
+    def __init__(
+        self, estimator: Any, candidates: Sequence[Candidate], fit_params: Mapping[str, Any]
+    ) -> None:
+        self._estimator = estimator
+        self._whole = Step("", estimator, fit_params)
+        self._layouts: dict[Hashable, _Layout] = {}
+        self._steps: dict[Hashable, Step] = {}
+        self._branches: dict[Hashable, Branch] = {}
+        for position, candidate in enumerate(candidates):
+            self._place(position, candidate)
+
+    @property
+    def suits_threads(self) -> bool:
+        return all(layout.suits_threads for layout in self._layouts.values())
+
+    def batches(self, at_least: int) -> list[list[Branch]]:
+        """Branches that begin alike stay together, unless that would leave workers idle.
+
+        A path is never cut, so the scores do not depend on the number of workers.
+        """
+        age = {step: count for count, step in enumerate(self._steps.values())}
+        trees: dict[Hashable, list[Branch]] = {}
+        for branch in sorted(
+            self._branches.values(), key=lambda b: [*map(age.get, b.transformers)]
+        ):
+            trees.setdefault((branch.transformers[:1] or branch, branch.pairwise), []).append(
+                branch
+            )
+        pieces = -(-at_least // len(trees))
+        return [
+            [tree[position] for position in piece]
+            for tree in trees.values()
+            for piece in np.array_split(range(len(tree)), min(pieces, len(tree)))
+        ]
+
+    def _place(self, position: int, candidate: Candidate) -> None:
+        layout = self._layout(candidate)
+        transformers: list[Step] = []
+        last, settings = self._whole, candidate
+        if layout.step_params is not None:
+            *leading, (name, default) = self._estimator.steps
+            for own_name, own_default in leading:
+                estimator, own = candidate.get(own_name, own_default), _within(candidate, own_name)
+                if not _is_skipped(estimator):
+                    transformers.append(self._step(own_name, estimator, layout, own))
+            last = self._step(name, candidate.get(name, default), layout, {})
+            settings = _within(candidate, name)
+        alone = None if offers_path(last.estimator) else position
+        branch = self._branches.setdefault(
+            (*transformers, last, layout.pairwise, alone),
+            Branch(tuple(transformers), last, layout.pairwise),
+        )
+        branch.positions.append(position)
+        branch.candidates.append(candidate)
+        branch.last_settings.append(settings)
+
+    def _step(self, name: str, estimator: Any, layout: _Layout, settings: Candidate) -> Step:
+        fit_params = (layout.step_params or {}).get(name, {})
+        step = Step(name, estimator, fit_params, settings)
+        return self._steps.setdefault((name, id(estimator), settings_key(settings)), step)
+
+    def _layout(self, candidate: Candidate) -> _Layout:
+        key = settings_key({k: 0 if isinstance(v, Real) else v for k, v in candidate.items()})
+        if key not in self._layouts:
+            model = configured(self._estimator, candidate)
+            step_params = None
+            if _has_steps_to_share(model, candidate):
+                step_params = _address_to_steps(model, self._whole.fit_params)
+            self._layouts[key] = _Layout(is_pairwise(model), suits_threads(model), step_params)
+        return self._layouts[key]
+
+
+def configured(estimator: Any, settings: Candidate) -> Any:
+    """A new estimator, which shares nothing with the user's estimator or grid."""
+    return clone(estimator).set_params(**clone(dict(settings), safe=False))
+
+
+def settings_key(settings: Candidate) -> Hashable:
+    return tuple((name, _identity(settings[name])) for name in sorted(settings))
+
+
+def offers_path(estimator: Any) -> bool:
+    """Whether it has the hook, and has not inherited it from a class whose `fit` it overrides."""
+    n_fits = 0
+    for cls in type(estimator).__mro__:
+        n_fits += "fit" in vars(cls)
+        if "_fit_path" in vars(cls):
+            return n_fits <= 1 and callable(estimator._fit_path)
+    return False
+
+
+def _within(candidate: Candidate, name: str) -> dict[str, Any]:
+    prefix = f"{name}__"
+    return {k.removeprefix(prefix): v for k, v in candidate.items() if k.startswith(prefix)}
+
+
+def _is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _has_steps_to_share(model: Any, candidate: Candidate) -> bool:
+    """A subclass of `Pipeline` may treat its steps differently, as those that resample do."""
+    if type(model) is not Pipeline or model.transform_input is not None:
+        return False
+    names = dict(model.steps)
+    return (
+        len(names) == len(model.steps)
+        and hasattr(model.steps[-1][1], "fit")
+        and all(key.partition("__")[0] in names for key in candidate)
+    )
+
+
+def _address_to_steps(pipeline: Any, params: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Each step's share of the arguments of `fit`, or None if only the pipeline can tell."""
+    steps = {name: step for name, step in pipeline.steps if not _is_skipped(step)}
+    if not params or not routing_is_enabled():
+        shares = {name: _within(params, name) for name in steps}
+        return shares if sum(map(len, shares.values())) == len(params) else None
+    *leading, last = steps
+    if not all(hasattr(steps[name], "fit_transform") for name in leading):
+        return None
+    routed = process_routing(pipeline, "fit", **params)
+    return {name: dict(routed[name]["fit" if name == last else "fit_transform"]) for name in steps}
