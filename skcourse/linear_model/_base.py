@@ -1,0 +1,136 @@
+"""What the linear models share: f(x) = Wx + b, and the way targets and labels are read."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import Component
+from skcourse._core.inputs import check_vectors
+from skcourse._core.rows import dense_if_cheaper
+from skcourse._core.targets import check_sample_weight, check_targets, weighted_classes
+from skcourse._core.threads import parallel_map, slices, thread_budget
+from skcourse._core.types import Floats, Indices, Matrix
+
+_STRIPE_ENTRIES = 2**20
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training rows that have weight."""
+
+    X: Matrix
+    Y: Floats  # a column for each output
+    weight: Floats
+    rows: Indices  # where they stand among all the rows
+    n_given: int
+
+    @classmethod
+    def of(cls, X: Matrix, Y: Floats, weight: Floats) -> "Training":
+        rows, n_given = np.flatnonzero(weight), len(weight)
+        if len(rows) < n_given:
+            X, Y, weight = X[rows], Y[rows], weight[rows]
+        return cls(dense_if_cheaper(X), Y, weight, rows, n_given)
+
+
+class LinearModel(Component):
+    fit_intercept: bool
+    verbose: int
+    n_jobs: int | None
+    coef_: Floats
+    intercept_: Any
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "fit_intercept": rules.BOOLEAN,
+        "verbose": rules.VERBOSE,
+        "n_jobs": rules.N_JOBS,
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """Validate the arguments of `fit`, and record their layout."""
+        raise NotImplementedError
+
+    def _store(self, coef: Floats, intercept: Floats) -> None:
+        """Keep a row of coefficients and an intercept for each output."""
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise ValueError("The coefficients overflow. Bring X and y nearer to unit scale.")
+        self.coef_, self.intercept_ = coef, intercept
+
+    def _outputs(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = check_vectors(X, self, reset=False)
+        height = max(_STRIPE_ENTRIES * X.shape[0] // max(X.size, 1), 1)
+
+        def work(rows: slice) -> Floats:
+            stripe = X if height >= X.shape[0] else X[rows]
+            return stripe @ self.coef_.T + self.intercept_
+
+        with thread_budget(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
+            outputs = np.concatenate(parallel_map(work, slices(X.shape[0], height)))
+        if not np.isfinite(outputs).all():
+            raise ValueError("X has values so large that the predictions overflow. Scale it down.")
+        return outputs
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """A 1-D y gives a 1-D `coef_` and a number as `intercept_`."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: Any) -> Floats:
+        """Return Wx + b for each row, with a column for each target if y had columns."""
+        return self._outputs(X)
+
+    def _training(self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True) -> Training:
+        X = check_vectors(X, self, reset=reset)
+        y = check_targets(y, X.shape[0], multi_output=True)
+        if reset:
+            self._y_is_flat = y.ndim == 1
+        return Training.of(X, y.reshape(len(y), -1), check_sample_weight(sample_weight, len(y)))
+
+    def _store(self, coef: Floats, intercept: Floats) -> None:
+        super()._store(coef, intercept)
+        if self._y_is_flat:
+            self.coef_, self.intercept_ = coef[0], float(intercept[0])
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    """Two classes share one output, with targets ±1. More get one each, against the rest."""
+
+    class_weight: dict[Any, float] | str | None
+    classes_: NDArray[Any]
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return Wx + b: a column for each class, or one value that favours ``classes_[1]``."""
+        outputs = self._outputs(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class with the largest output for each row."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        X = check_vectors(X, self)
+        labels = weighted_classes(y, X.shape[0], sample_weight, self.class_weight, at_least=2)
+        self.classes_ = labels.classes
+        return Training.of(X, signs(labels.codes, len(labels.classes)), labels.combined)
+
+
+def signs(codes: Indices, n_classes: int) -> Floats:
+    """The ±1 targets of the outputs."""
+    positive = np.arange(n_classes) if n_classes > 2 else np.array([1])
+    return np.where(codes[:, None] == positive, 1.0, -1.0)

@@ -1,0 +1,136 @@
+"""A least-squares problem with its means removed, read in stripes and never copied whole."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skcourse._core.progress import Report, silent
+from skcourse._core.rows import to_dense
+from skcourse._core.threads import parallel_map, slices
+from skcourse._core.types import Floats, Indices, Matrix
+
+_STRIPE_ENTRIES = 2**16
+_WAVE_ENTRIES = 2**24  # of the partial results that exist at once
+
+
+class CentredData:
+    """A = √s · (X − x̄) and B = √s · (Y − ȳ), for rows with positive weights s.
+
+    The best intercept is ȳ − x̄·w whatever w is, so centring removes it from the problem. Without
+    an intercept the means are taken as zero.
+    """
+
+    def __init__(
+        self, X: Matrix, Y: Floats, weight: Floats, fit_intercept: bool, report: Report = silent
+    ) -> None:
+        self.X, self.Y, self.weight, self.fit_intercept = X, Y, weight, fit_intercept
+        self.n_rows, self.n_columns = X.shape
+        self.total_weight = float(weight.sum())
+        self.root_weight = np.sqrt(weight)[:, None]
+        self.report = report
+        self._is_weighted = bool((weight != 1).any())
+        self.x_mean = column_means(X, weight) if fit_intercept else np.zeros(X.shape[1])
+        self.y_mean = column_means(Y, weight) if fit_intercept else np.zeros(Y.shape[1])
+
+    def stripe(self, rows: slice | Indices) -> tuple[Floats, Floats]:
+        """Some rows of A and of B."""
+        A, B = to_dense(self.X[rows]) - self.x_mean, self.Y[rows] - self.y_mean
+        if self._is_weighted:
+            A *= self.root_weight[rows]
+            B *= self.root_weight[rows]
+        return A, B
+
+    def fold(
+        self,
+        work: Callable[[slice], Floats],
+        combine: Callable[[list[Floats]], Any] = sum,
+        least_height: int = 512,
+    ) -> Floats:
+        """Call `work` on every stripe, and combine the results in an order fixed by the shape."""
+        stripes = slices(self.n_rows, max(_STRIPE_ENTRIES // self.n_columns, least_height))
+        wave = min(max(_WAVE_ENTRIES // self.n_columns**2, 2), 64)
+        so_far: list[Floats] = []
+        for part in slices(len(stripes), wave):
+            so_far += parallel_map(work, stripes[part])
+            so_far = [combine(so_far)] if len(so_far) > 1 else so_far
+            self.report(part.stop / len(stripes))
+        return so_far[0]
+
+    @cached_property
+    def targets(self) -> Floats:
+        """B."""
+        return self.root_weight * (self.Y - self.y_mean)
+
+    def times(self, coef: Floats) -> Floats:
+        """A @ coef. It subtracts the means last, so that a sparse X stays sparse."""
+        return self.root_weight * (self.X @ coef - self.x_mean @ coef)
+
+    def transposed_times(self, values: Floats) -> Floats:
+        """Aᵀ @ values, likewise."""
+        weighted = self.root_weight * values
+        return self.X.T @ weighted - np.outer(self.x_mean, weighted.sum(axis=0))
+
+    def correlations(self, coef: Floats) -> Floats:
+        """Aᵀ(B − A @ coef), which is zero at a least-squares solution."""
+        if sparse.issparse(self.X):
+            return self.transposed_times(self.targets - self.times(coef))
+
+        def work(rows: slice) -> Floats:
+            A, B = self.stripe(rows)
+            return A.T @ (B - A @ coef)
+
+        return self.fold(work)
+
+    @cached_property
+    def normal_equations(self) -> tuple[Floats, Floats]:
+        """AᵀA and AᵀB. Squares may overflow, and the caller must look."""
+
+        def work(rows: slice) -> Floats:
+            A, B = self.stripe(rows)
+            return np.hstack([A.T @ A, A.T @ B])
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            if sparse.issparse(self.X):
+                weighted = sparse.csr_array(self.X.multiply(self.root_weight))
+                shift = self.total_weight * np.outer(self.x_mean, self.x_mean)
+                gram = (weighted.T @ weighted).toarray() - shift
+                return gram, self.transposed_times(self.targets)
+            both = self.fold(work)
+        return both[:, : self.n_columns], both[:, self.n_columns :]
+
+    @cached_property
+    def triangle(self) -> tuple[Floats, Floats]:
+        """R and QᵀB from A = QR, built from the triangles of the stripes."""
+        lead = int(self.fit_intercept)
+
+        def reduce(blocks: list[Floats]) -> Floats:
+            return np.linalg.qr(np.vstack(blocks), mode="r")[: lead + self.n_columns]
+
+        def work(rows: slice) -> Floats:
+            # A constant first column takes up what rounding has left of the means.
+            return reduce([np.hstack([self.root_weight[rows, :lead], *self.stripe(rows)])])
+
+        both = self.fold(work, reduce, least_height=8 * self.n_columns)[lead:, lead:]
+        if not np.isfinite(both).all():
+            raise ValueError("X or y has values too large to add up. Scale them down.")
+        return both[:, : self.n_columns], both[:, self.n_columns :]
+
+
+def column_means(X: Matrix, weight: Floats) -> Floats:
+    """Weighted means, as accurate far from the origin as near it."""
+    share = weight / weight.sum()
+    if sparse.issparse(X):
+        return X.T @ share
+    sample = np.sort(X[:: len(X) // 9 + 1], axis=0)
+    origin = sample[len(sample) // 2]
+    stripes = slices(len(X), max(_STRIPE_ENTRIES // X.shape[1], 1))
+    return origin + sum(parallel_map(lambda rows: share[rows] @ (X[rows] - origin), stripes))
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """Euclidean norms that neither overflow nor underflow."""
+    largest = np.abs(matrix).max(axis=0, initial=np.finfo(float).tiny)
+    return largest * np.linalg.norm(matrix / largest, axis=0)

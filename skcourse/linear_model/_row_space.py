@@ -1,0 +1,81 @@
+"""Fewer columns for a wide X.
+
+Under the penalty ‖w‖² the solution is a combination of the rows. Writing the n rows in an
+orthonormal basis of their own span therefore loses nothing, and leaves at most n columns.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from skcourse._core.rows import to_dense
+from skcourse._core.threads import parallel_map, slices
+from skcourse._core.types import Floats, Matrix
+from skcourse.linear_model._factorisation import EPSILON
+
+_NEEDS_QR = 1e6  # a condition number of the matrix of inner products
+_MOST_EXPANDED_ENTRIES = 2**27
+_STRIPE = 256
+
+
+@dataclass(frozen=True)
+class RowSpace:
+    rows: Floats  # the coordinates of each row
+    lift: Callable[[Floats], Floats]  # from coefficients on those to coefficients on X
+
+
+def row_space(X: Matrix, origin: Floats, least_alpha: float) -> RowSpace:
+    """The rows of X − origin in their own span. `least_alpha` is for rows of weight 1."""
+    if not sparse.issparse(X):
+        X, origin = X - origin, np.zeros(len(origin))
+    return _by_cholesky(X, origin, least_alpha) or _by_qr(X, origin)
+
+
+def _by_cholesky(X: Matrix, origin: Floats, least_alpha: float) -> RowSpace | None:
+    """Factorise the inner products of the rows, if the penalty hides their rounding errors."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = _lower_products(X)
+        if not 0 < products.trace() < _NEEDS_QR * least_alpha * np.sqrt(len(products)):
+            return None
+    along = X @ origin
+    products += origin @ origin - along - along[:, None]
+    factor, order, rank, _ = linalg.lapack.dpstrf(products, lower=True)
+    if not rank:
+        return None
+    factor, order = np.tril(factor[:, :rank]), order - 1
+
+    def lift(coef: Floats) -> Floats:
+        dual = np.zeros((len(order), coef.shape[1]))
+        dual[order[:rank]] = linalg.solve_triangular(factor[:rank], coef, lower=True, trans="T")
+        return X.T @ dual - np.outer(origin, dual.sum(axis=0))
+
+    return RowSpace(factor[np.argsort(order)], lift)
+
+
+def _lower_products(X: Matrix) -> Floats:
+    products = np.zeros((X.shape[0], X.shape[0]))
+
+    def fill(rows: slice) -> None:
+        products[rows, : rows.stop] = to_dense(X[rows] @ X[: rows.stop].T)
+
+    parallel_map(fill, slices(len(products), _STRIPE)[::-1])
+    return products
+
+
+def _by_qr(X: Matrix, origin: Floats) -> RowSpace:
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] > _MOST_EXPANDED_ENTRIES:
+        raise ValueError(
+            f"So small an alpha needs X as a dense array, which may have at most "
+            f"{_MOST_EXPANDED_ENTRIES:,} entries. Use larger alphas, or use TikhonovRegressor in "
+            "GridSearchCV."
+        )
+    X = to_dense(X) - origin
+    by_size = np.argsort(-np.abs(X).max(axis=0), kind="stable")
+    Q, R, order = linalg.qr(X.T[by_size], mode="economic", pivoting=True, overwrite_a=True)
+    pivots = np.abs(R.diagonal())
+    rank = max(int(np.count_nonzero(pivots > max(X.shape) * EPSILON * pivots[0])), 1)
+    return RowSpace(
+        R[:rank].T[np.argsort(order)], lambda coef: (Q[:, :rank] @ coef)[np.argsort(by_size)]
+    )
