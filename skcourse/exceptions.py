@@ -1,6 +1,6 @@
-"""The errors that a program may want to catch by name."""
+"""The errors and warnings that a program may want to catch by name."""
 
-__all__ = ["DivergenceError", "InvalidParameterError", "NotSeparableError"]
+__all__ = ["DivergenceError", "InvalidParameterError", "NotSeparableError", "VacuousBoundWarning"]
 
 
 class DivergenceError(ValueError):
@@ -13,3 +13,7 @@ class InvalidParameterError(ValueError, TypeError):
 
 class NotSeparableError(ValueError):
     """A hard margin (``C=np.inf``) was asked for, and the training rows allow none."""
+
+
+class VacuousBoundWarning(UserWarning):
+    """A bound on an error rate is 1 or more, and so says nothing."""
