@@ -1,6 +1,7 @@
 """Operations under which kernels are closed: each result is again positive semi-definite."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -33,8 +34,24 @@ class Paired:
         return Paired(take_rows(self.first, rows), take_rows(self.second, rows))
 
 
-class _Composite(Kernel):
+@dataclass(frozen=True)
+class Bundle:
+    """Any number of preparations of the same examples."""
+
+    parts: tuple[Prepared, ...]
+
+    def __len__(self) -> int:
+        return count_rows(self.parts[0])
+
+    def __getitem__(self, rows: Indices | slice) -> "Bundle":
+        return Bundle(tuple(take_rows(part, rows) for part in self.parts))
+
+
+class Composite(Kernel):
     """A kernel built from the kernels among its parameters."""
+
+    # Whether rescaling the feature vectors of a part leaves the cosines of the whole as they are.
+    _keeps_cosines: ClassVar[bool] = False
 
     def _parts(self) -> list[Kernel]:
         return [part for name in self._rules if isinstance(part := getattr(self, name), Kernel)]
@@ -52,8 +69,18 @@ class _Composite(Kernel):
         for part in self._parts():
             part._check_parameters()
 
+    def _for_cosines(self) -> Kernel:
+        return self._with_tamed_parts() if self._keeps_cosines else self
 
-class _Binary(_Composite):
+    def _with_tamed_parts(self) -> Kernel:
+        twin = copy(self)
+        for name in self._rules:
+            if isinstance(part := getattr(self, name), Kernel):
+                setattr(twin, name, part._for_cosines())
+        return twin
+
+
+class _Binary(Composite):
     _rules: ClassVar[dict[str, Any]] = {"k1": KERNEL, "k2": KERNEL}
     _combine: ClassVar[np.ufunc]
 
@@ -68,7 +95,8 @@ class _Binary(_Composite):
         return self._combine(self.k1.gram(A.first, B.first), self.k2.gram(A.second, B.second))
 
     def diagonal(self, A: Paired) -> Floats:
-        return self._combine(self.k1.diagonal(A.first), self.k2.diagonal(A.second))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._combine(self.k1.diagonal(A.first), self.k2.diagonal(A.second))
 
 
 @public
@@ -111,10 +139,11 @@ class Product(_Binary):
     """
 
     _combine = np.multiply
+    _keeps_cosines = True
 
 
 @public
-class Constant(_Composite):
+class Constant(Composite):
     """K(x, z) = value, for examples of any kind. ``kernel + value`` adds one.
 
     Parameters
@@ -139,7 +168,7 @@ class Constant(_Composite):
 
 
 @public
-class Scaled(_Composite):
+class Scaled(Composite):
     """K(x, z) = factor · kernel(x, z), also written ``factor * kernel``.
 
     Parameters
@@ -157,6 +186,7 @@ class Scaled(_Composite):
     """
 
     _rules: ClassVar[dict[str, Any]] = {"kernel": KERNEL, "factor": _POSITIVE}
+    _keeps_cosines = True
 
     def __init__(self, kernel: Kernel, factor: float = 1.0) -> None:
         self.kernel = kernel
@@ -180,7 +210,7 @@ class Scaled(_Composite):
 
 
 @public
-class Power(_Composite):
+class Power(Composite):
     """K(x, z) = kernel(x, z)^exponent, also written ``kernel ** exponent``.
 
     Parameters
@@ -203,6 +233,7 @@ class Power(_Composite):
             "an integer ≥ 0, for the result to be positive semi-definite", rules.integer(0).accepts
         ),
     }
+    _keeps_cosines = True
 
     def __init__(self, kernel: Kernel, exponent: int = 2) -> None:
         self.kernel = kernel
@@ -215,11 +246,35 @@ class Power(_Composite):
         return integer_power(self.kernel.gram(A, B), self.exponent)
 
     def diagonal(self, A: Prepared) -> Floats:
-        return integer_power(self.kernel.diagonal(A), self.exponent)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return integer_power(self.kernel.diagonal(A), self.exponent)
+
+
+class Weighted(Composite):
+    """f(x) · kernel(x, z) · f(z). `prepare` pairs each prepared example with its f."""
+
+    kernel: Kernel
+
+    @property
+    def _inner(self) -> Kernel:
+        return self.kernel
+
+    def block(self, A: Paired, B: Paired) -> Floats:
+        values = self._inner.gram(A.first, B.first)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values *= A.second[:, None]
+            values *= B.second
+        return values
+
+    gram = block
+
+    def weighted_sum(self, A: Paired, B: Paired, weights: Floats) -> Floats:
+        sums = self._inner.weighted_sum(A.first, B.first, (weights.T * B.second).T)
+        return (sums.T * A.second).T
 
 
 @public
-class Normalized(_Composite):
+class Normalized(Weighted):
     """K(x, z) = kernel(x, z) / √(kernel(x, x) · kernel(z, z)), the cosine in feature space.
 
     An example with no features, one with kernel(x, x) = 0, has similarity 0 to every example,
@@ -243,9 +298,13 @@ class Normalized(_Composite):
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
 
+    @property
+    def _inner(self) -> Kernel:
+        return self.kernel._for_cosines()
+
     def prepare(self, X: Rows) -> Paired:
-        prepared = self.kernel.prepare(X)
-        squares = require_finite(self.kernel.diagonal(prepared))
+        prepared = self._inner.prepare(X)
+        squares = require_finite(self._inner.diagonal(prepared))
         if (squares < 0).any():
             raise ValueError(
                 f"Normalized needs K(x, x) ≥ 0, and {self.kernel!r} gives {squares.min():.3g}: "
@@ -254,13 +313,6 @@ class Normalized(_Composite):
         inverse_norms = np.zeros(len(squares))
         np.divide(1.0, np.sqrt(squares), out=inverse_norms, where=squares > 0)
         return Paired(prepared, inverse_norms)
-
-    def block(self, A: Paired, B: Paired) -> Floats:
-        return self.kernel.gram(A.first, B.first) * A.second[:, None] * B.second
-
-    def weighted_sum(self, A: Paired, B: Paired, weights: Floats) -> Floats:
-        sums = self.kernel.weighted_sum(A.first, B.first, (weights.T * B.second).T)
-        return (sums.T * A.second).T
 
     def diagonal(self, A: Paired) -> Floats:
         return (A.second > 0).astype(np.float64)

@@ -123,6 +123,10 @@ class Kernel(Component, metaclass=ABCMeta):
         """Return φ(a) for each prepared example if φ is linear in it, and None otherwise."""
         return None
 
+    def _for_cosines(self) -> "Kernel":
+        """A kernel that normalises to the same values as this one, and may overflow less."""
+        return self
+
     def _tile(self, A: Prepared, rows: slice, B: Prepared, columns: slice) -> Floats:
         checkpoint()
         with np.errstate(over="ignore", invalid="ignore"):  # `require_finite` explains these
@@ -159,6 +163,17 @@ class Kernel(Component, metaclass=ABCMeta):
             return Product(self, other)
         return _checked(Scaled(self, other)) if isinstance(other, Real) else NotImplemented
 
+    def __truediv__(self, other: "Kernel | float") -> "Kernel":
+        if isinstance(other, Kernel):
+            self.__rtruediv__(other)
+        return self * (1 / other) if isinstance(other, Real) else NotImplemented
+
+    def __rtruediv__(self, other: object) -> NoReturn:
+        raise InvalidParameterError(
+            "A quotient with a kernel below the line is not a kernel: it need not be positive "
+            "semi-definite. To divide by the lengths of the feature vectors, use Normalized."
+        )
+
     def __pow__(self, exponent: int) -> "Kernel":
         from skcourse.kernels._algebra import Power
 
@@ -184,9 +199,18 @@ def require_finite(values: Floats) -> Floats:
     if not np.isfinite(values).all():
         raise ValueError(
             "The kernel gave NaN or infinity. If it overflowed, scale X (for example with "
-            "sklearn.preprocessing.StandardScaler), or lower gamma or degree."
+            "sklearn.preprocessing.StandardScaler), or lower gamma or degree, or the decay of a "
+            "kernel on strings or trees."
         )
     return values
+
+
+def require_same_width(A: Matrix, B: Matrix) -> None:
+    """Vectors that a function made have not been compared in length before they meet."""
+    if A.shape[1] != B.shape[1]:
+        raise ValueError(
+            f"The kernel got vectors of {A.shape[1]} and of {B.shape[1]} columns. They must match."
+        )
 
 
 def _checked(kernel: Kernel) -> Kernel:

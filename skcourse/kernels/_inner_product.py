@@ -12,7 +12,7 @@ from skcourse._core.pairwise import inner_products, squared_norms
 from skcourse._core.rows import to_dense
 from skcourse._core.types import Floats, Matrix
 from skcourse.exceptions import InvalidParameterError
-from skcourse.kernels._base import Kernel
+from skcourse.kernels._base import Kernel, require_same_width
 
 GAMMA = rules.POSITIVE | rules.NONE
 
@@ -37,6 +37,7 @@ class _InnerProductKernel(Kernel):
         """Turn inner products into kernel values. It may overwrite them."""
 
     def block(self, A: Matrix, B: Matrix) -> Floats:
+        require_same_width(A, B)
         return self._profile(inner_products(A, B), A)
 
     def diagonal(self, A: Matrix) -> Floats:
@@ -59,6 +60,7 @@ class Linear(_InnerProductKernel):
         return products
 
     def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
+        require_same_width(A, B)
         return A @ (B.T @ weights)
 
     def features(self, A: Matrix) -> Matrix:

@@ -8,7 +8,7 @@ from skcourse._core import parameters as rules
 from skcourse._core.estimator import public
 from skcourse._core.pairwise import gaussian_block, gaussian_sums, scaled_squared_distances
 from skcourse._core.types import Floats, Matrix
-from skcourse.kernels._base import Kernel
+from skcourse.kernels._base import Kernel, require_same_width
 from skcourse.kernels._inner_product import GAMMA, gamma_for
 
 
@@ -36,11 +36,13 @@ class RBF(Kernel):
         self.gamma = gamma
 
     def block(self, A: Matrix, B: Matrix) -> Floats:
+        require_same_width(A, B)
         return gaussian_block(A, B, gamma_for(self.gamma, A))
 
     gram = block
 
     def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
+        require_same_width(A, B)
         return gaussian_sums(A, B, gamma_for(self.gamma, A), weights)
 
     def diagonal(self, A: Matrix) -> Floats:
@@ -70,6 +72,7 @@ class InverseMultiquadric(Kernel):
         self.c = c
 
     def block(self, A: Matrix, B: Matrix) -> Floats:
+        require_same_width(A, B)
         values = scaled_squared_distances(A, B, float(self.c) ** -2)
         values += 1.0
         return np.divide(1.0 / self.c, np.sqrt(values, out=values), out=values)

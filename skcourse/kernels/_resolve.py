@@ -87,7 +87,13 @@ def prepare_rows(kernel: Kernel, X: Rows, rows: Indices) -> Prepared:
     """Prepare some of the training rows. A precomputed matrix is left whole, and only indexed."""
     if isinstance(kernel, StoredKernel):
         return kernel.prepare(X)[rows]
-    return kernel.prepare(take_rows(X, rows))
+    try:
+        return kernel.prepare(take_rows(X, rows))
+    except ValueError as error:
+        failure = error
+    # That error counts the rows in the order of `rows`. This one will count them as the user does.
+    kernel.prepare(X)
+    raise failure
 
 
 def for_repeated_use(kernel: Kernel, rows: Prepared, megabytes: float) -> tuple[Kernel, Prepared]:
