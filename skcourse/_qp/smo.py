@@ -29,6 +29,7 @@ _WHOLE_IF_WITHIN = 1.3  # variables that nearly fit a working set all join it
 _ROUND_REDUCTION = 0.1  # solving a block further is wasted, as the others will move again
 _STEPS_PER_ROUND = 100_000  # Ctrl-C is heard between rounds
 _SHRINK_BELOW = 0.6  # the share of violators at which the others go to sleep
+_DIRECT_ROWS = 450
 _DIRECT_STEPS = 2500  # on a whole Gram matrix; after these, shrinking is faster
 _ATTEMPTS = 4
 
@@ -65,7 +66,7 @@ def _whole_gram(problem: DualProblem) -> Floats | None:
     """K, if it is at hand or small. Many such problems are solved before rounds would pay."""
     if problem.gram is not None and len(problem) <= LARGEST_BLOCK:
         return problem.gram
-    is_small = len(problem) <= _WHOLE_IF_WITHIN * _SMALLEST_WORKING_SET
+    is_small = len(problem) <= _DIRECT_ROWS
     return problem.kernel.gram(problem.rows, problem.rows) if is_small else None
 
 
