@@ -1,0 +1,128 @@
+"""An estimator's `metric`: what it is called once fitted, what it reads, and how to search it."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import DistanceMetric
+from sklearn.utils.validation import validate_data
+
+from skcourse._core import parameters as rules
+from skcourse._core.inputs import check_objects, check_vectors, column_name, holds_vectors
+from skcourse._core.rows import dense_if_cheaper, take_rows
+from skcourse._core.types import Floats, Indices, Matrix, Rows
+from skcourse._search import METRICS, Converted, Index, Method, PrecomputedIndex, build_index
+from skcourse.kernels import RBF, Kernel
+from skcourse.kernels._base import KERNEL
+from skcourse.kernels._inner_product import gamma_for
+from skcourse.kernels._resolve import check_examples
+
+METRIC_RULE = (
+    rules.one_of(*sorted([*METRICS, "precomputed", "pyfunc"]))
+    | KERNEL
+    | rules.CALLABLE
+    | rules.instance_of(DistanceMetric, "a sklearn.metrics.DistanceMetric")
+)
+
+_NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+
+
+def effective_metric(
+    metric: Any, p: float | None, metric_params: Mapping[str, Any] | None
+) -> tuple[Any, dict[str, Any]]:
+    """Give a Minkowski metric its special name where it has one, and copy a kernel."""
+    parameters = dict(metric_params or {})
+    if isinstance(metric, Kernel):
+        if parameters:
+            raise ValueError("A kernel takes no metric_params. Set its own, as in metric__gamma.")
+        return clone(metric), parameters
+    if metric == "pyfunc":
+        if not callable(parameters.get("func")):
+            raise ValueError("metric='pyfunc' needs a function in metric_params['func'].")
+        return parameters.pop("func"), parameters
+    if metric not in ("minkowski", "p"):
+        return metric, parameters
+    p, w = parameters.pop("p", p), parameters.pop("w", None)
+    if w is None and np.isscalar(p) and p in _NAMED_POWERS:
+        return _NAMED_POWERS[p], parameters  # type: ignore[index]
+    return "minkowski", {**parameters, "p": p, "w": w}
+
+
+def reads_objects(metric: Any, X: Any) -> bool:
+    """Whether the training set `X` is to be taken as symbols or objects, and not as numbers."""
+    if isinstance(metric, Kernel):
+        return not metric.requires_vector_input
+    return (metric == "hamming" or callable(metric)) and not holds_vectors(X)
+
+
+def check_rows(X: Any, metric: Any, objects: bool, estimator: BaseEstimator, reset: bool) -> Rows:
+    """Validate `X` as the kind of input that `metric` reads."""
+    if isinstance(metric, Kernel):
+        return check_examples(X, metric, estimator, reset=reset)
+    if objects:
+        return _check_objects(X, estimator, reset, are_symbols=metric == "hamming")
+    if metric == "nan_euclidean":
+        options = {"dtype": float, "order": "C", "ensure_all_finite": "allow-nan"}
+        return validate_data(estimator, X, reset=reset, **options)
+    X = check_vectors(X, estimator, reset=reset)
+    if metric == "precomputed":
+        _check_distances(X, is_training=reset)
+    return X
+
+
+def index_for(
+    X: Rows, rows: Indices | None, metric: Any, parameters: Mapping[str, Any], method: Method
+) -> Index:
+    """An index over the given `rows` of the training set, or over all of them."""
+    if metric == "precomputed":
+        return PrecomputedIndex(np.arange(X.shape[0]) if rows is None else rows)
+    X = X if rows is None else take_rows(X, rows)
+    if type(metric) is RBF:
+        # Far rows all have K = 0 in floating point, but their Euclidean distances still differ.
+        euclidean = build_index(X, method=method)
+        return Converted(euclidean, after=partial(_rbf_distance, gamma_for(metric.gamma, X)))
+    if isinstance(metric, Kernel) and metric.requires_vector_input:
+        return Converted(build_index(dense_if_cheaper(X), metric, method=method), dense_if_cheaper)
+    return build_index(X, metric, parameters, method)
+
+
+def _rbf_distance(gamma: float, euclidean: Floats) -> Floats:
+    return np.sqrt(-2 * np.expm1(-gamma * euclidean**2))
+
+
+def _check_distances(X: Matrix, is_training: bool) -> None:
+    if is_training and X.shape[0] != X.shape[1]:
+        raise ValueError(f"Precomputed distances must be a square matrix. X has shape {X.shape}.")
+    if (X.data if sparse.issparse(X) else X).min(initial=0.0) < 0:
+        raise ValueError("Negative values in data: X must hold distances, which are ≥ 0.")
+
+
+def _check_objects(X: Any, estimator: BaseEstimator, reset: bool, are_symbols: bool) -> Rows:
+    """An array of objects: a table if `X` is one, and otherwise one entry for each example."""
+    if are_symbols and isinstance(X, list | tuple) and X and not isinstance(X[0], str | bytes):
+        X = np.array(X, dtype=object)
+    checked = check_objects(X, estimator, reset=reset)
+    array = np.asarray(checked.toarray() if sparse.issparse(checked) else checked, dtype=object)
+    if are_symbols and array.ndim == 2:
+        if not array.shape[1]:
+            raise ValueError("X has 0 columns, and at least 1 is required.")
+        for position, column in enumerate(array.T.tolist()):
+            _check_symbols(column, column_name(X, position))
+    return array
+
+
+def _check_symbols(column: list[Any], name: str) -> None:
+    try:
+        symbols = set(column)
+    except TypeError as error:
+        raise TypeError(f"X must hold symbols, and {name} does not: {error}.") from error
+    for symbol in symbols:
+        # NaN and NaT differ from themselves, and pandas' NA does not even say.
+        if symbol is None or not isinstance(same := symbol == symbol, bool | np.bool_) or not same:
+            raise ValueError(
+                f"Input X contains a missing value ({symbol!r}) in {name}. Drop such rows, or "
+                "give the gaps a symbol of their own with sklearn.impute.SimpleImputer."
+            )
