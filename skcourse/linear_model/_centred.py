@@ -73,16 +73,20 @@ class CentredData:
         weighted = self.root_weight * values
         return self.X.T @ weighted - np.outer(self.x_mean, weighted.sum(axis=0))
 
-    def correlations(self, coef: Floats) -> Floats:
-        """Aᵀ(B − A @ coef), which is zero at a least-squares solution."""
-        if sparse.issparse(self.X):
-            return self.transposed_times(self.targets - self.times(coef))
+    def residual_sums(self, coef: Floats) -> tuple[Floats, float]:
+        """AᵀE and ‖E‖², for E = B − A @ coef. The first is zero at a least-squares solution."""
 
         def work(rows: slice) -> Floats:
             A, B = self.stripe(rows)
-            return A.T @ (B - A @ coef)
+            B -= A @ coef
+            return np.vstack([A.T @ B, (B**2).sum(axis=0)])
 
-        return self.fold(work)
+        with np.errstate(over="ignore"):
+            if sparse.issparse(self.X):
+                errors = self.targets - self.times(coef)
+                return self.transposed_times(errors), float((errors**2).sum())
+            both = self.fold(work)
+            return both[:-1], float(both[-1].sum())
 
     @cached_property
     def normal_equations(self) -> tuple[Floats, Floats]:

@@ -108,7 +108,7 @@ def _by_cholesky(data: CentredData, penalty: Penalty, alpha: float) -> Factorisa
         # Residuals taken from the rows themselves win back the digits that squaring lost.
         coef = basis @ coordinates
         pull = alpha * penalty.transposed_times(penalty.times(coef))
-        coordinates += basis.T @ (data.correlations(coef) - pull)
+        coordinates += basis.T @ (data.residual_sums(coef)[0] - pull)
     return Factorisation(alpha, basis, coordinates, EPSILON * condition, np.zeros(len(basis)))
 
 

@@ -1,0 +1,172 @@
+"""The perceptron."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import fitting, public
+from skcourse._core.progress import progress_bar
+from skcourse._core.threads import parallel_map
+from skcourse._core.visits import plan_visits
+from skcourse.linear_model._base import LinearClassifier, Training
+from skcourse.linear_model._perceptron_rule import VARIANTS, Learned, Output, learn
+from skcourse.linear_model._rows import flat_rows, repays_threads
+
+
+@public
+class PerceptronClassifier(LinearClassifier):
+    """Rosenblatt's perceptron, which learns from its mistakes until it makes none.
+
+    It starts from w = 0 and b = 0. Whenever t·(w·x + b) ≤ 0 for a row x with target t = ±1, it
+    adds η·t·x to w and η·t to b: the bias is a weight on a constant input of 1. If the rows (x, 1)
+    lie within R of the origin, and a plane through it separates them with margin γ, it makes at
+    most (R/γ)² mistakes. More than two classes get one perceptron each, against the rest.
+
+    Training ends only after a whole epoch without a mistake. If `max_iter` epochs bring none,
+    `fit` issues a `ConvergenceWarning`.
+
+    Parameters
+    ----------
+    variant : {"last", "pocket", "averaged"}, default="last"
+        Which weights to keep; all three make the same updates. "pocket" tests, after each epoch,
+        the current weights and those with the longest run of right answers, and keeps the ones
+        with the least training error so far. "averaged" is the mean over all visits to a row.
+        Prefer either to "last" where the classes overlap.
+    eta0 : float, default=1.0
+        η. From a start at zero it only scales the weights, and changes no prediction.
+    fit_intercept : bool, default=True
+        Whether to learn b, or hold it at 0.
+    max_iter : int, default=1000
+        The most epochs.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new random order, or in the given one.
+    class_weight : dict or "balanced", optional
+        A factor on the weights of each class's rows. "balanced" gives the classes equal totals.
+    random_state : int or RandomState, optional
+        The source of the shuffling.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    n_jobs : int, optional
+        The number of threads, which share out the classes. By default, as many as BLAS may use.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        w for each output.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        b for each output.
+    n_mistakes_ : int
+        The mistakes, and so the updates, of all epochs and outputs.
+    mistake_curve_ : ndarray of shape (n_iter_, 1) or (n_iter_, n_classes)
+        The mistakes of each epoch and output.
+    converged_ : bool
+        Whether every output had an epoch without a mistake.
+    n_iter_ : int
+        The epochs of the slowest output, with that last one.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X, where it has them.
+
+    Examples
+    --------
+    >>> from skcourse.linear_model import PerceptronClassifier
+    >>> X, nand = [[0, 0], [0, 1], [1, 0], [1, 1]], [1, 1, 1, 0]
+    >>> model = PerceptronClassifier(shuffle=False).fit(X, nand)
+    >>> print(model.coef_, model.intercept_, model.n_mistakes_)
+    [[-3. -2.]] [4.] 18
+    """
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **LinearClassifier._rules,
+        "variant": rules.one_of(*VARIANTS),
+        "eta0": rules.POSITIVE,
+        "max_iter": rules.integer(1),
+        "shuffle": rules.BOOLEAN,
+        "class_weight": rules.CLASS_WEIGHT,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        *,
+        variant: str = "last",
+        eta0: float = 1.0,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        shuffle: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.variant = variant
+        self.eta0 = eta0
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.shuffle = shuffle
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Correct mistakes until an epoch has none.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of weight k is visited k times in each epoch, and a fraction shortens its steps.
+            Weights that average more than 8 are first scaled down to that.
+
+        Returns
+        -------
+        self
+        """
+        results = self._learn(self._training(X, y, sample_weight))
+        weights = self.eta0 * np.array([result.weights for result in results])
+        self._store(weights[:, :-1].copy(), weights[:, -1].copy())
+        self.n_iter_ = max(len(result.mistakes) for result in results)
+        self.mistake_curve_ = np.zeros((self.n_iter_, len(results)), dtype=int)
+        for output, result in enumerate(results):
+            self.mistake_curve_[: len(result.mistakes), output] = result.mistakes
+        self.n_mistakes_ = int(self.mistake_curve_.sum())
+        self.converged_ = not self.mistake_curve_[-1].any()
+        if not self.converged_:
+            self._warn()
+        return self
+
+    def _learn(self, rows: Training) -> list[Learned]:
+        rng = check_random_state(self.random_state) if self.shuffle else None
+        visits, flat = plan_visits(rows.X, rows.Y, rows.weight, rng), flat_rows(rows.X)
+        outputs = range(rows.Y.shape[1])
+        with progress_bar(self.verbose, type(self).__name__, len(outputs)) as reports:
+
+            def work(k: int) -> Learned:
+                signs, bias_input = rows.Y[:, k].copy(), float(self.fit_intercept)
+                output = Output(rows.X, flat, signs, rows.weight, bias_input)
+                return learn(output, visits.epochs(), self.variant, self.max_iter, reports[k])
+
+            return parallel_map(work, outputs) if repays_threads(rows.X) else [*map(work, outputs)]
+
+    def _warn(self) -> None:
+        last = self.mistake_curve_[-1]
+        which = f" for {self.classes_[last > 0].tolist()} against the rest" if len(last) > 1 else ""
+        remedy = "Centre and scale X, or raise max_iter."
+        if self.variant == "last":
+            remedy += ' If the classes overlap, use variant="pocket" or "averaged".'
+        warnings.warn(
+            f"The perceptron still made {last.sum()} mistakes{which} in epoch {self.n_iter_}, so "
+            f"the classes may not be linearly separable. {remedy}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
