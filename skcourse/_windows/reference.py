@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skcourse._core.ranks import quantiles
 from skcourse._core.types import Floats
 
 
@@ -34,3 +35,14 @@ def normal_reference(X: Floats, weights: Floats, rule: str = "scott") -> Floats:
     """One Gaussian bandwidth for each column, by "scott" or "silverman". 0 if it is constant."""
     factor = reference_factor(effective_size(weights), X.shape[1], rule)
     return factor * standard_deviations(X, weights)
+
+
+def robust_spread(column: Floats, weights: Floats, normal_range: float = 1.349) -> float:
+    """The smaller of the standard deviation and the interquartile range over `normal_range`.
+
+    Where the quartiles coincide, it is the standard deviation.
+    """
+    counts = weights * (effective_size(weights) / weights.sum())
+    lower, upper = quantiles(column - np.median(column), counts, [0.25, 0.75])
+    deviation = float(standard_deviations(column[:, None], weights)[0])
+    return min(deviation, float(upper - lower) / normal_range or deviation)

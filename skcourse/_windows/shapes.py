@@ -10,13 +10,18 @@ so its mass, variance and roughness all follow from integrals along one ray.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import Polynomial, polyval
 from scipy import special
 
 from skcourse._core.types import Floats
 from skcourse._windows import profiles
 from skcourse._windows.norms import draw_directions, log_ball_volume, log_direction_variance
+
+# A term this much smaller than a sum is lost in its rounding.
+LOG_NEGLIGIBLE = math.log(2.0**-53)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,10 @@ class Window(ABC):
     @abstractmethod
     def _draw_radii(self, count: int, dimension: int, rng: np.random.RandomState) -> Floats:
         """Draw from the density proportional to k(t) t^(dimension − 1)."""
+
+    def reach(self, log_height: Any = LOG_NEGLIGIBLE) -> Any:
+        """A t beyond which log k(t) is below `log_height`, which may be an array."""
+        return np.ones_like(log_height)
 
     def norm(self, p: float) -> float:
         """The norm in which to measure distance. Parzen's window is a cube under any metric."""
@@ -94,6 +103,9 @@ class _Decaying(Window):
         with np.errstate(over="ignore"):
             return -(np.asarray(t, dtype=float) ** self.power) / self.power
 
+    def reach(self, log_height: Any = LOG_NEGLIGIBLE) -> Any:
+        return (self.power * np.abs(log_height)) ** (1 / self.power)
+
     def tail(self, t: Floats) -> Floats:
         return special.ndtr(-t) if self.power == 2 else np.exp(-t) / 2
 
@@ -120,10 +132,9 @@ class _Polynomial(Window):
             return self.outer * np.log1p(-(np.minimum(t, 1.0) ** self.inner))
 
     def tail(self, t: Floats) -> Floats:
-        share = np.zeros_like(t)
-        inside = t < 1
-        share[inside] = special.betaincc(1 / self.inner, self.outer + 1, t[inside] ** self.inner)
-        return share / 2
+        # In powers of the distance from the edge, small shares keep their relative accuracy.
+        area = ((1 - Polynomial([1, -1]) ** self.inner) ** self.outer).integ()
+        return polyval(1 - np.minimum(t, 1.0), area.coef / (2 * area.coef.sum()))
 
     def _log_integral(self, dimension: int, squared: bool = False) -> float:
         outer = self.outer * (1 + squared)

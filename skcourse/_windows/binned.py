@@ -1,0 +1,167 @@
+"""Windowed sums in one or two dimensions through a grid and the FFT, with a bound on their error.
+
+Each row is spread over the four nearest nodes of each axis, with the weights of cubic
+interpolation. One convolution gives the sums at the nodes, and a query reads them back with the
+same weights. For one row and one query this interpolates the window twice, and the error is bounded
+through the window's fourth differences near their offset. A second convolution adds up those
+bounds, so every answer comes with its own.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from skcourse._core.compile import FUSED, compiled
+from skcourse._core.threads import checkpoint
+from skcourse._core.types import Floats
+from skcourse._windows.profiles import GAUSSIAN
+from skcourse._windows.shapes import LOG_NEGLIGIBLE, Window
+
+FEWEST_ROWS = 4096
+MOST_CELLS = 2**22
+_CELLS_PER_ROW = 128  # beyond this the exact sums are cheaper than the grid
+
+_COARSEST = 4.0  # cells to a bandwidth
+_MARGIN = 4  # cells around a window, for the stencils of a row and of a query
+# The error for each unit of fourth difference. A smooth window errs by 3/128 in each of the two
+# interpolations. One with a corner or a step can err by nearly the whole difference.
+_SMOOTH_ERROR, _ROUGH_ERROR = 0.1, 1.0
+# The tails have the largest relative error. Cells for them are cheap in one dimension only.
+_REFINEMENT = {1: 4.0, 2: 1.4}
+
+
+@dataclass(frozen=True)
+class Grid:
+    origin: Floats
+    step: Floats
+    sums: Floats  # at each node; one dimension is stored as a single column
+    errors: Floats  # the bound for a query in each cell
+
+    def read(self, queries: Floats) -> tuple[Floats, Floats]:
+        """The sums, and bounds on their errors. The bound is infinite off the grid."""
+        sums, errors = np.zeros(len(queries)), np.full(len(queries), np.inf)
+        _gather(queries, self.origin, 1 / self.step, self.sums, self.errors, sums, errors)
+        return sums, errors
+
+
+def build_grid(
+    points: Floats, shares: Floats, widths: Floats, window: Window, p: float, tolerance: float
+) -> Grid | None:
+    """A grid that keeps most relative errors below `tolerance`, or None if it would not pay."""
+    if points.shape[1] > 2 or len(points) < FEWEST_ROWS:
+        return None
+    low, high = np.array([(column.min(), column.max()) for column in points.T]).T
+    with np.errstate(over="ignore"):
+        span = (high - low) / widths
+    fineness = _choose_fineness(span, window, p, tolerance, len(points))
+    if fineness is None:
+        return None
+    heights, bounds = _tabulate(window, p, fineness, len(span))
+    step, border = widths / fineness, len(heights) // 2
+    shape = [fft.next_fast_len(int(cells) + 2 * border + 2, real=True) for cells in span * fineness]
+    spread, counts = np.zeros((2, *[*shape, 1][:2]))
+    origin = low - border * step
+    # Far from 0, the rounding of `origin` could eat up the border that keeps the stencils inside.
+    if not np.all(np.abs((low - origin) / step - border) < 0.5):
+        return None
+    _scatter(points, shares, origin, 1 / step, spread, counts)
+    noise = 16 * np.finfo(float).eps * np.linalg.norm(spread) * np.linalg.norm(heights)
+    errors = np.abs(_convolve(counts, bounds)) + noise + 2 * math.exp(LOG_NEGLIGIBLE)
+    return Grid(origin, step, _convolve(spread, heights), errors)
+
+
+def _choose_fineness(
+    span: Floats, window: Window, p: float, tolerance: float, n_rows: int
+) -> float | None:
+    """How many cells make a bandwidth."""
+    dimension, cells = len(span), min(MOST_CELLS, _CELLS_PER_ROW * n_rows)
+    finest = math.prod((cells ** (1 / dimension) / (span + 2 * window.reach())).tolist())
+    finest **= 1 / dimension
+    fineness = _COARSEST
+    while fineness <= finest and span.max() * fineness < cells / 16 ** (dimension - 1):
+        heights, bounds = _tabulate(window, p, fineness, dimension)
+        excess = bounds.sum() / heights.sum() / tolerance
+        if excess <= 1:
+            return min(fineness * _REFINEMENT[dimension], finest)
+        fineness *= max(excess**0.25, 1.1)  # no window's error falls faster than the fourth power
+    return None
+
+
+def _tabulate(window: Window, p: float, fineness: float, dimension: int) -> tuple[Floats, Floats]:
+    """The window at each offset between nodes, and the largest error at each between cells."""
+    half = math.ceil(window.reach() * fineness) + _MARGIN
+    line = np.abs(np.arange(-half, half + 1.0)) / fineness
+    offsets = np.meshgrid(line, line if dimension == 2 else [0.0], indexing="ij")
+    heights = np.exp(window.log_profile(np.linalg.norm(offsets, p, axis=0)))
+    differences = sum(
+        np.abs(ndimage.convolve1d(heights, [1.0, -4.0, 6.0, -4.0, 1.0], axis))
+        for axis in range(dimension)
+    )
+    is_smooth = window.code == GAUSSIAN and (p == 2 or dimension == 1)
+    factor = _SMOOTH_ERROR if is_smooth else _ROUGH_ERROR
+    return heights, factor * ndimage.maximum_filter(differences, size=3)
+
+
+def _convolve(grid: Floats, table: Floats) -> Floats:
+    """Convolve with a table whose centre is offset 0. The grid's empty border stops any wrap."""
+    checkpoint()
+    axes = (0,) if grid.shape[1] == 1 else (0, 1)
+    shape = grid.shape[: len(axes)]
+    product = fft.rfftn(grid, shape, axes) * fft.rfftn(table, shape, axes)
+    centre = [-(length // 2) for length in table.shape]
+    return np.ascontiguousarray(np.roll(fft.irfftn(product, shape, axes), centre, (0, 1)))
+
+
+@compiled(FUSED)
+def _stencil(position: float) -> tuple[int, tuple[float, float, float, float]]:
+    """The cell of a position, and Lagrange's weights for the nodes from cell − 1 to cell + 2."""
+    cell = int(position)
+    f = position - cell
+    inner, outer = f * (f - 1) * (1 / 6), (f + 1) * (f - 2) * 0.5
+    return cell, (inner * (2 - f), outer * (f - 1), -outer * f, inner * (f + 1))
+
+
+@compiled(FUSED)
+def _scatter(
+    points: Floats, shares: Floats, origin: Floats, inverse: Floats, spread: Floats, counts: Floats
+) -> None:
+    for i in range(len(points)):
+        row, down = _stencil((points[i, 0] - origin[0]) * inverse[0])
+        share, column = shares[i], 0
+        if len(origin) == 1:
+            for a in range(4):
+                spread[np.uintp(row + a - 1), 0] += share * down[a]
+        else:
+            column, across = _stencil((points[i, 1] - origin[1]) * inverse[1])
+            for a in range(4):
+                for b in range(4):
+                    spread[row + a - 1, column + b - 1] += share * down[a] * across[b]
+        counts[row, column] += share
+
+
+@compiled(FUSED)
+def _gather(
+    queries: Floats,
+    origin: Floats,
+    inverse: Floats,
+    node_sums: Floats,
+    cell_errors: Floats,
+    sums: Floats,
+    errors: Floats,
+) -> None:
+    last = len(origin) - 1
+    for i in range(len(queries)):
+        x = (queries[i, 0] - origin[0]) * inverse[0]
+        y = (queries[i, last] - origin[last]) * inverse[last]
+        if not (1 <= x < node_sums.shape[0] - 2 and 1 <= y < node_sums.shape[last] - 2):
+            continue
+        (row, down), (column, across) = _stencil(x), _stencil(y)
+        for a in range(4):
+            if last == 0:
+                sums[i] += down[a] * node_sums[row + a - 1, 0]
+            else:
+                for b in range(4):
+                    sums[i] += down[a] * across[b] * node_sums[row + a - 1, column + b - 1]
+        errors[i] = cell_errors[row, column * last]

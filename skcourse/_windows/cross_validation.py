@@ -1,0 +1,136 @@
+"""Gaussian bandwidths by leave-one-out cross-validation.
+
+Each column is measured in its own spread, and one factor h on all of them is chosen. With f the
+estimate and f₋ᵢ the estimate without row i,
+
+    least squares minimises   ∫f² − (2/n) Σ f₋ᵢ(x_i),
+    likelihood maximises      Σ log f₋ᵢ(x_i).
+
+Ties can make both criteria improve without end as h falls. So the search stops short of the
+resolution of the data, and takes only a true turning point. If there is none, a row is left out
+together with its copies. An outlier would drag the likelihood's h up until it is reached, so
+isolated rows are not scored there.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import optimize, special
+from scipy.spatial import cKDTree
+
+from skcourse._core.progress import Report
+from skcourse._core.threads import parallel_map, slices
+from skcourse._core.types import Floats, Indices
+from skcourse._windows.reference import effective_size, robust_spread
+from skcourse._windows.shapes import WINDOWS
+from skcourse._windows.sums import WindowSums
+
+_LOG_STEP = math.log(2) / 2  # ∫f² needs the sums at √2·h, which are then the next point's
+_ISOLATED = 3.0  # times the larger of the spread and the usual gap between neighbours
+_WIDEST = 6.0  # likewise
+_SMALLEST_GAP = 1e-30  # in spreads
+_TOLERANCE = 1e-6  # of each sum, which lets large data in one or two dimensions use a grid
+_HOPELESS = 1e10  # the least-squares loss of an estimate that is worse than f = 0
+
+
+def cross_validated(X: Floats, weights: Floats, likelihood: bool, report: Report) -> Floats:
+    """One bandwidth for each column. None of them may be constant."""
+    sample = _Sample(X, weights)
+    loss = sample.likelihood_loss if likelihood else sample.squares_loss
+    # A Gaussian of width h reaches about h·√d, and smooths out a lattice from half its spacing.
+    floor = math.log(sample.usual_gap / (2 * math.sqrt(X.shape[1])))
+    ceiling = math.log(_WIDEST * max(1.0, sample.usual_gap / math.sqrt(X.shape[1])))
+    grid = np.arange(floor, ceiling + _LOG_STEP, _LOG_STEP)
+    choices = [sample.twins, np.zeros_like(sample.twins)]
+    losses = np.empty((len(grid), len(choices)))
+    for place, log_h in enumerate(grid):
+        losses[place] = [loss(log_h, twins) for twins in choices]
+        report(place / len(grid) / 2)
+    best, twins = _turning_point(losses[:, 0]), choices[0]
+    if best is None:
+        best, twins = int(np.argmin(losses[:, 1])), choices[1]
+    ends = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    # About the grid point, as the search's tolerance has a part relative to its variable.
+    found = optimize.minimize_scalar(
+        lambda offset: loss(grid[best] + offset, twins),
+        bounds=np.subtract(ends, grid[best]),
+        options={"xatol": 1e-4},
+    )
+    return math.exp(grid[best] + found.x) * sample.spreads
+
+
+def _turning_point(losses: Floats) -> int | None:
+    """The least loss, unless that is at the floor; then the last local minimum, if any."""
+    if best := int(np.argmin(losses)):
+        return best
+    dips = np.flatnonzero((losses[1:-1] < losses[:-2]) & (losses[1:-1] <= losses[2:]))
+    return int(dips[-1]) + 1 if len(dips) else None
+
+
+class _Sample:
+    """The distinct rows, with their shares of the weight."""
+
+    def __init__(self, X: Floats, weights: Floats) -> None:
+        rows, position = distinct(X)
+        shares, totals = weights / weights.sum(), np.bincount(position, weights)
+        self.shares = totals / totals.sum()
+        # A whole weight is so many observations. Any other belongs to one, and leaves with it.
+        if np.all(weights % 1 == 0):
+            self.twins = (totals - 1) / totals.sum()
+        else:
+            own = np.bincount(position, shares**2) / self.shares
+            self.twins = np.maximum(self.shares - own, 0.0)
+        self.spreads = np.array([robust_spread(column, weights) for column in X.T])
+        self.size = effective_size(weights)
+        self.rows = (rows - rows[len(rows) // 2]) / self.spreads
+        gaps = _nearest_gaps(self.rows)
+        self.usual_gap = max(float(np.median(gaps)), _SMALLEST_GAP)
+        self.is_scored = gaps <= _ISOLATED * max(1.0, self.usual_gap)
+        self._sums = WindowSums(self.rows, self.shares, WINDOWS["gaussian"], 2, np.ones(X.shape[1]))
+        self._recent = lru_cache(maxsize=2)(self._compute_others)
+
+    def likelihood_loss(self, log_h: float, twins: Floats) -> float:
+        with np.errstate(divide="ignore"):
+            logs = np.logaddexp(self._log_others(log_h), np.log(twins))[self.is_scored]
+        return self.rows.shape[1] * log_h - np.average(logs, weights=self.shares[self.is_scored])
+
+    def squares_loss(self, log_h: float, twins: Floats) -> float:
+        """−log(−criterion), as the criterion itself can overflow in high dimensions."""
+        dimension, shares = self.rows.shape[1], self.shares
+        with np.errstate(divide="ignore"):
+            fit = self._log_mean(np.logaddexp(self._log_others(log_h), np.log(twins)))
+        # Ordinary cross-validation divides by n², after Scott and Terrell (1987). Without the
+        # copies, too many pairs are missing for that.
+        if twins is not self.twins:
+            fit -= math.log(max(1 - shares @ shares, 1 / self.size))
+        square = self._log_mean(np.logaddexp(self._log_others(log_h + _LOG_STEP), np.log(shares)))
+        excess = square - dimension * _LOG_STEP - fit - math.log(2)
+        if not excess < 0:
+            return _HOPELESS
+        return dimension * log_h - fit - math.log(-math.expm1(excess))
+
+    def _log_mean(self, logs: Floats) -> float:
+        return float(special.logsumexp(logs + np.log(self.shares)))
+
+    def _log_others(self, log_h: float) -> Floats:
+        """At each row, the log of the sum over the other distinct rows."""
+        return self._recent(round(log_h, 12))
+
+    def _compute_others(self, log_h: float) -> Floats:
+        return self._sums.log_sums(self.rows, math.exp(log_h), _TOLERANCE, copies=self.shares)
+
+
+def distinct(X: Floats) -> tuple[Floats, Indices]:
+    """The distinct rows in sorted order, and each row's position among them."""
+    order = np.lexsort(X.T[::-1])
+    ordered, position = X[order], np.empty(len(X), dtype=np.intp)
+    is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
+    position[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], position
+
+
+def _nearest_gaps(rows: Floats) -> Floats:
+    tree = cKDTree(rows)
+    gaps = parallel_map(lambda part: tree.query(rows[part], [2])[0], slices(len(rows), 256))
+    return np.concatenate(gaps)[:, 0]

@@ -1,0 +1,313 @@
+"""Kernel density estimation."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.neighbors import BallTree, KDTree
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import Component, fitting, public
+from skcourse._core.inputs import check_vectors
+from skcourse._core.path import Candidate, Path, groups, recall, remember
+from skcourse._core.progress import progress_bar
+from skcourse._core.targets import check_sample_weight
+from skcourse._core.threads import thread_budget
+from skcourse._core.types import Floats
+from skcourse._windows import WINDOWS
+from skcourse._windows.bandwidth import RULES
+from skcourse.density._bandwidth import bandwidth_by_rule, given_bandwidth, neighbour_radii
+from skcourse.density._metric import METRICS, Metric, resolve_metric
+from skcourse.density._mixture import Mixture
+from skcourse.density._reflection import Reflected, check_bounds
+
+_ARRAY = rules.Rule(
+    "an array", lambda value: isinstance(value, list | tuple) or hasattr(value, "__array__")
+)
+# The candidates of a path share one unit of length, in which their squares must stay in range.
+_WIDEST_PATH = 1e50
+
+
+@dataclass
+class _Cache:
+    mixture: Mixture
+    law: Mixture | Reflected
+    tree: Any = None
+
+
+@public
+class KernelDensity(Component):
+    """Kernel density estimation: a window of unit mass on each row.
+
+    The density is ``f(x) = Σ w_i c k(‖x − x_i‖ / h) / (h^d Σ w_i)``, where k is the window's
+    profile and c gives it unit mass. Sums are exact by default and are taken in log space, so the
+    far tails are right too.
+
+    Parameters
+    ----------
+    bandwidth : float, array-like or str, default=1.0
+        The h above: the standard deviation of a Gaussian window, or the radius of a compact one.
+
+        - A number, or one for each column.
+        - A matrix H. Distances are then measured after whitening by its Cholesky factor, so H is
+          the covariance of a Gaussian window.
+        - "scott" or "silverman": each column's standard deviation times ``n^(−1/(d+4))``, or times
+          ``(n (d+2) / 4)^(−1/(d+4))``. "nrd0" and "nrd" are R's robust versions.
+        - "sheather-jones": the plug-in rule, which suits data with several modes.
+        - "cv-ls" or "cv-ml": leave-one-out cross-validation, by least squares or by likelihood.
+        - "adaptive": each row's window has the distance to its k-th neighbour as its bandwidth.
+
+        A rule finds a Gaussian bandwidth, and converts it to one that smooths as much with
+        `kernel`. A constant column gets the geometric mean of the other columns' bandwidths, or 1
+        if all are constant, with a warning.
+    algorithm : {"auto", "kd_tree", "ball_tree"}, default="auto"
+        The kind of `tree_`. It changes no result.
+    kernel : str, default="gaussian"
+        The window: "gaussian", "exponential", "tophat", "linear", "epanechnikov", "cosine",
+        "biweight", "tricube", or "parzen", which is the cube of side 2h.
+    metric : str, default="euclidean"
+        Any metric of scikit-learn's `BallTree`. The mass is 1 under every norm. A metric that is no
+        norm, such as "haversine", gets the Euclidean constant.
+    atol, rtol : float, default=0
+        The density may be off by ``atol + rtol * density``. Above 0, large data in one or two
+        dimensions is binned and convolved by FFT, wherever that provably keeps the tolerance.
+    breadth_first : bool, default=True
+        Accepted for compatibility. It changes no result.
+    leaf_size : int, default=40
+        The leaf size of `tree_`. It changes no result.
+    metric_params : dict, optional
+        The metric's parameters, such as ``{"p": 3}`` for "minkowski".
+    n_neighbors : int, optional
+        The k of "adaptive"; by default √n. Copies of a row are not its neighbours.
+    bounds : pair or array-like of shape (n_features, 2), optional
+        The domain, as (low, high) for all columns or for each. None leaves an end open. Mass
+        beyond a bound is reflected back, and the density outside is 0.
+    n_jobs : int, optional
+        The number of threads. By default, as many as BLAS may use.
+    verbose : bool, default=False
+        Show a progress bar while the bandwidth is chosen.
+
+    Attributes
+    ----------
+    bandwidth_ : float or ndarray
+        The bandwidth in use. A rule gives one for each column, or a float if there is one column.
+        "adaptive" gives one for each training row, which is 0 for a row without weight.
+    tree_ : KDTree or BallTree
+        scikit-learn's tree over the rows that have weight, built on first use. The estimate does
+        not need it.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X, where it has them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcourse.density import KernelDensity
+    >>> model = KernelDensity(kernel="epanechnikov").fit([[0], [1], [2]])
+    >>> print(np.exp(model.score_samples([[0.5], [1.5], [5]])))
+    [0.375 0.375 0.   ]
+    >>> print(model.cdf([[1], [3]]).round(6))
+    [0.5 1. ]
+    """
+
+    _cache: _Cache
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "bandwidth": rules.POSITIVE | _ARRAY | rules.one_of(*RULES, "adaptive"),
+        "algorithm": rules.one_of("auto", "kd_tree", "ball_tree"),
+        "kernel": rules.one_of(*WINDOWS),
+        "metric": rules.one_of(*METRICS),
+        "atol": rules.NON_NEGATIVE,
+        "rtol": rules.NON_NEGATIVE,
+        "breadth_first": rules.BOOLEAN,
+        "leaf_size": rules.integer(1),
+        "metric_params": rules.NONE | rules.instance_of(dict, "a dict"),
+        "n_neighbors": rules.NONE | rules.integer(1),
+        "bounds": rules.NONE | _ARRAY,
+        "n_jobs": rules.N_JOBS,
+        "verbose": rules.VERBOSE,
+    }
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = 1.0,
+        algorithm: str = "auto",
+        kernel: str = "gaussian",
+        metric: str = "euclidean",
+        atol: float = 0,
+        rtol: float = 0,
+        breadth_first: bool = True,
+        leaf_size: int = 40,
+        metric_params: dict[str, Any] | None = None,
+        n_neighbors: int | None = None,
+        bounds: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = False,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.algorithm = algorithm
+        self.kernel = kernel
+        self.metric = metric
+        self.atol = atol
+        self.rtol = rtol
+        self.breadth_first = breadth_first
+        self.leaf_size = leaf_size
+        self.metric_params = metric_params
+        self.n_neighbors = n_neighbors
+        self.bounds = bounds
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Keep the rows, and choose the bandwidth.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The sample.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k counts as k copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        rows = check_vectors(X, self, allow_sparse=False)
+        weights = check_sample_weight(sample_weight, len(rows))
+        shares = weights / weights.max()
+        shares /= shares.sum()
+        if (kept := shares > 0).all():
+            self._rows, self._shares = np.array(rows), shares
+        else:
+            self._rows, self._shares, weights = rows[kept], shares[kept], weights[kept]
+        self._total_weight = None if sample_weight is None else float(weights.sum())
+        self._window_name = self.kernel
+        self._metric_choice = (self.metric, dict(self.metric_params or {}))
+        metric = resolve_metric(*self._metric_choice, rows.shape[1])
+        self._check_metric(metric)
+        self._box = None if self.bounds is None else check_bounds(self.bounds, self._rows, X)
+        self._choose_bandwidth(weights, metric, X)
+        if self._radii is not None:
+            self.bandwidth_ = np.zeros(len(rows))
+            self.bandwidth_[kept] = self._radii
+        return self
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return the log of the density at each row. It is −inf where the density is 0."""
+        if (known := recall(self, X)) is not None:
+            return known.copy()
+        with thread_budget(self.n_jobs):
+            queries = self._queries(X)
+            return self._cache.law.log_density(queries, self.rtol, self.atol)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the log-likelihood of `X`: the sum of `score_samples`."""
+        return float(self.score_samples(X).sum())
+
+    def cdf(self, X: Any) -> Floats:
+        """For data with one column, return the probability of a value at most each row's."""
+        queries = self._queries(X)
+        if queries.shape[1] != 1:
+            raise ValueError(f"cdf needs X with one column, and this X has {queries.shape[1]}.")
+        self._require_norm("cdf")
+        with thread_budget(self.n_jobs):
+            return np.clip(self._cache.law.cdf(queries[:, 0]), 0.0, 1.0)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
+        """Draw `n_samples` rows from the density. The same `random_state` gives the same rows."""
+        check_is_fitted(self)
+        rules.integer(0).check(n_samples, "n_samples", "sample")
+        self._require_norm("sample")
+        return self._cache.law.draw(n_samples, check_random_state(random_state))
+
+    def __getattr__(self, name: str) -> Any:
+        # As a property, the tree would be built whenever a notebook displays the estimator.
+        if name != "tree_" or "_cache" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if self._cache.tree is None:
+            metric, parameters = self._metric_choice
+            is_kd = self.algorithm != "ball_tree" and metric in KDTree.valid_metrics
+            weights = None if self._total_weight is None else self._shares * self._total_weight
+            self._cache.tree = (KDTree if is_kd else BallTree)(
+                self._rows, self.leaf_size, metric, sample_weight=weights, **parameters
+            )
+        return self._cache.tree
+
+    def _check_metric(self, metric: Metric) -> None:
+        if self.algorithm == "kd_tree" and self.metric not in KDTree.valid_metrics:
+            raise ValueError(f"algorithm='kd_tree' cannot use metric={self.metric!r}. Use 'auto'.")
+        if metric.distances is None:
+            return
+        metric.distances(self._rows[:1], self._rows[:1])  # raises if the columns do not suit it
+        if self.bounds is not None or self.kernel == "parzen":
+            what = "kernel='parzen'" if self.bounds is None else "bounds"
+            raise ValueError(f"{what} needs a metric that is a norm, and {self.metric!r} is not.")
+
+    def _require_norm(self, method: str) -> None:
+        if self._cache.mixture.metric.distances is not None:
+            raise ValueError(f"{method} needs a metric that is a norm, and {self.metric!r} is not.")
+
+    def _choose_bandwidth(self, weights: Floats, metric: Metric, X: Any) -> None:
+        rows, window, choice = self._rows, WINDOWS[self.kernel], self.bandwidth
+        self._radii: Floats | None = None
+        self.bandwidth_: Any
+        with progress_bar(self.verbose, "KernelDensity") as (report,):
+            if not isinstance(choice, str):
+                self.bandwidth_ = given_bandwidth(choice, rows.shape[1], metric)
+            elif choice == "adaptive":
+                p = window.norm(metric.p)
+                self._radii = neighbour_radii(rows, weights, self.n_neighbors, metric, p, report)
+            else:
+                found = bandwidth_by_rule(choice, rows, weights, window, metric, X, report)
+                self.bandwidth_ = found
+
+    def _build_cache(self) -> _Cache:
+        metric = resolve_metric(*self._metric_choice, self._rows.shape[1])
+        bandwidth = self.bandwidth_ if self._radii is None else 1.0
+        if np.ndim(bandwidth) == 2:
+            bandwidth = np.linalg.cholesky(bandwidth)
+        window = WINDOWS[self._window_name]
+        mixture = Mixture(self._rows, self._shares, window, metric, bandwidth, self._radii)
+        return _Cache(mixture, mixture if self._box is None else Reflected(mixture, self._box))
+
+    def _queries(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return check_vectors(X, self, reset=False, allow_sparse=False)
+
+    def _fit_path(
+        self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
+    ) -> Path:
+        """Candidates that differ only in a numeric bandwidth share the rows and the distances."""
+        for group in groups(candidates, {"bandwidth"}):
+            values = {at: candidates[at].get("bandwidth", self.bandwidth) for at in group}
+            usable = [at for at in group if isinstance(values[at], Real)]
+            usable = sorted(
+                (at for at in usable if 0 < values[at] < np.inf), key=values.__getitem__
+            )
+            if len(usable) < 2 or values[usable[-1]] > _WIDEST_PATH * values[usable[0]]:
+                continue
+            first = clone(self).set_params(**candidates[usable[0]])
+            if first.bounds is None and first.rtol == first.atol == 0:
+                models = first.fit(X, y, **fit)._siblings([values[at] for at in usable], queries)
+                yield from zip(usable, models, strict=True)
+
+    def _siblings(self, bandwidths: list[float], queries: Sequence[Any]) -> list[Self]:
+        """This model at each of the rising `bandwidths`, with its answers for `queries` ready."""
+        models = [copy.copy(self).set_params(bandwidth=value) for value in bandwidths]
+        for model in models:
+            model.bandwidth_ = float(model.bandwidth)
+            model._cache = model._build_cache()
+        widths = np.array(bandwidths, dtype=np.float64)
+        for query in queries:
+            with thread_budget(self.n_jobs):
+                table = self._cache.mixture.log_densities(self._queries(query), widths)
+            for model, answer in zip(models, table.T, strict=True):
+                remember(model, query, answer)
+        return models
