@@ -21,9 +21,7 @@ _TRUSTED_GAP = 1e8  # 1 − H_ii has eight digits where it is this many times it
 class LeaveOneOut:
     """The errors at the alphas that one rotated factorisation serves."""
 
-    def __init__(
-        self, data: CentredData, found: Factorisation, alphas: Floats
-    ) -> None:
+    def __init__(self, data: CentredData, found: Factorisation, alphas: Floats) -> None:
         self._data, self._found, self._alphas = data, found, alphas
         self._kept = found.shrinking(alphas)
         self._share = (1 / data.weight.clip(min=1))[:, None]  # of each row's weight, left out

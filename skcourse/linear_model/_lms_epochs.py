@@ -23,7 +23,6 @@ class FullBatch:
     """Gradient descent on the whole loss. It converges for steps below 2 / largest curvature."""
 
     is_noisy = False
-    n_steps = 1
 
     def __init__(self, loss: Loss, momentum: Momentum) -> None:
         self._loss, self._momentum = loss, momentum
@@ -58,7 +57,6 @@ class Minibatches:
         self._epochs, self._n_visits = visits.epochs(), len(visits.rows)
         self._mean_step = visits.steps.mean()
         self._size = min(batch_size, self._n_visits)
-        self.n_steps = -(-self._n_visits // self._size)
         self._targets = np.ascontiguousarray((data.Y - coordinates.level).T)
         ridge = loss.ridge * coordinates.gain**2 if loss.ridge else np.empty(0)
         layout = (coordinates.centre, coordinates.gain, float(data.fit_intercept), ridge)

@@ -70,6 +70,7 @@ class Loss:
     ) -> None:
         self.data, self.coordinates, self._x = data, coordinates, x
         self.ridge = alpha / x.total_weight
+        self.spread = float(y.variance.sum()) / 2  # the loss of answering the mean
         self._offset = data.x_mean - coordinates.centre
         self._squares = float((data.targets**2).sum())
         self._x_unit = inverse_root(x.variance + self.ridge)[:, None]

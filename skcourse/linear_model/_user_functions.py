@@ -41,7 +41,9 @@ def evaluate(basis: Any, X: Matrix, counts: list[int] | None = None) -> list[Flo
     return parts
 
 
-def output_names(functions: list[tuple[str, Any]], counts: list[int], inputs: list[str]) -> list[str]:
+def output_names(
+    functions: list[tuple[str, Any]], counts: list[int], inputs: list[str]
+) -> list[str]:
     """Only a NumPy ufunc is known to work on each column apart, and so can be named after them."""
     names = []
     for (name, function), count in zip(functions, counts, strict=True):
