@@ -1,0 +1,66 @@
+"""Kernel regression with the Gaussian window, against statsmodels' KernelReg."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.job import Job, Race, largest_difference, optional
+from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor
+
+SMOOTHERS = {"lc": NadarayaWatsonRegressor, "ll": LocalLinearRegressor}
+
+
+def wave(n_rows, n_columns, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_columns))
+    return X, np.sin(2 * X).sum(axis=1) + 0.3 * rng.normal(size=n_rows)
+
+
+def kernel_reg(X, y, kind, bandwidth):
+    module = optional("statsmodels.nonparametric.kernel_regression")
+    return module.KernelReg(y, X, "c" * X.shape[1], kind, bandwidth)
+
+
+def if_installed(call):
+    return {"statsmodels": call} if optional("statsmodels") else {}
+
+
+def predict_race(kind, n_rows, n_queries, n_columns):
+    (X, y), queries = wave(n_rows, n_columns), wave(n_queries, n_columns, seed=1)[0]
+    bandwidth = np.full(n_columns, 0.3 * np.sqrt(n_columns))
+    return Race(
+        lambda: SMOOTHERS[kind](bandwidth=bandwidth).fit(X, y).predict(queries),
+        if_installed(lambda: kernel_reg(X, y, kind, bandwidth).fit(queries)[0]),
+        largest_difference,
+    )
+
+
+def search_race(kind, n_rows, n_columns):
+    X, y = wave(n_rows, n_columns)
+    return Race(
+        lambda: SMOOTHERS[kind]().fit(X, y).bandwidth_,
+        if_installed(lambda: kernel_reg(X, y, kind, "cv_ls").bw),
+        lambda ours, theirs: f"h within {np.max(np.abs(ours / np.abs(theirs) - 1)):.1%}",
+    )
+
+
+def memory_race():
+    (X, y), (queries, targets) = wave(200_000, 3), wave(50_000, 3, seed=1)
+    return Race(
+        lambda: NadarayaWatsonRegressor(bandwidth=0.1).fit(X, y).score(queries, targets),
+        agreement=lambda score, _: f"R² = {score:.3f}",
+    )
+
+
+def jobs():
+    for n_columns in (1, 3, 10):
+        name = f"Nadaraya–Watson predict, 20,000 × 2,000 × {n_columns}"
+        yield Job(name, partial(predict_race, "lc", 20_000, 2000, n_columns), {"statsmodels": 50})
+    for n_rows, n_columns in ((1000, 1), (500, 3)):
+        name = f"Nadaraya–Watson bandwidth search, {n_rows:,} × {n_columns}"
+        yield Job(name, partial(search_race, "lc", n_rows, n_columns), {"statsmodels": 100})
+    yield Job(
+        "local linear predict, 20,000 × 2,000 × 3", partial(predict_race, "ll", 20_000, 2000, 3)
+    )
+    yield Job("local linear bandwidth search, 500 × 1", partial(search_race, "ll", 500, 1))
+    yield Job("Nadaraya–Watson memory, 200,000 × 50,000 × 3", memory_race)

@@ -1,0 +1,235 @@
+"""What the two smoothers share: everything but the degree of the local fit."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import Component, fitting
+from skcourse._core.inputs import check_vectors, column_name
+from skcourse._core.pairwise import plain
+from skcourse._core.path import Candidate, Path, recall
+from skcourse._core.progress import progress_bar
+from skcourse._core.ranks import choose_rank, ranked_distances
+from skcourse._core.targets import check_sample_weight, check_targets
+from skcourse._core.threads import thread_budget
+from skcourse._core.types import Floats
+from skcourse._search import build_index
+from skcourse._windows import WINDOWS, normal_reference
+from skcourse.smoothing._path import fit_path
+from skcourse.smoothing._sample import Sample, make_sample
+from skcourse.smoothing._selection import column_spreads, select_bandwidths
+from skcourse.smoothing._smooth import predict, smooth, standard_errors, with_noise_as_targets
+from skcourse.smoothing._sweep import Method
+
+_SMALLEST_BANDWIDTH = 1e-300
+
+_WIDTH = rules.number("a number > 0", lambda value: value > 0)
+_WIDTHS = rules.Rule(
+    "one such number for each column",
+    lambda value: np.iterable(value) and {*map(_WIDTH.accepts, value)} == {True},
+)
+
+
+@dataclass
+class _Cache:
+    sample: Sample
+    index: Any = None  # the neighbour search, for bandwidth="adaptive"
+    noise: Sample | None = None  # made when a standard error is first asked for
+
+
+class KernelSmoother(RegressorMixin, Component):
+    """A weighted least-squares fit around each query."""
+
+    _is_linear: ClassVar[bool]
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "kernel": rules.one_of(*WINDOWS),
+        "bandwidth": rules.one_of("cv", "aicc", "scott", "silverman", "adaptive")
+        | _WIDTH
+        | _WIDTHS,
+        "n_neighbors": rules.NONE | rules.integer(1),
+        "subsample": rules.NONE | rules.integer(1),
+        "verbose": rules.VERBOSE,
+        "n_jobs": rules.N_JOBS,
+    }
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "gaussian",
+        bandwidth: Any = "cv",
+        n_neighbors: int | None = None,
+        subsample: int | None = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.n_neighbors = n_neighbors
+        self.subsample = subsample
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Store the rows and choose the bandwidths.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets. All outputs share the bandwidths.
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's factor in the local fits. If all are whole numbers, a weight of k counts as k
+            copies of the row, and leave-one-out leaves out one copy. Otherwise each row is one
+            observation, and is left out whole.
+
+        Returns
+        -------
+        self
+        """
+        rows = check_vectors(X, self, allow_sparse=False)
+        y = check_targets(y, len(rows), multi_output=True)
+        sample = make_sample(rows, y, check_sample_weight(sample_weight, len(y)))
+        self._arrays, self._output_shape = tuple(sample), y.shape[1:]
+        self._window = self.kernel
+        is_adaptive = isinstance(self.bandwidth, str) and self.bandwidth == "adaptive"
+        size = float(sample.counts.sum())
+        self.n_neighbors_ = choose_rank(self.n_neighbors, size) if is_adaptive else None
+        self.bandwidth_ = None if is_adaptive else self._choose_bandwidths(sample, X)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return f(x) for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+        return_std : bool, default=False
+            Whether to return the standard error of f(x) too. For f(x) = Σ l_i y_i it is
+            σ(x) √(Σ l_i²), where σ²(x) is the window's mean of the squared leave-one-out residuals,
+            each scaled to have variance σ². It leaves out the bias of smoothing, and the noise of
+            a new target. The first such call smooths all training rows.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_queries,) or (n_queries, n_outputs)
+        std : ndarray of the same shape
+            Only with `return_std`. It is infinite if the model has seen a single observation.
+        """
+        check_is_fitted(self)
+        if not return_std and (known := recall(self, X)) is not None:
+            return known.copy()
+        queries = check_vectors(X, self, reset=False, allow_sparse=False)
+        with thread_budget(self.n_jobs), progress_bar(self.verbose, "predict") as (report,):
+            fit = (self._cache.sample, self._method(), self._base_widths())
+            scales = self._scales(queries)
+            if not return_std:
+                return self._shaped(predict(*fit, queries, scales, report))
+            answers = smooth(*fit, queries, scales, variances=True, report=report)
+            errors = np.full_like(answers.means[:, 0], np.inf)
+            if self._cache.sample.copies.sum() > 1:
+                errors = standard_errors(*fit, queries, scales, answers.variances, self._noise())
+        return self._shaped(answers.means[:, 0]), errors.reshape(-1, *self._output_shape)
+
+    def _choose_bandwidths(self, sample: Sample, X: Any) -> Floats:
+        if not isinstance(self.bandwidth, str):
+            return _check_bandwidths(self.bandwidth, len(sample.columns))
+        spreads, window = column_spreads(sample), WINDOWS[self.kernel]
+        varies = spreads > 0
+        if not varies.all():
+            names = ", ".join(column_name(X, int(column)) for column in np.flatnonzero(~varies))
+            warnings.warn(
+                f"X is constant in {names}. Such a column is ignored: its bandwidth is infinite.",
+                stacklevel=4,
+            )
+        bandwidths = np.full(len(spreads), np.inf)
+        if not varies.any():
+            return bandwidths
+        sample = sample._replace(columns=sample.columns[varies], units=sample.units[varies])
+        if self.bandwidth in ("scott", "silverman"):
+            gaussian = normal_reference(sample.columns.T, sample.counts, self.bandwidth)
+            bandwidths[varies] = gaussian * window.from_gaussian(len(gaussian))
+            return bandwidths
+        problem = (sample, spreads[varies], window, self._method(), self.bandwidth, self.subsample)
+        with progress_bar(self.verbose, "bandwidth") as (report,):
+            found = select_bandwidths(*problem, report)
+        if not found.converged:
+            warnings.warn(
+                f"The search for bandwidth={self.bandwidth!r} was still improving when it ran out "
+                "of steps. Use fewer columns, or give the bandwidth.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        bandwidths[varies] = found.bandwidths
+        return bandwidths
+
+    def _method(self) -> Method:
+        # A flat window at the k-th neighbour's radius averages k rows, as k-NN regression does.
+        is_adaptive = self.n_neighbors_ is not None
+        has_edge = self._window == "parzen" or (self._window == "tophat" and is_adaptive)
+        return Method(WINDOWS[self._window].code, has_edge, self._is_linear)
+
+    def _base_widths(self) -> Floats:
+        """The bandwidths that `_scales` multiplies."""
+        if self.bandwidth_ is not None:
+            return np.maximum(self.bandwidth_, _SMALLEST_BANDWIDTH)
+        sample = self._cache.sample
+        widest = float(np.ptp(sample.columns / 2, axis=1).max())
+        return np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
+
+    def _scales(self, queries: Floats) -> Floats | float:
+        return 1.0 if self.n_neighbors_ is None else self._radii(queries, [self.n_neighbors_])
+
+    def _radii(self, queries: Floats, ranks: Sequence[int]) -> Floats:
+        radii = ranked_distances(self._cache.index, queries, self._cache.sample.counts, ranks)
+        return radii / self._base_widths()[0]
+
+    def _noise(self) -> Sample:
+        if self._cache.noise is None:
+            sample = self._cache.sample
+            scales = self._scales(plain(sample.columns.T))
+            fit = (sample, self._method(), self._base_widths())
+            self._cache.noise = with_noise_as_targets(*fit, scales)
+        return self._cache.noise
+
+    def _shaped(self, means: Floats) -> Floats:
+        if not np.isfinite(means).all():
+            raise ValueError(
+                f"The prediction for row {np.argwhere(~np.isfinite(means))[0, 0]} of X overflows. "
+                "Scale X and y down."
+            )
+        return means.reshape(-1, *self._output_shape)
+
+    def _build_cache(self) -> _Cache:
+        sample = Sample(*map(plain, self._arrays))
+        if self.n_neighbors_ is None:
+            return _Cache(sample)
+        metric = "euclidean" if WINDOWS[self._window].norm(2.0) == 2 else "chebyshev"
+        return _Cache(sample, build_index(plain(sample.columns.T), metric=metric))
+
+    def _fit_path(
+        self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
+    ) -> Path:
+        return fit_path(self, candidates, X, y, queries, fit)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _check_bandwidths(bandwidth: Any, n_columns: int) -> Floats:
+    widths = np.array(bandwidth, dtype=float)
+    if widths.ndim and len(widths) != n_columns:
+        raise ValueError(f"bandwidth has {len(widths)} entries, and X has {n_columns} columns.")
+    return np.full(n_columns, widths)

@@ -1,0 +1,134 @@
+"""The search for the bandwidths that minimise a criterion.
+
+A criterion may have several minima, so a scan over a common factor comes first. Brent's method then
+refines that factor. With several columns, L-BFGS sets their proportions under the Gaussian window,
+the one whose criterion is smooth, and any other window then finds its own common factor.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from skcourse._core.progress import Report
+from skcourse._core.ranks import quantiles
+from skcourse._core.types import Floats
+from skcourse._windows import WINDOWS, Window, standard_deviations
+from skcourse.smoothing._criteria import Criterion
+from skcourse.smoothing._sample import Sample
+from skcourse.smoothing._sweep import Method
+
+_NORMAL_IQR = 1.349
+_MAX_STEPS = 500
+
+# The search works in octaves: the log₂ of a bandwidth over its column's spread.
+_LIMIT = 40
+_FIRST_TOP = 1
+_WORTH_EXTENDING = 1e-7
+_PRECISION = 1e-3
+# Under a compact window the criterion has a kink or a step wherever the edge meets a row.
+_COMPACT_STEP = 1 / 4
+
+
+@dataclass(frozen=True)
+class Selection:
+    bandwidths: Floats
+    converged: bool
+
+
+def column_spreads(sample: Sample) -> Floats:
+    """Each column's standard deviation, or less where outliers inflate it. 0 if it is constant."""
+    counts = sample.counts
+    deviations = standard_deviations(sample.columns.T, counts)
+    middles = [np.ptp(quantiles(column, counts, [0.25, 0.75])) for column in sample.columns]
+    robust = np.array(middles) / _NORMAL_IQR
+    return np.where(robust > deviations * 2.0**-_LIMIT, np.minimum(robust, deviations), deviations)
+
+
+def select_bandwidths(
+    sample: Sample,
+    spreads: Floats,
+    window: Window,
+    method: Method,
+    name: str,
+    subsample: int | None,
+    report: Report,
+) -> Selection:
+    """Minimise the criterion `name`. A constant column's spread and bandwidth are infinite."""
+    dimension, converged = int(np.isfinite(spreads).sum()), True
+    # The scan reaches down to the spacing of the rows.
+    bottom = math.floor(-math.log2(len(sample.weights)) / dimension) - 1
+    if dimension > 1:
+        gaussian = method._replace(code=WINDOWS["gaussian"].code, has_edge=False)
+        criterion = Criterion(sample, gaussian, name, subsample)
+        octaves = np.arange(bottom, _FIRST_TOP + 1.0)
+        start = octaves[_best(criterion.along(spreads, 2**octaves))]
+        report(0.2)
+        found = _descend(criterion, spreads, start, report)
+        if method.code == gaussian.code:
+            return found
+        spreads, converged, bottom = found.bandwidths, found.converged, -2
+    spreads = spreads * window.from_gaussian(dimension)
+    criterion = Criterion(sample, method, name, subsample)
+    step = _COMPACT_STEP if window.is_compact else 1.0
+    octaves, values = _scan(criterion, spreads, bottom, step)
+    report(0.5)
+    if window.is_compact:
+        octaves = octaves[_best(values)] + np.linspace(-step, step, 17)
+        values = criterion.along(spreads, 2**octaves)
+    return Selection(spreads * 2 ** _refine(criterion, spreads, octaves, values), converged)
+
+
+def _best(values: Floats) -> int:
+    """Of values that are equal but for rounding, the last: the smoothest fit."""
+    return int(np.flatnonzero(values <= values.min() + 1e-10)[-1])
+
+
+def _scan(criterion: Criterion, spreads: Floats, bottom: int, step: float) -> tuple[Floats, Floats]:
+    """The criterion on a grid of octaves, which grows while an end of it is clearly the best."""
+    octaves = np.arange(bottom, _FIRST_TOP + step, step, dtype=float)
+    values = criterion.along(spreads, 2**octaves)
+    for end, inner, outward in ((0, slice(1, None), -step), (-1, slice(-1), step)):
+        while abs(octaves[end]) < _LIMIT and values[end] < values[inner].min() - _WORTH_EXTENDING:
+            more = octaves[end] + outward * np.arange(1, 3)
+            values = np.append(values, criterion.along(spreads, 2**more))
+            octaves = np.append(octaves, more)
+            order = np.argsort(octaves)
+            octaves, values = octaves[order], values[order]
+    return octaves, values
+
+
+def _refine(criterion: Criterion, spreads: Floats, octaves: Floats, values: Floats) -> float:
+    """The best octave between the neighbours of the grid's best."""
+    best = _best(values)
+    if best in (0, len(values) - 1):
+        return float(octaves[best])
+    result = optimize.minimize_scalar(
+        lambda octave: criterion.along(spreads, np.array([2**octave]))[0],
+        bounds=(octaves[best - 1], octaves[best + 1]),
+        options={"xatol": _PRECISION},
+    )
+    return float(result.x if result.fun < values[best] else octaves[best])
+
+
+def _descend(criterion: Criterion, spreads: Floats, start: float, report: Report) -> Selection:
+    """Give each column its own bandwidth, starting from a common octave."""
+    remaining = 0.8
+
+    def evaluate(octaves: Floats) -> tuple[float, Floats]:
+        nonlocal remaining
+        value, gradient = criterion.with_gradient(spreads * 2**octaves)
+        remaining *= 0.95  # the number of steps is not known ahead
+        report(1 - remaining)
+        return value, gradient * math.log(2)
+
+    result = optimize.minimize(
+        evaluate,
+        np.full(len(spreads), start),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-_LIMIT, _LIMIT)] * len(spreads),
+        options={"maxiter": _MAX_STEPS, "ftol": 1e-7, "gtol": 1e-5},
+    )
+    return Selection(spreads * 2**result.x, result.nit < _MAX_STEPS)

@@ -1,0 +1,54 @@
+"""The smoothers and their criteria, written out one query at a time."""
+
+import numpy as np
+
+PROFILES = {
+    "gaussian": lambda t: np.exp(-(t**2) / 2),
+    "exponential": lambda t: np.exp(-t),
+    "tophat": lambda t: 1.0 * (t < 1),
+    "parzen": lambda t: 1.0 * (t <= 1),
+    "linear": lambda t: (1 - t) * (t < 1),
+    "epanechnikov": lambda t: (1 - t**2) * (t < 1),
+    "biweight": lambda t: (1 - t**2) ** 2 * (t < 1),
+    "tricube": lambda t: (1 - t**3) ** 3 * (t < 1),
+    "cosine": lambda t: np.cos(np.pi * t / 2) * (t < 1),
+}
+
+
+def distances(offsets, kernel):
+    return np.linalg.norm(offsets, np.inf if kernel == "parzen" else 2, axis=1)
+
+
+def row_factors(X, query, bandwidth, is_linear, kernel="gaussian", weight=1.0):
+    """The l for which the smoother's answer at `query` is l @ y."""
+    heights = weight * PROFILES[kernel](distances((X - query) / bandwidth, kernel))
+    design = np.column_stack([np.ones(len(X)), X - query])[:, : None if is_linear else 1]
+    return np.linalg.pinv(np.sqrt(heights)[:, None] * design)[0] * np.sqrt(heights)
+
+
+def smoother_matrix(X, queries, *arguments, **options):
+    return np.array([row_factors(X, query, *arguments, **options) for query in queries])
+
+
+def leave_one_out_matrix(X, bandwidth, is_linear, kernel="gaussian", weight=1.0):
+    others = (1 - np.eye(len(X))) * weight
+    return np.array(
+        [row_factors(X, x, bandwidth, is_linear, kernel, w) for x, w in zip(X, others, strict=True)]
+    )
+
+
+def criterion(name, X, y, bandwidth, is_linear, kernel="gaussian", weight=1.0):
+    n, y = len(X), y.reshape(len(X), -1)
+    if name == "cv":
+        matrix, penalty = leave_one_out_matrix(X, bandwidth, is_linear, kernel, weight), 0
+    else:
+        matrix = smoother_matrix(X, X, bandwidth, is_linear, kernel, weight)
+        penalty = (1 + np.trace(matrix) / n) / (1 - (np.trace(matrix) + 2) / n)
+    squares = np.mean((y - matrix @ y) ** 2 / y.var(axis=0, ddof=1), axis=1)
+    return np.log(np.average(squares, weights=weight * np.ones(n))) + penalty
+
+
+def wave(n_rows, n_columns, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n_rows, n_columns))
+    return X, np.sin(2 * X[:, 0]) + X[:, -1] ** 2 / 3 + 0.2 * rng.normal(size=n_rows)
