@@ -1,0 +1,199 @@
+"""What the learners of one conjunction share: two classes, growing categories, and the evidence."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skcourse._core import parameters as rules
+from skcourse._core.targets import check_labels
+from skcourse._core.types import Mask
+from skcourse.concept._base import SymbolicClassifier, encode
+from skcourse.concept._columns import Codes, Column, code_type, in_order, is_missing, plain
+from skcourse.concept._evidence import ANY, EMPTY, Evidence
+from skcourse.concept._hypothesis import Hypothesis, Symbol
+from skcourse.concept._trace import MAX_TRACE_ROWS, Trace, TraceStep
+
+_SYMBOLS = {ANY: Symbol.ANY, EMPTY: Symbol.EMPTY}
+
+Boundaries = tuple[list[Hypothesis], list[Hypothesis] | None]
+
+
+class ConjunctionLearner(SymbolicClassifier):
+    """Learns which rows belong to one class, as a conjunction of their values."""
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "pos_label": rules.NONE | rules.Rule("a class label", np.isscalar)
+    }
+
+    pos_label: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    @property
+    def _evidence(self) -> Evidence:
+        return Evidence(self._specific, self._negatives, self._negative_rows, self.n_samples_seen_)
+
+    def _keep(self, evidence: Evidence) -> None:
+        self._specific: Codes = evidence.specific
+        self._negatives: Codes = evidence.negatives
+        self._negative_rows: Codes = evidence.negative_rows
+        self.n_samples_seen_: int = evidence.n_seen
+
+    def _examples(self, X: Any, y: Any, classes: Any, *, reset: bool) -> tuple[Codes, Mask]:
+        """Take in the classes and categories of a batch. Return its codes and its positives."""
+        columns = self._read(X, reset=reset)
+        labels, positions = check_labels(y, len(columns[0].codes))
+        self._learn_classes(labels, classes, reset)
+        if reset:
+            self._start(self._declared_categories())
+        self._learn_categories(columns)
+        is_positive = np.array([label == self.pos_label_ for label in labels.tolist()])
+        return encode(columns, self.categories_), is_positive[positions]
+
+    def _learn_classes(self, labels: Any, classes: Any, reset: bool) -> None:
+        known = {*labels.tolist(), *([] if reset else self.classes_.tolist())}
+        if classes is not None:
+            allowed = set(check_labels(classes, len(classes))[0].tolist())
+            if known - allowed:
+                raise ValueError(f"classes={classes!r} leaves out {in_order(known - allowed)}.")
+            known = allowed
+        if len(known) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(known)} classes. Use "
+                "ID3Classifier, or learn one class against the rest, with y == label."
+            )
+        if reset:
+            self.pos_label_ = self._positive_class(in_order(known))
+        ordered = in_order(known | {self.pos_label_})
+        if len({isinstance(label, str) for label in ordered}) > 1:
+            raise ValueError(f"The classes in y and pos_label mix text and numbers: {ordered}.")
+        self.classes_: Any = labels if labels.tolist() == ordered else np.array(ordered)
+
+    def _positive_class(self, known: list[Any]) -> Any:
+        if self.pos_label is None and len(known) == 1:
+            raise ValueError(
+                f"y has one class, {known[0]!r}, which may be the positive or the negative one. "
+                "Set pos_label, or give partial_fit both classes."
+            )
+        if self.pos_label is None:
+            return known[1]
+        if self.pos_label in known:
+            return known[known.index(self.pos_label)]
+        if len(known) == 2:
+            raise ValueError(f"pos_label={self.pos_label!r} is not among the classes {known}.")
+        return plain(self.pos_label)
+
+    def _declared_categories(self) -> dict[int, list[Any]]:
+        """The columns whose categories the user has fixed."""
+        given, names = getattr(self, "categories", "auto"), self._names()
+        if isinstance(given, str):
+            return {}
+        if isinstance(given, Mapping):
+            if unknown := [name for name in given if name not in names]:
+                raise ValueError(f"categories names {unknown}, and X has the columns {names}.")
+            pairs = [(names.index(name), values) for name, values in given.items()]
+        elif len(given) != len(names):
+            raise ValueError(f"categories has {len(given)} lists, and X has {len(names)} columns.")
+        else:
+            pairs = list(enumerate(given))
+        return {j: self._checked_categories(values, j) for j, values in pairs}
+
+    def _checked_categories(self, values: Any, j: int) -> list[Any]:
+        is_list = isinstance(values, Iterable) and not isinstance(values, str)
+        checked = in_order(set(map(plain, values))) if is_list else []
+        if not checked or any(map(is_missing, checked)):
+            raise ValueError(
+                f"categories must list the values of {self._title(j)}, with none missing. "
+                f"Got {values!r}."
+            )
+        return checked
+
+    def _start(self, declared: dict[int, list[Any]]) -> None:
+        self._fixed_columns = sorted(declared)
+        self.categories_ = [declared.get(j, []) for j in range(self.n_features_in_)]
+        self._keep(Evidence.none(self.n_features_in_))
+
+    def _learn_categories(self, columns: list[Column]) -> None:
+        for j, column in enumerate(columns):
+            if self.categories_[j]:
+                self._check_later_column(column, j)
+            else:
+                self._check_discrete(column, j)
+        before = self.categories_
+        pairs = zip(before, columns, strict=True)
+        self.categories_ = [in_order({*known, *column.values}) for known, column in pairs]
+        if self.n_samples_seen_ and self.categories_ != before:
+            self._recode(before)
+
+    def _recode(self, before: list[list[Any]]) -> None:
+        """New values have moved the old ones to other positions."""
+        stored = self._negatives
+        if self._evidence.has_positive:
+            stored = np.vstack([stored, self._specific.clip(min=0)])
+        columns = [Column(values, stored[:, j]) for j, values in enumerate(before)]
+        codes = encode(columns, self.categories_).astype(code_type(max(self._sizes())))
+        self._negatives = codes[: len(self._negatives)]
+        if self._evidence.has_positive:
+            self._specific = np.where(self._specific == ANY, ANY, codes[-1].astype(np.intp))
+
+    def _check_later_column(self, column: Column, j: int) -> None:
+        if j not in self._fixed_columns:
+            return super()._check_later_column(column, j)
+        allowed = set(self.categories_[j])
+        for position, value in enumerate(column.values):
+            if value not in allowed:
+                raise ValueError(
+                    f"In X, {self._title(j)} holds {value!r} at row {column.first_row(position)}, "
+                    f"and categories allows only {self.categories_[j]}."
+                )
+
+    def _sizes(self) -> list[int]:
+        return [len(values) for values in self.categories_]
+
+    def _hypotheses(self, conjunctions: Iterable[Codes]) -> list[Hypothesis]:
+        """In the user's terms: those with the fewest conditions first, then by column and value."""
+        names = getattr(self, "feature_names_in_", None)
+        rows = sorted((codes.tolist() for codes in conjunctions), key=_general_first)
+        return [Hypothesis(self._decode(row), names) for row in rows]
+
+    def _decode(self, row: list[int]) -> Iterator[Any]:
+        for code, values in zip(row, self.categories_, strict=True):
+            yield _SYMBOLS[code] if code < 0 else values[code]
+
+    def _label_positions(self, is_positive: Mask) -> Any:
+        if len(self.classes_) == 1 and not is_positive.all():
+            raise ValueError(
+                f"Row {is_positive.argmin()} of X is not {self.pos_label_!r}, the only class seen "
+                "so far, so it has no label. Name both classes in partial_fit(X, y, classes)."
+            )
+        positive = self.classes_.tolist().index(self.pos_label_)
+        return np.where(is_positive, positive, 1 - positive)
+
+    def _extend_trace(
+        self, rows: Codes, is_positive: Mask, boundaries: Callable[[Evidence], Boundaries]
+    ) -> Trace:
+        """Replay a batch one row at a time, from the evidence that came before it."""
+        evidence = self._evidence
+        trace = Trace((evidence.n_seen and self.trace_) or [])
+        if len(trace) + len(rows) > MAX_TRACE_ROWS:
+            raise ValueError(
+                f"A trace holds at most {MAX_TRACE_ROWS:,} rows, and X brings it to "
+                f"{len(trace) + len(rows):,}. Use trace=False, or fewer rows."
+            )
+        labels = self.classes_[self._label_positions(is_positive)].tolist()
+        for row, (i, label) in zip(itertools.count(evidence.n_seen), enumerate(labels)):
+            evidence = evidence.extended(rows[i : i + 1], is_positive[i : i + 1])
+            example = dict(zip(self._names(), self._decode(rows[i].tolist()), strict=True))
+            trace.append(TraceStep(row, example, label, *boundaries(evidence)))
+        return trace
+
+
+def _general_first(codes: list[int]) -> tuple[Any, ...]:
+    conditions = [(j, code) for j, code in enumerate(codes) if code != ANY]
+    return codes[0] == EMPTY, len(conditions), conditions

@@ -1,0 +1,87 @@
+"""Find-S: the most specific conjunction that covers the positive examples."""
+
+from typing import Any, ClassVar, Self
+
+from skcourse._core import parameters as rules
+from skcourse._core.estimator import fitting, public
+from skcourse._core.threads import thread_budget
+from skcourse.concept._conjunctive import Boundaries, ConjunctionLearner
+from skcourse.concept._evidence import Evidence, covers
+
+
+@public
+class FindS(ConjunctionLearner):
+    """The most specific conjunction that covers every positive example.
+
+    It starts from ⟨∅, …, ∅⟩, takes the values of the first positive row, and turns a value into
+    ``?`` when a later positive row differs. Negative rows change nothing. If the result covers one,
+    no conjunction fits the data.
+
+    Parameters
+    ----------
+    pos_label : str, int or bool, optional
+        The class to describe. By default it is the later of the two in sorted order, such as "Yes",
+        True or 1. It is needed where y holds one class only.
+    trace : bool, default=False
+        Record the hypothesis after each example, for up to 1,000 of them.
+
+    Attributes
+    ----------
+    hypothesis_ : Hypothesis
+        The conjunction.
+    covered_negatives_ : ndarray of shape (n_covered,)
+        The negative rows that it covers. Rows count from 0, through all calls of `partial_fit`.
+    trace_ : Trace or None
+        The steps, if `trace` is set.
+    classes_, pos_label_
+        The classes in sorted order, and the positive one.
+    categories_ : list of lists
+        The values of each column, in sorted order.
+    n_samples_seen_, n_features_in_, feature_names_in_
+        The number of rows so far, and the number and names of the columns.
+
+    Examples
+    --------
+    >>> from skcourse.concept import FindS
+    >>> from skcourse.datasets import load_enjoy_sport
+    >>> FindS().fit(*load_enjoy_sport(return_X_y=True)).hypothesis_
+    ⟨Sunny, Warm, ?, Strong, ?, ?⟩
+    """
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {**ConjunctionLearner._rules, "trace": rules.BOOLEAN}
+
+    def __init__(self, *, pos_label: Any = None, trace: bool = False) -> None:
+        self.pos_label = pos_label
+        self.trace = trace
+
+    @fitting
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from a table of categories `X` and its labels `y`, forgetting all earlier rows."""
+        return self._learn(X, y, None, reset=True)
+
+    @fitting
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn from more rows, which may bring new values. The result equals one `fit` on all.
+
+        A first batch with one class needs either `pos_label` or `classes`, the two labels.
+        """
+        return self._learn(X, y, classes, reset=not hasattr(self, "classes_"))
+
+    def predict(self, X: Any) -> Any:
+        """Return the positive class for the rows that the hypothesis covers, or else the other."""
+        with thread_budget():
+            rows = self._queries(X)
+            return self.classes_[self._label_positions(covers(self._specific, rows))]
+
+    def _learn(self, X: Any, y: Any, classes: Any, *, reset: bool) -> Self:
+        rows, is_positive = self._examples(X, y, classes, reset=reset)
+        trace = self._extend_trace(rows, is_positive, self._boundaries) if self.trace else None
+        evidence = self._evidence.extended(rows, is_positive)
+        self._keep(evidence)
+        (self.hypothesis_,) = self._hypotheses([evidence.specific])
+        self.covered_negatives_ = evidence.covered_negatives()
+        self.trace_ = trace
+        return self
+
+    def _boundaries(self, evidence: Evidence) -> Boundaries:
+        return self._hypotheses([evidence.specific]), None
