@@ -88,7 +88,7 @@ def compare_rest(
         # Among the strings of one list, the earlier groups meet this one from their side.
         rows = np.concatenate(groups[place:]) if A is B else np.flatnonzero(a_long)
         rows = rows[~a_listed[rows]] if b_listed[columns[0]] else rows
-        lanes = _side_by_side(B[columns]) if len(rows) else None
+        lanes = _side_by_side(B[columns])
         for row in rows.tolist():
             values = compare(A.keys[A.starts[row] : A.starts[row + 1]], lanes, length, decay)
             out[row, columns] = values

@@ -135,7 +135,8 @@ class IndexedKernel(Kernel):
 
     def diagonal(self, A: Prepared) -> Floats:
         out = np.zeros((len(A), 1))
-        self._add_block(*A.estranged(), out)
+        apart, joined = A.estranged()
+        self._add_block(apart, joined, out)
         return out[:, 0]
 
 

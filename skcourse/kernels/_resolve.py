@@ -100,6 +100,12 @@ def for_repeated_use(kernel: Kernel, rows: Prepared, megabytes: float) -> tuple[
     """Swap a costly kernel for its Gram matrix, if that fits. Refuse one that is not symmetric."""
     if not kernel.is_cheap and 8 * count_rows(rows) ** 2 <= megabytes * 2**20:
         kernel, rows = StoredKernel(), StoredKernel().prepare(kernel.gram(rows, rows))
+    require_symmetric(kernel, rows)
+    return kernel, rows
+
+
+def require_symmetric(kernel: Kernel, rows: Prepared) -> None:
+    """Test a few rows, unless the kernel is one of the formulas on vectors."""
     if isinstance(kernel, StoredKernel) or not kernel.is_cheap:
         sample = take_rows(rows, slice(_SYMMETRY_SAMPLE))
         gram = kernel.gram(sample, sample)
@@ -108,7 +114,6 @@ def for_repeated_use(kernel: Kernel, rows: Prepared, megabytes: float) -> tuple[
                 "The kernel is not symmetric: K(x, z) differs from K(z, x) on the training rows. "
                 "Average the two."
             )
-    return kernel, rows
 
 
 def _scaled_gamma(X: Matrix, weight: Floats) -> float:

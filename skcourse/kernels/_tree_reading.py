@@ -78,7 +78,8 @@ def _read_tuples(tree: Any, row: int, forest: Forest) -> None:
         label, parent = pending.pop()
         if isinstance(label, tuple | list):
             # An NLTK tree is a list of its children alone.
-            node = [label.label(), *label] if callable(getattr(label, "label", None)) else label
+            own_label = getattr(label, "label", None)
+            node = [own_label(), *label] if callable(own_label) else label
             if not node or isinstance(node[0], tuple | list):
                 raise BadExample(
                     row,
