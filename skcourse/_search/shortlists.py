@@ -75,6 +75,11 @@ class ProductShortlist:
         return rows, np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
 
 
+def nearby_together(points: Floats) -> Indices:
+    """An order in which each query finds the previous one's part of a tree still in the cache."""
+    return cKDTree(points, 32, compact_nodes=False, balanced_tree=False).indices
+
+
 def _scattered(count: int) -> Indices:
     """An order that samples evenly. In sorted data, each row would beat all those before it."""
     return np.argsort(np.arange(count) * ((5**0.5 - 1) / 2) % 1.0)

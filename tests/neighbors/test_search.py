@@ -1,0 +1,132 @@
+"""Every method of search gives the answer of the plain formula, to the last bit."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from skcourse._search import Method, build_index
+from skcourse._search.dense import DenseIndex
+from skcourse._search.sparse import SparseCosineIndex, SparseMinkowskiIndex
+
+FORMULAS = {
+    "euclidean": lambda gaps: np.sqrt(sum(gap * gap for gap in gaps)),
+    "manhattan": lambda gaps: sum(gaps),
+    "chebyshev": lambda gaps: gaps.max(axis=0),
+}
+
+DATA = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "ties": lambda rng, shape: rng.integers(0, 3, shape).astype(float),
+    "few distinct rows": lambda rng, shape: np.sin(
+        np.arange(shape[1]) * rng.integers(0, 4, (shape[0], 1))
+    ),
+    "all equal": lambda rng, shape: np.full(shape, 0.1),
+    "far from the origin": lambda rng, shape: 1.7e9 + rng.normal(size=shape),
+    "clusters that float32 cannot resolve": lambda rng, shape: (
+        1e7 * rng.integers(0, 8, (shape[0], 1)) + rng.normal(size=shape)
+    ),
+    "ties that only float64 breaks": lambda rng, shape: (
+        rng.integers(0, 2, shape) + 1e-9 * rng.normal(size=shape)
+    ),
+    "outliers": lambda rng, shape: (
+        rng.normal(size=shape) * rng.choice([1, 1, 1, 1e30], (shape[0], 1))
+    ),
+    "mixed units": lambda rng, shape: rng.normal(size=shape) * np.geomspace(1e-8, 1e8, shape[1]),
+    "sorted": lambda rng, shape: np.sort(rng.normal(size=shape), axis=0),
+}
+
+
+def plain_search(X, queries, k, metric="euclidean"):
+    distances = FORMULAS[metric](np.abs(queries.T[:, :, None] - X.T[:, None]))
+    rows = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, rows, axis=1), rows
+
+
+def assert_found(actual, expected):
+    np.testing.assert_array_equal(actual[1], expected[1])
+    np.testing.assert_array_equal(actual[0], expected[0])
+
+
+@pytest.mark.parametrize("kind", DATA)
+@pytest.mark.parametrize("metric", FORMULAS)
+@pytest.mark.parametrize("width", [1, 3, 17])
+def test_every_method_matches_the_formula(kind, metric, width):
+    rng = np.random.default_rng(width)
+    X, queries = DATA[kind](rng, (1103, width)), DATA[kind](rng, (45, width))
+    queries[:5] = X[:5]
+    distances, rows = plain_search(X, queries, len(X), metric)
+    for algorithm in ("kd_tree", "brute"):
+        index = build_index(X, metric, method=Method(algorithm))
+        for k in (1, 7, 60, len(X)):
+            assert_found(index.query(queries, k), (distances[:, :k], rows[:, :k]))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_shape_matches_the_formula(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_queries, width = rng.integers(1, [400, 300, 40])
+    make = list(DATA.values())[seed % len(DATA)]
+    X, queries = make(rng, (n_rows, width)), make(rng, (n_queries, width))
+    k = min(rng.integers(1, 12), n_rows)
+    for algorithm in ("auto", "kd_tree", "brute"):
+        index = build_index(X, method=Method(algorithm, leaf_size=1 + seed))
+        assert_found(index.query(queries, k), plain_search(X, queries, k))
+
+
+def test_queries_come_back_in_their_own_order():
+    rng = np.random.default_rng(0)
+    X, queries = rng.normal(size=(200, 2)), rng.normal(size=(2500, 2))
+    assert_found(build_index(X).query(queries, 3), plain_search(X, queries, 3))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_ordinary_data_needs_no_scan(monkeypatch, metric, algorithm):
+    X = 1e3 + np.random.default_rng(0).normal(size=(3000, 6))
+    X[0] = 1e15
+    monkeypatch.setattr(DenseIndex, "scan", None)
+    rows = build_index(X, metric, method=Method(algorithm)).query(X[1:99], 5)[1]
+    np.testing.assert_array_equal(rows[:, 0], np.arange(1, 99))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-200, 1e200, 1e300])
+@pytest.mark.parametrize("p", [1, 2, 3, 60])
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_powers_neither_overflow_nor_underflow(scale, p, algorithm):
+    X = np.random.default_rng(0).normal(size=(150, 4))
+    expected = np.sort((np.abs(X[:20, None] - X) ** p).sum(axis=2) ** (1 / p))[:, :4]
+    index = build_index(X * scale, "minkowski", {"p": p}, Method(algorithm))
+    np.testing.assert_allclose(index.query(X[:20] * scale, 4)[0] / scale, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("values", ["binary", "real", "tiny", "huge"])
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf, "cosine"])
+def test_sparse_rows_match_dense_rows_to_the_last_bit(values, p):
+    rng = np.random.default_rng(0)
+    X = (rng.random((4300, 30)) < 0.1) * (
+        1.0 if values == "binary" else rng.normal(size=(4300, 30))
+    )
+    X *= {"tiny": 1e-200, "huge": 1e200}.get(values, 1)
+    X[3] = 0
+    if p == "cosine":
+        index, dense = SparseCosineIndex(sparse.csr_array(X)), build_index(X, "cosine")
+    else:
+        index = SparseMinkowskiIndex(sparse.csr_array(X), p)
+        dense = build_index(X, "minkowski", {"p": p})
+    assert_found(index.query(sparse.csr_array(X[:12]), 6), dense.query(X[:12], 6))
+
+
+def test_very_wide_sparse_rows_stay_sparse():
+    columns = [0, 10**7 - 1, 5, 10**7 - 1]
+    X = sparse.csr_array(([3.0, 4, 1, 4], columns, [0, 2, 3, 4]), shape=(3, 10**7))
+    distances, rows = build_index(X).query(X[[2]], 3)
+    assert rows.tolist() == [[2, 0, 1]]
+    np.testing.assert_allclose(distances, [[0, 3, 17**0.5]])
+
+
+def test_impossible_requests_are_refused():
+    index = build_index(np.eye(3))
+    with pytest.raises(ValueError, match="4 neighbours among 3"):
+        index.query(np.eye(3), 4)
+    with pytest.raises(ValueError, match="2 columns"):
+        index.query(np.eye(2), 1)
