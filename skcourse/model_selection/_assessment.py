@@ -82,7 +82,8 @@ def last_step(estimator: Any) -> Any:
 
 
 def is_search(estimator: Any) -> bool:
-    return all(hasattr(estimator, name) for name in ("estimator", "cv", "refit", "scoring"))
+    marks = ("estimator", "cv", "refit", "scoring", "return_train_score")
+    return all(hasattr(estimator, name) for name in marks)
 
 
 def _choice(model: Any) -> Any:

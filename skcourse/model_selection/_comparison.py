@@ -7,6 +7,7 @@ Error", 2003) replace it with s² (1 / k + n_test / n_train).
 
 import html
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -113,7 +114,7 @@ class Comparison:
     def to_frame(self) -> Any:
         """Return `to_dict` as a pandas data frame, indexed by name."""
         try:
-            import pandas as pd
+            pd = import_module("pandas")
         except ImportError as error:
             raise ImportError("to_frame needs pandas. Install it, or use to_dict.") from error
         return pd.DataFrame(self.to_dict()).set_index("name")

@@ -38,7 +38,7 @@ class Fold:
         """Those rows of X. Of a precomputed matrix, only the training columns are kept."""
         if not pairwise:
             return take(self.X, rows)
-        shape = getattr(self.X, "shape", ())
+        shape: tuple[int, ...] = getattr(self.X, "shape", ())
         if len(shape) != 2 or shape[0] != shape[1]:
             raise ValueError(
                 "A precomputed X must be a square array or sparse matrix, with a row and a "

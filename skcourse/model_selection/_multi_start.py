@@ -1,16 +1,18 @@
 """Estimators that depend less on the luck of one random start."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from skcourse._core import parameters as rules
 from skcourse._core.estimator import public
 from skcourse._core.targets import check_labels, check_targets
 from skcourse._core.types import Floats
 from skcourse.model_selection._starts import MultiStart
+from skcourse.model_selection._wrapper import ESTIMATOR
 
 
 def _has_probabilities(wrapper: Any) -> bool:
@@ -77,6 +79,13 @@ class MultiStartClassifier(ClassifierMixin, MultiStart):
     """
 
     classes_: Any
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "estimator": rules.Rule(
+            "a classifier", lambda e: ESTIMATOR.accepts(e) and is_classifier(e)
+        ),
+        **MultiStart._rules,
+    }
 
     def predict(self, X: Any) -> Any:
         """Return the chosen start's labels, or the likeliest on average."""
@@ -150,6 +159,11 @@ class MultiStartRegressor(RegressorMixin, MultiStart):
     >>> print(((model.predict(X) - y) ** 2).mean() < model.error_mean_)
     True
     """
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "estimator": rules.Rule("a regressor", lambda e: ESTIMATOR.accepts(e) and is_regressor(e)),
+        **MultiStart._rules,
+    }
 
     def predict(self, X: Any) -> Floats:
         """Return the chosen start's predictions, or the mean of all."""

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._core import parameters as rules
+from skcourse._core.inputs import check_vectors
 from skcourse._core.rows import count_rows
 from skcourse._core.targets import check_sample_weight
 from skcourse._core.types import Floats, Indices
@@ -20,7 +21,7 @@ from skcourse.model_selection._folds import Fold, fit_on, is_pairwise, spare_cop
 from skcourse.model_selection._hold_out import SHARE
 from skcourse.model_selection._results import ranks, report_trouble
 from skcourse.model_selection._scoring import ONE_SCORING, Outcome, Scoring
-from skcourse.model_selection._wrapper import ESTIMATOR, Wrapper
+from skcourse.model_selection._wrapper import Wrapper
 
 
 class MultiStart(Wrapper):
@@ -28,10 +29,10 @@ class MultiStart(Wrapper):
 
     estimators_: list[Any]
     selected_index_: int | None
+    n_features_in_: int
     _training_rows: Indices | None
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        "estimator": ESTIMATOR,
         "n_starts": rules.integer(1),
         "combine": rules.one_of("best", "median", "average"),
         "validation_fraction": rules.NONE | SHARE,
@@ -143,10 +144,20 @@ class MultiStart(Wrapper):
         """What the chosen start says about X, or what every start says if they are averaged."""
         check_is_fitted(self)
         if self._training_rows is not None:
-            X = (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, self._training_rows]
+            X = self._training_columns(X)
         if self.selected_index_ is not None:
             return [getattr(self.estimators_[self.selected_index_], method)(X)]
         return [getattr(model, method)(spare_copy(X)) for model in self.estimators_]
+
+    def _training_columns(self, X: Any) -> Any:
+        """The starts know nothing of the held-out rows' columns in a precomputed matrix."""
+        X = check_vectors(X)
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"A precomputed X needs a column for each of the {self.n_features_in_} training "
+                f"rows. Got {X.shape[1]}."
+            )
+        return X[:, self._training_rows]
 
 
 def _run(

@@ -34,7 +34,7 @@ class Wrapper(MetaEstimatorMixin, Component):
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
-        vars(self).update(fitted)
+        self.__dict__.update(fitted)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
