@@ -18,6 +18,9 @@ _SAMPLE = 64
 _FARTHEST = 1e12
 _TREE_ROUNDING = 1e-10
 
+# Up to this power, no gap between points overflows in the tree, and only one below 1e-15 underflows.
+_HIGHEST_POWER = 20
+
 
 @dataclass(frozen=True)
 class Method:
@@ -75,7 +78,7 @@ class MinkowskiIndex(DenseIndex):
         self._centre, self._unit = _centre_and_size(sample, stretch)
         self._factors = stretch / self._unit
         self._lister: Any = None
-        if p >= 1 and method.wants_tree(*self._rows.shape, p):
+        if (1 <= p <= _HIGHEST_POWER or p == np.inf) and method.wants_tree(*self._rows.shape, p):
             self._lister = TreeShortlist(self._rows, self._points, p, method.leaf_size)
         elif p == 2:
             self._lister = ProductShortlist(self._rows, self._points)
@@ -94,7 +97,7 @@ class MinkowskiIndex(DenseIndex):
         points = self._points(queries)
         rows, floor = self._lister(points, length)
         # Each coordinate of a point is rounded, and so are the tree's sums.
-        floor = floor * (1 - _TREE_ROUNDING) - 16 * EPS * np.einsum("ij->i", np.abs(points))
+        floor = floor * (1 - _TREE_ROUNDING) - 16 * EPS * (1 + np.einsum("ij->i", np.abs(points)))
         with np.errstate(over="ignore"):
             return rows, np.maximum(floor, 0.0) * self._unit
 

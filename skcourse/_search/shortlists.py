@@ -32,9 +32,7 @@ class TreeShortlist:
 
     def __call__(self, points: Floats, length: int) -> tuple[Indices, Floats]:
         distances, rows = self._tree.query(points, length, p=self._p)
-        # Where a high power overflows, the tree reports a row that does not exist.
-        floor = np.where(distances[:, -1] < np.inf, distances[:, -1], 0.0)
-        return np.minimum(rows, self._tree.n - 1, dtype=np.intp), floor
+        return rows, distances[:, -1]
 
 
 class ProductShortlist:

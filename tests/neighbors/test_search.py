@@ -90,7 +90,7 @@ def test_ordinary_data_needs_no_scan(monkeypatch, metric, algorithm):
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e-200, 1e200, 1e300])
-@pytest.mark.parametrize("p", [1, 2, 3, 60])
+@pytest.mark.parametrize("p", [1, 2, 3, 20, 60])
 @pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 def test_powers_neither_overflow_nor_underflow(scale, p, algorithm):
     X = np.random.default_rng(0).normal(size=(150, 4))
