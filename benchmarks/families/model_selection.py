@@ -1,0 +1,55 @@
+"""Grid searches over 5 folds, with the refit. `GridSearchCV` always has ``n_jobs=-1``."""
+
+from functools import partial
+
+import numpy as np
+from sklearn import neighbors, svm
+from sklearn.model_selection import GridSearchCV
+
+import skcourse
+from benchmarks import datasets
+from benchmarks.job import Job, Race
+from skcourse.model_selection import PathSearchCV
+
+BUILT_IN = "scikit-learn"
+PLAIN = "ours in GridSearchCV"
+
+
+def agreement(ours, theirs):
+    found, expected = (search.cv_results_["mean_test_score"] for search in (ours, theirs))
+    choice = "same choice" if ours.best_params_ == theirs.best_params_ else "another choice"
+    return f"{choice}, scores within {np.max(np.abs(found / expected - 1)):.0e} of their size"
+
+
+def race(ours, theirs, grid, *data):
+    peers = {
+        name: partial(GridSearchCV(estimator, grid, n_jobs=-1).fit, *data)
+        for name, estimator in [(BUILT_IN, theirs), (PLAIN, ours)]
+    }
+    return Race(partial(PathSearchCV(ours, grid).fit, *data), peers, agreement)
+
+
+def svm_race():
+    X, _, y, _ = datasets.load("spambase")
+    grid = {"C": np.logspace(-1, 3, 9), "gamma": np.logspace(-3, -1, 5)}
+    return race(skcourse.SVC(), svm.SVC(), grid, X[:2000], y[:2000])
+
+
+def neighbours_race():
+    X, X_rest, y, y_rest = datasets.load("satimage")
+    grid = {"n_neighbors": range(1, 26), "weights": ["uniform", "distance"]}
+    models = skcourse.KNeighborsClassifier(), neighbors.KNeighborsClassifier()
+    return race(*models, grid, np.vstack([X, X_rest]), np.append(y, y_rest))
+
+
+def density_race():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 2)) + 3 * rng.integers(0, 2, (5000, 2))
+    grid = {"bandwidth": np.geomspace(0.1, 2, 20)}
+    return race(skcourse.KernelDensity(), neighbors.KernelDensity(), grid, X)
+
+
+def jobs():
+    yield Job("SVC, 9 C × 5 gamma, 2,000 of spambase", svm_race, {BUILT_IN: 10}, needs="spambase")
+    yield Job("k-NN, 25 k × 2 weights, satimage", neighbours_race, {BUILT_IN: 20}, needs="satimage")
+    yield Job("KDE, 20 bandwidths, 5,000 × 2", density_race, {BUILT_IN: 50})

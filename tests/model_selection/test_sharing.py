@@ -1,0 +1,123 @@
+"""What is shared is done once, on the training rows alone, wherever it runs."""
+
+import threading
+
+import joblib
+import numpy as np
+import pytest
+import sklearn
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from skcourse.model_selection import PathSearchCV
+from skcourse.svm import SVR
+from tests.model_selection.helpers import (
+    Log,
+    PathShrinker,
+    Shift,
+    Shrinker,
+    assert_like_grid_search,
+    assert_same_results,
+    numbered_rows,
+)
+
+X, y = numbered_rows()
+GRID = {"second__by": [1, 2], "model__factor": [0.5, 0.8, 1]}
+
+
+def chain(log=None):
+    steps = [("first", Shift(3, log)), ("second", Shift(0, log)), ("model", PathShrinker(log=log))]
+    return Pipeline(steps)
+
+
+def test_each_shared_step_and_each_path_runs_once_for_a_fold():
+    log = Log()
+    PathSearchCV(chain(log), GRID, cv=4, refit=False).fit(X, y)
+    for_a_fold = {"shift": 1 + 2, "path": 2, "query": 4, "recall": 4, "fit": 2, "predict": 2}
+    assert log.count_kinds() == {kind: 4 * count for kind, count in for_a_fold.items()}
+
+
+def test_held_out_rows_are_only_ever_queries():
+    log, (split, *_) = Log(), KFold(4, shuffle=True, random_state=0).split(X)
+    PathSearchCV(chain(log), GRID, cv=[split], refit=False).fit(X, y)
+    assert len(log.count_kinds()) == 6
+    for kind, rows in log:
+        assert rows == set(split[0] if kind in ("shift", "path", "fit") else split[1])
+
+
+def test_steps_that_overwrite_their_input_do_not_disturb_each_other():
+    options = {"cv": 3, "refit": False}
+    assert_like_grid_search(chain(), GRID, X, y, **options)
+    assert_like_grid_search(chain(), GRID, X, y, scoring=lambda m, X, y: m.score(X, y), **options)
+    assert_like_grid_search(Ridge(copy_X=False), {"alpha": [1, 2]}, X, y, **options)
+    np.testing.assert_array_equal(X, numbered_rows()[0])
+
+
+def test_a_path_that_breaks_off_is_completed_by_ordinary_fits():
+    class Broken(PathShrinker):
+        def _fit_path(self, *arguments):
+            yield next(super()._fit_path(*arguments))
+            raise MemoryError
+
+    log, grid = Log(), {"factor": [0.2, 0.4, 0.6]}
+    assert_like_grid_search(Broken(), grid, X, y, error_score="raise")
+    PathSearchCV(Broken(log=log), grid, refit=False).fit(X, y)
+    assert log.count_kinds()["fit"] == 2 * 5
+
+
+def test_a_subclass_with_its_own_fit_does_not_inherit_the_path():
+    class Doubled(SVR):
+        def fit(self, X, y):
+            return super().fit(X, 2 * y)
+
+    assert_like_grid_search(Doubled(), {"C": [1, 10]}, X, y, cv=2)
+
+
+def test_a_subclass_of_pipeline_is_fitted_whole():
+    class Subsampled(Pipeline):
+        def fit(self, X, y):
+            return super().fit(X[::2], y[::2])
+
+    assert_like_grid_search(Subsampled(chain().steps), GRID, X, y, refit=False)
+
+
+def test_an_interrupt_in_a_path_is_no_failed_fit():
+    class Interrupted(Shrinker):
+        def _fit_path(self, *arguments):
+            raise SystemError from KeyboardInterrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        PathSearchCV(Interrupted(), {"factor": [1, 2]}).fit(X, y)
+
+
+@pytest.mark.parametrize("estimator", [PathShrinker(), Shrinker()])
+def test_more_workers_than_folds_change_no_score(estimator):
+    search = PathSearchCV(chain().set_params(model=estimator), GRID, cv=2, refit=False)
+    with joblib.parallel_config("threading", n_jobs=7):
+        spread = sklearn.clone(search).fit(X, y)
+    assert_same_results(spread, search.fit(X, y), 0)
+
+
+def test_folds_share_threads_and_settings_by_default():
+    meeting = threading.Barrier(2, timeout=60)
+
+    def scoring(model, X, y):
+        meeting.wait()
+        return sklearn.get_config()["working_memory"]
+
+    search = PathSearchCV(SVR(), {}, cv=2, scoring=scoring, error_score="raise")
+    with threadpool_limits(2), sklearn.config_context(working_memory=77):
+        assert search.fit(X, y).best_score_ == 77
+
+
+def test_other_estimators_keep_the_calling_thread_and_their_blas():
+    def scoring(model, X, y):
+        assert threading.current_thread() is caller
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    caller = threading.current_thread()
+    search = PathSearchCV(Ridge(), {}, cv=2, scoring=scoring, error_score="raise")
+    with threadpool_limits(2):
+        assert search.fit(X, y).best_score_ == scoring(None, X, y)

@@ -1,0 +1,47 @@
+import numpy as np
+
+from skcourse.linear_model import LMSClassifier, LMSRegressor, TikhonovClassifier, TikhonovRegressor
+from skcourse.model_selection import (
+    CoarseToFineSearchCV,
+    CoordinateSearchCV,
+    MultiStartClassifier,
+    MultiStartRegressor,
+    PathSearchCV,
+)
+from skcourse.svm import SVC
+from tests.rules.case import Case, unchanged
+
+INVARIANT = {"ignores_origin": True, "rescaled": unchanged}
+ALPHAS = {"alpha": [0.1, 10.0]}
+# The checks expect the estimator's own errors, which error_score would gather into one.
+STRICT = {"cv": 2, "error_score": "raise"}
+ONLINE = {"batch_size": 8, "max_iter": 20, "tol": None}
+
+
+def slow(model):
+    def problem():
+        rng = np.random.default_rng(0)
+        return model, rng.normal(size=(100_000, 20)), rng.integers(0, 2, 100_000)
+
+    return problem
+
+
+CASES = [
+    Case(
+        PathSearchCV(SVC(), {"C": [1, 10]}, **STRICT),
+        **INVARIANT,
+        many_rows=1000,
+        slow_fit=slow(PathSearchCV(SVC(), {"C": [10, 100]})),
+    ),
+    Case(
+        CoarseToFineSearchCV(TikhonovRegressor(), ALPHAS, n_refinements=1, **STRICT),
+        ignores_origin=True,
+    ),
+    Case(CoordinateSearchCV(TikhonovClassifier(), ALPHAS, **STRICT), ignores_origin=True),
+    Case(MultiStartClassifier(LMSClassifier(**ONLINE), n_starts=2, combine="average"), **INVARIANT),
+    Case(
+        MultiStartRegressor(LMSRegressor(**ONLINE), n_starts=2),
+        **INVARIANT,
+        slow_fit=slow(MultiStartRegressor(LMSRegressor(batch_size=1, tol=None, max_iter=10**6))),
+    ),
+]
