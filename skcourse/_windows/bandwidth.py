@@ -1,5 +1,7 @@
 """The rules that choose a Gaussian bandwidth for each column."""
 
+import warnings
+
 import numpy as np
 
 from skcourse._core.progress import Report, silent
@@ -23,7 +25,14 @@ def gaussian_bandwidths(rule: str, X: Floats, weights: Floats, report: Report = 
     if rule in ("scott", "silverman"):
         return normal_reference(X, weights, rule)
     if rule in ("cv-ls", "cv-ml"):
-        return cross_validated(X, weights, rule == "cv-ml", report)
+        if (found := cross_validated(X, weights, rule == "cv-ml", report)) is not None:
+            return found
+        warnings.warn(
+            f"The rows of X are so tied or so sparse that bandwidth={rule!r} has no optimum above "
+            "their resolution. 'sheather-jones' is used in its place.",
+            stacklevel=6,
+        )
+        rule = "sheather-jones"
     size = effective_size(weights)
     if rule == "sheather-jones":
         alone = np.array([sheather_jones(column, weights) for column in X.T])

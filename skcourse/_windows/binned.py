@@ -14,6 +14,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from skcourse._core.compile import FUSED, compiled
+from skcourse._core.pairwise import plain
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats
 from skcourse._windows.profiles import GAUSSIAN
@@ -21,8 +22,11 @@ from skcourse._windows.shapes import LOG_NEGLIGIBLE, Window
 
 FEWEST_ROWS = 4096
 MOST_CELLS = 2**22
-_CELLS_PER_ROW = 128  # beyond this the exact sums are cheaper than the grid
+# Beyond so many cells for each row, in one and in two dimensions, exact sums are cheaper.
+_CELLS_PER_ROW = {1: 4, 2: 64}
+_ALWAYS_AFFORDABLE = 2**17
 
+_EPSILON = 2.0**-52
 _COARSEST = 4.0  # cells to a bandwidth
 _MARGIN = 4  # cells around a window, for the stencils of a row and of a query
 # The error for each unit of fourth difference. A smooth window errs by 3/128 in each of the two
@@ -38,12 +42,13 @@ class Grid:
     step: Floats
     sums: Floats  # at each node; one dimension is stored as a single column
     errors: Floats  # the bound for a query in each cell
+    rounding: float  # a bound on the relative error from adding up the rows
 
     def read(self, queries: Floats) -> tuple[Floats, Floats]:
         """The sums, and bounds on their errors. The bound is infinite off the grid."""
         sums, errors = np.zeros(len(queries)), np.full(len(queries), np.inf)
         _gather(queries, self.origin, 1 / self.step, self.sums, self.errors, sums, errors)
-        return sums, errors
+        return sums, errors + self.rounding * np.abs(sums)
 
 
 def build_grid(
@@ -66,17 +71,27 @@ def build_grid(
     # Far from 0, the rounding of `origin` could eat up the border that keeps the stencils inside.
     if not np.all(np.abs((low - origin) / step - border) < 0.5):
         return None
-    _scatter(points, shares, origin, 1 / step, spread, counts)
-    noise = 16 * np.finfo(float).eps * np.linalg.norm(spread) * np.linalg.norm(heights)
+    _scatter(
+        points,
+        plain(shares[:1] if shares.strides == (0,) else shares),
+        origin,
+        1 / step,
+        spread,
+        counts,
+    )
+    noise = 16 * _EPSILON * np.linalg.norm(spread) * np.linalg.norm(heights)
     errors = np.abs(_convolve(counts, bounds)) + noise + 2 * math.exp(LOG_NEGLIGIBLE)
-    return Grid(origin, step, _convolve(spread, heights), errors)
+    return Grid(
+        origin, step, _convolve(spread, heights), errors, _EPSILON * (len(points) + max(shape))
+    )
 
 
 def _choose_fineness(
     span: Floats, window: Window, p: float, tolerance: float, n_rows: int
 ) -> float | None:
     """How many cells make a bandwidth."""
-    dimension, cells = len(span), min(MOST_CELLS, _CELLS_PER_ROW * n_rows)
+    dimension = len(span)
+    cells = min(MOST_CELLS, max(_CELLS_PER_ROW[dimension] * n_rows, _ALWAYS_AFFORDABLE))
     finest = math.prod((cells ** (1 / dimension) / (span + 2 * window.reach())).tolist())
     finest **= 1 / dimension
     fineness = _COARSEST
@@ -95,13 +110,15 @@ def _tabulate(window: Window, p: float, fineness: float, dimension: int) -> tupl
     line = np.abs(np.arange(-half, half + 1.0)) / fineness
     offsets = np.meshgrid(line, line if dimension == 2 else [0.0], indexing="ij")
     heights = np.exp(window.log_profile(np.linalg.norm(offsets, p, axis=0)))
-    differences = sum(
-        np.abs(ndimage.convolve1d(heights, [1.0, -4.0, 6.0, -4.0, 1.0], axis))
-        for axis in range(dimension)
-    )
     is_smooth = window.code == GAUSSIAN and (p == 2 or dimension == 1)
-    factor = _SMOOTH_ERROR if is_smooth else _ROUGH_ERROR
-    return heights, factor * ndimage.maximum_filter(differences, size=3)
+    bounds = np.zeros_like(heights)
+    for axis in range(dimension):
+        differences = np.abs(ndimage.convolve1d(heights, [1.0, -4.0, 6.0, -4.0, 1.0], axis))
+        # Two stencils reach three nodes each way, and a corner may lie at any of them. Along its
+        # own axis, a difference covers two of the three.
+        cells = [3 if is_smooth or other == axis else 7 for other in range(2)]
+        bounds += ndimage.maximum_filter(differences, cells)
+    return heights, bounds * (_SMOOTH_ERROR if is_smooth else _ROUGH_ERROR)
 
 
 def _convolve(grid: Floats, table: Floats) -> Floats:
@@ -127,17 +144,21 @@ def _stencil(position: float) -> tuple[int, tuple[float, float, float, float]]:
 def _scatter(
     points: Floats, shares: Floats, origin: Floats, inverse: Floats, spread: Floats, counts: Floats
 ) -> None:
-    for i in range(len(points)):
-        row, down = _stencil((points[i, 0] - origin[0]) * inverse[0])
-        share, column = shares[i], 0
-        if len(origin) == 1:
+    """Spread the rows over the nodes, and count them by cell. One share may stand for all."""
+    stride, x0, x_factor = int(len(shares) > 1), origin[0], inverse[0]
+    if len(origin) == 1:
+        for i in range(len(points)):
+            share, (row, down) = shares[i * stride], _stencil((points[i, 0] - x0) * x_factor)
             for a in range(4):
                 spread[np.uintp(row + a - 1), 0] += share * down[a]
-        else:
-            column, across = _stencil((points[i, 1] - origin[1]) * inverse[1])
-            for a in range(4):
-                for b in range(4):
-                    spread[row + a - 1, column + b - 1] += share * down[a] * across[b]
+            counts[np.uintp(row), 0] += share
+        return
+    for i in range(len(points)):
+        share, (row, down) = shares[i * stride], _stencil((points[i, 0] - x0) * x_factor)
+        column, across = _stencil((points[i, 1] - origin[1]) * inverse[1])
+        for a in range(4):
+            for b in range(4):
+                spread[row + a - 1, np.uintp(column + b - 1)] += share * down[a] * across[b]
         counts[row, column] += share
 
 

@@ -7,9 +7,8 @@ estimate and f₋ᵢ the estimate without row i,
     likelihood maximises      Σ log f₋ᵢ(x_i).
 
 Ties can make both criteria improve without end as h falls. So the search stops short of the
-resolution of the data, and takes only a true turning point. If there is none, a row is left out
-together with its copies. An outlier would drag the likelihood's h up until it is reached, so
-isolated rows are not scored there.
+resolution of the data, and takes only a true turning point. An outlier would drag the likelihood's
+h up until it is reached, so isolated rows are not scored there.
 """
 
 import math
@@ -22,7 +21,7 @@ from scipy.spatial import cKDTree
 from skcourse._core.progress import Report
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats, Indices
-from skcourse._windows.reference import effective_size, robust_spread
+from skcourse._windows.reference import robust_spread
 from skcourse._windows.shapes import WINDOWS
 from skcourse._windows.sums import WindowSums
 
@@ -34,26 +33,25 @@ _TOLERANCE = 1e-6  # of each sum, which lets large data in one or two dimensions
 _HOPELESS = 1e10  # the least-squares loss of an estimate that is worse than f = 0
 
 
-def cross_validated(X: Floats, weights: Floats, likelihood: bool, report: Report) -> Floats:
-    """One bandwidth for each column. None of them may be constant."""
+def cross_validated(X: Floats, weights: Floats, likelihood: bool, report: Report) -> Floats | None:
+    """One bandwidth for each column, or None if ties leave the criterion no turning point."""
     sample = _Sample(X, weights)
     loss = sample.likelihood_loss if likelihood else sample.squares_loss
     # A Gaussian of width h reaches about h·√d, and smooths out a lattice from half its spacing.
     floor = math.log(sample.usual_gap / (2 * math.sqrt(X.shape[1])))
     ceiling = math.log(_WIDEST * max(1.0, sample.usual_gap / math.sqrt(X.shape[1])))
     grid = np.arange(floor, ceiling + _LOG_STEP, _LOG_STEP)
-    choices = [sample.twins, np.zeros_like(sample.twins)]
-    losses = np.empty((len(grid), len(choices)))
+    losses = np.empty(len(grid))
     for place, log_h in enumerate(grid):
-        losses[place] = [loss(log_h, twins) for twins in choices]
+        losses[place] = loss(log_h)
         report(place / len(grid) / 2)
-    best, twins = _turning_point(losses[:, 0]), choices[0]
+    best = _turning_point(losses)
     if best is None:
-        best, twins = int(np.argmin(losses[:, 1])), choices[1]
-    ends = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        return None
+    ends = grid[best - 1], grid[min(best + 1, len(grid) - 1)]
     # About the grid point, as the search's tolerance has a part relative to its variable.
     found = optimize.minimize_scalar(
-        lambda offset: loss(grid[best] + offset, twins),
+        lambda offset: loss(grid[best] + offset),
         bounds=np.subtract(ends, grid[best]),
         options={"xatol": 1e-4},
     )
@@ -69,7 +67,7 @@ def _turning_point(losses: Floats) -> int | None:
 
 
 class _Sample:
-    """The distinct rows, with their shares of the weight."""
+    """The distinct rows with their `shares` of the weight, of which `twins` is never left out."""
 
     def __init__(self, X: Floats, weights: Floats) -> None:
         rows, position = distinct(X)
@@ -82,7 +80,6 @@ class _Sample:
             own = np.bincount(position, shares**2) / self.shares
             self.twins = np.maximum(self.shares - own, 0.0)
         self.spreads = np.array([robust_spread(column, weights) for column in X.T])
-        self.size = effective_size(weights)
         self.rows = (rows - rows[len(rows) // 2]) / self.spreads
         gaps = _nearest_gaps(self.rows)
         self.usual_gap = max(float(np.median(gaps)), _SMALLEST_GAP)
@@ -90,32 +87,27 @@ class _Sample:
         self._sums = WindowSums(self.rows, self.shares, WINDOWS["gaussian"], 2, np.ones(X.shape[1]))
         self._recent = lru_cache(maxsize=2)(self._compute_others)
 
-    def likelihood_loss(self, log_h: float, twins: Floats) -> float:
-        with np.errstate(divide="ignore"):
-            logs = np.logaddexp(self._log_others(log_h), np.log(twins))[self.is_scored]
-        return self.rows.shape[1] * log_h - np.average(logs, weights=self.shares[self.is_scored])
+    def likelihood_loss(self, log_h: float) -> float:
+        logs, shares = self._log_sums(log_h, self.twins), self.shares * self.is_scored
+        return self.rows.shape[1] * log_h - np.where(shares, logs, 0.0) @ shares / shares.sum()
 
-    def squares_loss(self, log_h: float, twins: Floats) -> float:
-        """−log(−criterion), as the criterion itself can overflow in high dimensions."""
-        dimension, shares = self.rows.shape[1], self.shares
-        with np.errstate(divide="ignore"):
-            fit = self._log_mean(np.logaddexp(self._log_others(log_h), np.log(twins)))
-        # Ordinary cross-validation divides by n², after Scott and Terrell (1987). Without the
-        # copies, too many pairs are missing for that.
-        if twins is not self.twins:
-            fit -= math.log(max(1 - shares @ shares, 1 / self.size))
-        square = self._log_mean(np.logaddexp(self._log_others(log_h + _LOG_STEP), np.log(shares)))
+    def squares_loss(self, log_h: float) -> float:
+        """−log(−criterion), as the criterion itself can overflow in high dimensions.
+
+        Both terms are divided by n², after Scott and Terrell (1987), as in R's ``bw.ucv``.
+        """
+        dimension = self.rows.shape[1]
+        fit = special.logsumexp(self._log_sums(log_h, self.twins), b=self.shares)
+        square = special.logsumexp(self._log_sums(log_h + _LOG_STEP, self.shares), b=self.shares)
         excess = square - dimension * _LOG_STEP - fit - math.log(2)
         if not excess < 0:
             return _HOPELESS
         return dimension * log_h - fit - math.log(-math.expm1(excess))
 
-    def _log_mean(self, logs: Floats) -> float:
-        return float(special.logsumexp(logs + np.log(self.shares)))
-
-    def _log_others(self, log_h: float) -> Floats:
-        """At each row, the log of the sum over the other distinct rows."""
-        return self._recent(round(log_h, 12))
+    def _log_sums(self, log_h: float, own: Floats) -> Floats:
+        """At each row, the log of `own` plus the sum over the other distinct rows."""
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(self._recent(round(log_h, 12)), np.log(own))
 
     def _compute_others(self, log_h: float) -> Floats:
         return self._sums.log_sums(self.rows, math.exp(log_h), _TOLERANCE, copies=self.shares)

@@ -17,8 +17,7 @@ class BoxTree(NamedTuple):
     columns: Floats  # (leaf, column, row)
     weights: Floats  # (leaf, row); the copies that fill up the leaves have none
     shrink: Floats  # (leaf, row): 1 / radius², or no leaves if the rows have no radii of their own
-    low: Floats  # (node, column): the corners of the box around a node's rows
-    high: Floats
+    boxes: Floats  # (node, column, 2): the least and the greatest value among a node's rows
     least_shrink: Floats  # (node,)
 
 
@@ -34,12 +33,13 @@ def build_tree(points: Floats, weights: Floats, unit: Floats, radii: Floats | No
     is_first = (np.diff(source, prepend=-1) > 0)[order].reshape(leaves, -1)
     columns = np.ascontiguousarray(columns.reshape(len(unit), leaves, -1).transpose(1, 0, 2))
     shrink = np.empty((0, 0)) if radii is None else radii[rows] ** -2.0
+    low = _fill_upwards(columns.min(axis=2), np.minimum)
+    high = _fill_upwards(columns.max(axis=2), np.maximum)
     return BoxTree(
         columns,
         weights[rows] * is_first,
         shrink,
-        _fill_upwards(columns.min(axis=2), np.minimum),
-        _fill_upwards(columns.max(axis=2), np.maximum),
+        np.stack([low, high], axis=2),
         _fill_upwards(np.ones(leaves) if radii is None else shrink.min(axis=1), np.minimum),
     )
 

@@ -20,22 +20,21 @@ _LOWEST_POWER = -700.0  # of 2; products with smaller heights would be subnormal
 
 
 @compiled(FINITE)
-def _box_distance(tree: BoxTree, node: int, query: Floats, inverse: Floats, p: float) -> float:
-    """A lower bound on the squared distances to the rows of a node."""
+def _box_distance(boxes: Floats, node: int, query: Floats, inverse: Floats, p: float) -> float:
+    """The squared distance to the box around a node's rows."""
     total = 0.0
     for k in range(len(query)):
-        outside = larger(tree.low[node, k] - query[k], query[k] - tree.high[node, k])
+        outside = larger(boxes[node, k, 0] - query[k], query[k] - boxes[node, k, 1])
         gap = larger(outside, 0.0) * inverse[k]
         total = total + gap * gap if p == 2 else total + gap if p == 1 else larger(total, gap)
-    return (total if p == 2 else total * total) * tree.least_shrink[node]
+    return total if p == 2 else total * total
 
 
 @compiled(FINITE)
 def _leaf_distances(
-    tree: BoxTree, leaf: int, query: Floats, inverse: Floats, p: float, out: Floats
+    columns: Floats, leaf: int, query: Floats, inverse: Floats, p: float, out: Floats
 ) -> None:
     """The squared distances to the rows of a leaf, for p = 1, 2 or ∞."""
-    columns = tree.columns
     for j in range(len(out)):
         out[j] = 0.0
     for k in range(len(query)):
@@ -52,9 +51,6 @@ def _leaf_distances(
     if p != 2:
         for j in range(len(out)):
             out[j] *= out[j]
-    if len(tree.shrink):
-        for j in range(len(out)):
-            out[j] *= tree.shrink[leaf, j]
 
 
 @compiled(FINITE)
@@ -100,9 +96,10 @@ def walk(
     The weights sum to 1, and `bandwidths` rise. What is left out is at most exp(`log_slack`) of the
     sum. With `skip_copies`, rows at distance 0 do not count.
     """
-    leaves, count = len(tree.columns), len(bandwidths)
-    decays = code == GAUSSIAN or code == EXPONENTIAL  # noqa: SIM109
-    values, heights = np.empty(tree.weights.shape[1]), np.empty(tree.weights.shape[1])
+    columns, weights, shrink, boxes, least_shrink = tree
+    leaves, count = len(columns), len(bandwidths)
+    decays = code == GAUSSIAN or code == EXPONENTIAL
+    values, heights = np.empty(weights.shape[1]), np.empty(weights.shape[1])
     nodes, gaps = np.empty(64, np.intp), np.empty(64)  # the stack of boxes to visit
     rates, reach = np.empty(count), np.empty(count)
     sums, noted = np.empty(count), np.empty(count)  # `noted` are the sums that set `reach`
@@ -119,13 +116,17 @@ def walk(
             if gap > reach[count - 1]:
                 continue
             if node < leaves:
-                left = _box_distance(tree, 2 * node, query, inverse, p)
-                right = _box_distance(tree, 2 * node + 1, query, inverse, p)
+                left = _box_distance(boxes, 2 * node, query, inverse, p)
+                right = _box_distance(boxes, 2 * node + 1, query, inverse, p)
+                left, right = left * least_shrink[2 * node], right * least_shrink[2 * node + 1]
                 nodes[top], gaps[top] = 2 * node + (left <= right), max(left, right)
                 nodes[top + 1], gaps[top + 1] = 2 * node + (left > right), min(left, right)
                 top += 2
                 continue
-            _leaf_distances(tree, node - leaves, query, inverse, p, values)
+            _leaf_distances(columns, node - leaves, query, inverse, p, values)
+            if len(shrink):
+                for j in range(len(values)):
+                    values[j] *= shrink[node - leaves, j]
             if skip_copies and gap == 0:
                 for j in range(len(values)):
                     values[j] = values[j] if values[j] > 0 else np.inf
@@ -143,7 +144,7 @@ def walk(
                     for j in range(len(values)):
                         heights[j] = values[j]
                     apply_window(code, heights, bandwidths[b] ** 2)
-                sums[b] += _weighted_sum(heights, tree.weights, node - leaves)
+                sums[b] += _weighted_sum(heights, weights, node - leaves)
                 if decays and sums[b] > 2 * noted[b]:
                     last = nearest - (log_slack + np.log(sums[b])) / rates[b]
                     reach[b] = (last if code == GAUSSIAN else last * last) * _ROUNDING

@@ -9,7 +9,7 @@ import numpy as np
 
 from skcourse._core.inputs import column_name
 from skcourse._core.progress import Report
-from skcourse._core.ranks import ranked_distances
+from skcourse._core.ranks import choose_rank, ranked_distances
 from skcourse._core.threads import slices
 from skcourse._core.types import Floats, Indices
 from skcourse._search import build_index
@@ -76,7 +76,7 @@ def neighbour_radii(
     """
     size, (rows, position) = effective_size(weights), distinct(X)
     counts = np.bincount(position, weights) * (size / weights.sum())
-    wanted = max(round(math.sqrt(size)), 1) if k is None else k
+    wanted = choose_rank(k, size)
     if metric.stretch is not None:
         rows = (rows - rows[0]) @ metric.stretch
     # A power of 2 changes no digit, and keeps the squares of distances in range.

@@ -19,7 +19,7 @@ from skcourse._core.path import Candidate, Path, groups, recall, remember
 from skcourse._core.progress import progress_bar
 from skcourse._core.targets import check_sample_weight
 from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats
+from skcourse._core.types import Floats, Mask
 from skcourse._windows import WINDOWS
 from skcourse._windows.bandwidth import RULES
 from skcourse.density._bandwidth import bandwidth_by_rule, given_bandwidth, neighbour_radii
@@ -180,14 +180,7 @@ class KernelDensity(Component):
         self
         """
         rows = check_vectors(X, self, allow_sparse=False)
-        weights = check_sample_weight(sample_weight, len(rows))
-        shares = weights / weights.max()
-        shares /= shares.sum()
-        if (kept := shares > 0).all():
-            self._rows, self._shares = np.array(rows), shares
-        else:
-            self._rows, self._shares, weights = rows[kept], shares[kept], weights[kept]
-        self._total_weight = None if sample_weight is None else float(weights.sum())
+        weights, kept = self._keep_rows(rows, sample_weight)
         self._window_name = self.kernel
         self._metric_choice = (self.metric, dict(self.metric_params or {}))
         metric = resolve_metric(*self._metric_choice, rows.shape[1])
@@ -239,6 +232,19 @@ class KernelDensity(Component):
                 self._rows, self.leaf_size, metric, sample_weight=weights, **parameters
             )
         return self._cache.tree
+
+    def _keep_rows(self, rows: Floats, sample_weight: Any) -> tuple[Floats, Mask | slice]:
+        """Store the rows that have weight. Return their weights, and which they are."""
+        self._total_weight: float | None = None
+        if sample_weight is None:
+            self._rows, self._shares = np.array(rows), np.broadcast_to(1 / len(rows), len(rows))
+            return np.broadcast_to(1.0, len(rows)), slice(None)
+        weights = check_sample_weight(sample_weight, len(rows))
+        self._total_weight = float(weights.sum())
+        shares = weights / self._total_weight
+        kept = shares > 0
+        self._rows, self._shares = rows[kept], shares[kept]
+        return weights[kept], kept
 
     def _check_metric(self, metric: Metric) -> None:
         if self.algorithm == "kd_tree" and self.metric not in KDTree.valid_metrics:

@@ -55,7 +55,7 @@ class Reflected:
         if images > MOST_IMAGES:
             raise ValueError(
                 f"These bounds need {images:.3g} mirror images of each point, and the limit is "
-                f"{MOST_IMAGES}. Use a compact kernel, a smaller bandwidth or fewer bounded columns."
+                f"{MOST_IMAGES}. Use a compact kernel, a smaller bandwidth or fewer bounds."
             )
         self._n_images = images
 

@@ -1,0 +1,99 @@
+"""Kernel density estimation. Each race is a fit and the densities at the queries."""
+
+from functools import partial
+
+import numpy as np
+from scipy import stats
+from sklearn import model_selection, neighbors
+
+import skcourse.model_selection
+from benchmarks.job import Job, Race, largest_difference, optional
+from skcourse.density import KernelDensity
+
+
+def normal(n_rows, n_queries, n_columns):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(n_rows, n_columns)), rng.normal(size=(n_queries, n_columns))
+
+
+def densities(model, X, queries):
+    return np.exp(model.fit(X).score_samples(queries))
+
+
+def relative_difference(ours, theirs):
+    return f"within {np.max(np.abs(ours - theirs)) / ours.max():.0e} of the peak"
+
+
+def gaussian_race(n_columns):
+    """The rows are whitened, so that SciPy's window, which follows their covariance, is round."""
+    X, queries = normal(20_000, 5000, n_columns)
+    X = X @ np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(X.T)))).T
+    h = len(X) ** (-1 / (n_columns + 4))
+    peers = {
+        "scikit-learn": partial(densities, neighbors.KernelDensity(bandwidth=h), X, queries),
+        "gaussian_kde": lambda: stats.gaussian_kde(X.T, h)(queries.T),
+    }
+    ours = partial(densities, KernelDensity(bandwidth=h), X, queries)
+    return Race(ours, peers, relative_difference)
+
+
+def epanechnikov_race():
+    X, queries = normal(200_000, 5000, 2)
+    options = {"kernel": "epanechnikov", "bandwidth": 0.3}  # what Scott's rule gives
+    return Race(
+        partial(densities, KernelDensity(**options), X, queries),
+        {"scikit-learn": partial(densities, neighbors.KernelDensity(**options), X, queries)},
+        relative_difference,
+    )
+
+
+def binned_race():
+    """KDEpy's error depends on its grid. Ours is promised to be no larger than KDEpy's here."""
+    X, h = normal(1_000_000, 0, 1)[0], 0.065
+    grid = np.linspace(X.min() - 3 * h, X.max() + 3 * h, 4096)[:, None]
+    exact = densities(KernelDensity(bandwidth=h), X, grid[::16])
+    peers = {}
+    if kdepy := optional("KDEpy"):
+        peers["KDEpy"] = lambda: kdepy.FFTKDE(bw=h).fit(X[:, 0]).evaluate(grid[:, 0])
+
+    def errors(*results):
+        found = [
+            f"{np.abs(result[::16] - exact).max():.0e}" for result in results if np.ndim(result)
+        ]
+        return "error " + " against ".join(found)
+
+    return Race(partial(densities, KernelDensity(bandwidth=h, rtol=1e-6), X, grid), peers, errors)
+
+
+def search_race():
+    X, grid = normal(5000, 0, 2)[0], {"bandwidth": np.geomspace(0.05, 2, 20)}
+    ours = skcourse.model_selection.PathSearchCV(KernelDensity(), grid, cv=3)
+    theirs = model_selection.GridSearchCV(neighbors.KernelDensity(), grid, cv=3, n_jobs=-1)
+    return Race(
+        lambda: ours.fit(X).best_params_["bandwidth"],
+        {"GridSearchCV": lambda: theirs.fit(X).best_params_["bandwidth"]},
+        lambda a, b: f"bandwidth {largest_difference(a, b)}",
+    )
+
+
+def memory_race():
+    X, queries = normal(200_000, 50_000, 2)
+    return Race(
+        partial(densities, KernelDensity(bandwidth=0.03), X, queries),
+        agreement=lambda ours, _: f"mean log density {np.log(ours).mean():.2f}",
+    )
+
+
+def jobs():
+    for n_columns in (1, 3, 10):
+        yield Job(
+            f"Gaussian KDE, 20,000 × {n_columns}, 5,000 queries",
+            partial(gaussian_race, n_columns),
+            {"scikit-learn": 30, "gaussian_kde": 10},
+        )
+    yield Job(
+        "Epanechnikov KDE, 200,000 × 2, 5,000 queries", epanechnikov_race, {"scikit-learn": 10}
+    )
+    yield Job("binned KDE, 1,000,000 × 1", binned_race, {"KDEpy": 1})
+    yield Job("KDE, 20 bandwidths, 5,000 × 2, 3 folds", search_race, {"GridSearchCV": 50})
+    yield Job("KDE memory, 200,000 × 2, 50,000 queries", memory_race)
