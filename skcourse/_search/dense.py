@@ -18,7 +18,7 @@ _SAMPLE = 64
 _FARTHEST = 1e12
 _TREE_ROUNDING = 1e-10
 
-# Up to this power, no gap between points overflows in the tree, and only one below 1e-15 underflows.
+# Up to this power no gap between points overflows in the tree, and only those below 1e-15 vanish.
 _HIGHEST_POWER = 20
 
 

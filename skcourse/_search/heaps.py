@@ -17,26 +17,26 @@ def empty_heaps(n_queries: int, k: int) -> tuple[Floats, Indices]:
 
 
 @compiled()
-def _is_worse(value: float, row: int, other_value: float, other_row: int) -> bool:
-    return (value > other_value) | ((value == other_value) & (row > other_row))
-
-
-@compiled()
 def replace_worst(
     values: Floats, rows: Indices, query: int, size: int, value: float, row: int
 ) -> None:
     """Drop the top of a query's heap, and sift (value, row) down its first `size` entries."""
-    hole, child = 0, 1
-    while child < size:
-        other = min(child + 1, size - 1)
-        child += _is_worse(
-            values[query, other], rows[query, other], values[query, child], rows[query, child]
-        )
-        if not _is_worse(values[query, child], rows[query, child], value, row):
+    # Unsigned positions spare every access a test for negative ones.
+    heap, one, end = np.uintp(query), np.uintp(1), np.uintp(size)
+    hole, child = np.uintp(0), one
+    while child < end:
+        other = min(child + one, end - one)
+        left, right = values[heap, child], values[heap, other]
+        child += np.uintp(right > left)
+        if left == right and rows[heap, other] > rows[heap, child]:
+            child = other
+        if values[heap, child] < value or (
+            values[heap, child] == value and rows[heap, child] < row
+        ):
             break
-        values[query, hole], rows[query, hole] = values[query, child], rows[query, child]
-        hole, child = child, 2 * child + 1
-    values[query, hole], rows[query, hole] = value, row
+        values[heap, hole], rows[heap, hole] = values[heap, child], rows[heap, child]
+        hole, child = child, child + child + one
+    values[heap, hole], rows[heap, hole] = value, row
 
 
 @compiled()

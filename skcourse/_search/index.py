@@ -78,12 +78,12 @@ def in_batches(search: Callable[[Any], Found], queries: Any, k: int, step: int) 
     return distances, rows
 
 
-def scan(block: Block, queries: Any, n_rows: int, k: int, tile_rows: int = _SCAN_ROWS) -> Found:
+def scan(block: Block, queries: Any, n_rows: int, k: int) -> Found:
     """Measure the distance from every query to every row, one tile at a time."""
 
     def search(batch: Any) -> Found:
         best = empty_heaps(count_rows(batch), k)
-        for part in slices(n_rows, tile_rows):
+        for part in slices(n_rows, _SCAN_ROWS):
             checkpoint()
             offer(*best, plain(block(batch, part)), np.arange(part.start, part.stop)[None])
         sort_heaps(*best)
@@ -131,16 +131,6 @@ def search_by_shortlist(index: Shortlisted, queries: Any, k: int, length: int = 
     distances, rows = in_batches(search, queries, k, step)
     unproven = np.flatnonzero(rows[:, 0] < 0)
     if len(unproven):
-        again, copies = _distinct(queries[unproven])
-        longer = search_by_shortlist(index, again, k, length * _GROWTH)
-        distances[unproven], rows[unproven] = longer[0][copies], longer[1][copies]
+        longer = search_by_shortlist(index, queries[unproven], k, length * _GROWTH)
+        distances[unproven], rows[unproven] = longer
     return distances, rows
-
-
-def _distinct(queries: Any) -> tuple[Any, Indices | slice]:
-    """Long ties come from data with few distinct rows, and there the queries repeat too."""
-    if not isinstance(queries, np.ndarray):
-        return queries, slice(None)
-    whole_rows = queries.view(np.dtype((np.void, queries[0].nbytes))).ravel()
-    _, first, copies = np.unique(whole_rows, return_index=True, return_inverse=True)
-    return queries[first], copies

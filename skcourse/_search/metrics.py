@@ -17,6 +17,7 @@ from skcourse._search.dense import CosineIndex, DenseIndex, Method, MinkowskiInd
 from skcourse._search.distances import HAMMING, NAN_EUCLIDEAN
 from skcourse._search.general import FunctionIndex, KernelIndex, KernelValues
 from skcourse._search.index import Converted, Index
+from skcourse._search.merged import MergedIndex, has_many_copies
 from skcourse._search.sparse import SparseCosineIndex, SparseMinkowskiIndex
 from skcourse._search.symbols import Alphabets
 
@@ -66,7 +67,9 @@ def build_index(
             f"With sparse X, the metric must be one of {SPARSE_METRICS}, without weights. "
             f"For {metric!r} as given, use X.toarray()."
         )
-    return _by_name(dense_if_cheaper(X), metric, parameters, method)
+    build = partial(_by_name, name=metric, parameters=parameters, method=method)
+    X = dense_if_cheaper(X)
+    return MergedIndex(X, build) if has_many_copies(X) else build(X)
 
 
 def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -> Index:

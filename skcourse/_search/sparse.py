@@ -1,5 +1,9 @@
-"""Indexes over sparse rows. Their distances equal those of the dense rows to the last bit."""
+"""Indexes over sparse rows. Their distances equal those of the dense rows to the last bit.
 
+A query visits only the rows that share a column with it, as a search engine does with words.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +13,11 @@ from skcourse._core.compile import compiled
 from skcourse._core.types import Floats, Indices, Matrix
 from skcourse._search.dense import EPS
 from skcourse._search.distances import cosine_distance, norm
-from skcourse._search.index import Found, Index, scan, search_by_shortlist
+from skcourse._search.heaps import empty_heaps, offer, sort_heaps
+from skcourse._search.index import Found, Index, in_batches, scan, search_by_shortlist
 
-_TILE_ROWS = 4096
+_BATCH = 64
+_PAIRS_AT_ONCE = 2**16
 _UNDERFLOW = 1e-290
 
 
@@ -26,39 +32,53 @@ def _arrays(X: Matrix) -> tuple[Floats, Indices, Indices]:
     return X.data, X.indices.astype(np.intp, copy=False), X.indptr.astype(np.intp, copy=False)
 
 
-def _squares(X: Matrix) -> Floats:
-    """‖x‖² for each row, summed in the order of the columns."""
+def _power_sums(X: Matrix, p: float) -> Floats:
+    """Σ |x_j|^p for each row, added in the order of the columns. p is 1 or 2."""
+    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
     with np.errstate(over="ignore"):
-        return X.power(2) @ np.ones(X.shape[1])
+        terms = np.abs(X.data) if p == 1 else X.data * X.data
+    return np.bincount(rows, terms, X.shape[0]).astype(np.float64, copy=False)
 
 
-class _Products:
-    """Inner products with a stretch of rows, which is transposed once for all queries."""
+class _Columns:
+    """The rows listed by column. Columns that are not in use cost nothing, however many."""
 
-    def __init__(self, X: Matrix) -> None:
-        # Only the columns in use are kept, or hashed features would cost memory in every tile.
-        self._used = np.unique(X.indices)
-        starts = range(0, X.shape[0], _TILE_ROWS)
-        narrow = X[:, self._used]
-        self._tiles = [narrow[start : start + _TILE_ROWS].T.tocsr() for start in starts]
+    def __init__(self, X: Matrix, p: float) -> None:
+        used, renumbered = np.unique(X.indices, return_inverse=True)
+        narrow = sparse.csr_array((X.data, renumbered, X.indptr), (X.shape[0], len(used) + 1))
+        self._used, self._lists = used.astype(np.intp), _arrays(narrow.tocsc())
+        self._p, self.sums = p, _power_sums(X, p)
 
-    def __call__(self, queries: Matrix, part: slice) -> Floats:
-        return (queries[:, self._used] @ self._tiles[part.start // _TILE_ROWS]).toarray()
+    def lowest(self, queries: Matrix, k: int, score: Callable[[Floats, Floats], None]) -> Found:
+        """The k lowest scores. ``score(overlaps, own sums)`` writes them over the overlaps."""
+        entries, own = _arrays(queries), _power_sums(queries, self._p)
+        values, rows = empty_heaps(len(own), k)
+        labels, step = np.arange(len(self.sums))[None], max(_PAIRS_AT_ONCE // len(self.sums), 1)
+        for first in range(0, len(own), step):
+            part = slice(first, first + step)
+            block = np.zeros((len(own[part]), len(self.sums)))
+            _add_overlaps(entries, first, self._used, self._lists, self._p, block)
+            score(block, own[part])
+            offer(values[part], rows[part], block, labels)
+        sort_heaps(values, rows)
+        return values, rows
 
 
 class SparseMinkowskiIndex(Index):
-    """(Σ |x_j − z_j|^p)^(1/p). For p = 2, sparse products draw up a shortlist."""
+    """(Σ |x_j − z_j|^p)^(1/p).
 
-    batch = 128
+    For p = 1 or 2, the sum is Σ|x_j|^p + Σ|z_j|^p − 2 · overlap, which gives a shortlist.
+    """
+
+    batch = _BATCH
 
     def __init__(self, X: Matrix, p: float) -> None:
         X = _canonical(X)
         self._rows, self._p, self.n_rows = _arrays(X), float(p), X.shape[0]
-        self._longest_row = int(np.diff(X.indptr).max())
-        self._squares = _squares(X)
-        self.longest_list = self.n_rows // 8 if p == 2 and np.isfinite(self._squares).all() else 0
-        if self.longest_list:
-            self._products = _Products(X)
+        self._longest_row, self.longest_list = int(np.diff(X.indptr).max()), 0
+        if p in (1, 2):
+            self._columns = _Columns(X, self._p)
+            self.longest_list = self.n_rows // 8 if np.isfinite(self._columns.sums).all() else 0
 
     def prepare(self, queries: Matrix) -> Matrix:
         return _canonical(queries)
@@ -81,15 +101,11 @@ class SparseMinkowskiIndex(Index):
     def shortlist(self, queries: Matrix, length: int) -> tuple[Indices, Floats]:
         shrink = 1 - 4 * (self._most_terms(queries) + 4) * EPS
 
-        def scores(batch: Matrix, part: slice) -> Floats:
-            with np.errstate(over="ignore", invalid="ignore"):
-                return shrink * self._squares[part] - 2 * self._products(batch, part)
+        def score(overlaps: Floats, own: Floats) -> None:
+            _to_lower_bounds(overlaps, own, self._columns.sums, shrink)
 
-        lowest, rows = scan(scores, queries, self.n_rows, length, _TILE_ROWS)
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = lowest[:, -1] + shrink * _squares(queries) - _UNDERFLOW
-        floor = np.sqrt(np.where((squares > 0) & (squares < np.inf), squares, 0.0))
-        return np.minimum(rows, self.n_rows - 1), floor
+        bounds, rows = self._columns.lowest(queries, length, score)
+        return rows, np.maximum(bounds[:, -1] - _UNDERFLOW, 0.0) ** (1 / self._p)
 
     def _most_terms(self, queries: Matrix) -> int:
         return self._longest_row + int(np.diff(queries.indptr).max())
@@ -99,8 +115,7 @@ class SparseCosineIndex(Index):
     """1 − cos(x, z)."""
 
     def __init__(self, X: Matrix) -> None:
-        X = self.prepare(X)
-        self._products, self._squares, self.n_rows = _Products(X), _squares(X), X.shape[0]
+        self._columns, self.n_rows = _Columns(self.prepare(X), 2.0), X.shape[0]
 
     def prepare(self, queries: Matrix) -> Matrix:
         """Scale each row by a power of two, as the dense index does."""
@@ -110,12 +125,38 @@ class SparseCosineIndex(Index):
         return X
 
     def search(self, queries: Matrix, k: int) -> Found:
-        def block(batch: Matrix, part: slice) -> Floats:
-            products = self._products(batch, part)
-            _to_cosine_distances(products, _squares(batch), self._squares[part])
-            return products
+        def score(products: Floats, own: Floats) -> None:
+            _to_cosine_distances(products, own, self._columns.sums)
 
-        return scan(block, queries, self.n_rows, k, _TILE_ROWS)
+        return in_batches(lambda batch: self._columns.lowest(batch, k, score), queries, k, _BATCH)
+
+
+@compiled()
+def _add_overlaps(
+    queries: Any, first: int, used: Indices, lists: Any, p: float, out: Floats
+) -> None:
+    """Over the columns that two rows share, add x·z for p = 2, and their common part for p = 1."""
+    (values, columns, starts), (entries, rows, list_starts) = queries, lists
+    for query in range(len(out)):
+        for a in range(starts[first + query], starts[first + query + 1]):
+            low, high, x = 0, len(used), values[a]
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if used[middle] < columns[a] else (low, middle)
+            if low == len(used) or used[low] != columns[a]:
+                continue
+            for b in range(np.uintp(list_starts[low]), np.uintp(list_starts[low + 1])):
+                z = entries[b]
+                common = min(abs(x), abs(z)) if (x > 0) == (z > 0) else 0.0
+                out[query, np.uintp(rows[b])] += x * z if p == 2 else common
+
+
+@compiled()
+def _to_lower_bounds(overlaps: Floats, own: Floats, others: Floats, shrink: float) -> None:
+    for i in range(len(own)):
+        for j in range(len(others)):
+            bound = shrink * (own[i] + others[j]) - 2 * overlaps[i, j]
+            overlaps[i, j] = bound if bound < np.inf else 0.0  # an overflow proves nothing
 
 
 @compiled()

@@ -1,6 +1,8 @@
 """Each metric against its formula or SciPy, on numbers, symbols, strings and through kernels."""
 
 import pickle
+from collections import Counter
+from itertools import pairwise as in_pairs
 
 import numpy as np
 import pandas as pd
@@ -239,15 +241,28 @@ def test_the_distance_of_a_kernel_on_objects():
     assert rows[:, :2].tolist() == [[0, 5], [2, 3]]
 
 
-@pytest.mark.parametrize("metric", ["hamming", SharedLetters()], ids=repr)
+def test_the_distance_of_a_string_kernel():
+    def pairs(word):
+        return Counter(in_pairs(word))
+
+    def distance(a, b):
+        return sum((a[pair] - b[pair]) ** 2 for pair in a | b) ** 0.5
+
+    words = ["".join(rng.choice(list("abc"), size)) for size in np.arange(60) % 9]
+    queries = ["abcabc", "xyz", ""]
+    expected = np.array([[distance(pairs(a), pairs(b)) for b in words] for a in queries])
+    rows = assert_searches(expected, words, queries, metric=kernels.Spectrum(2))
+    np.testing.assert_array_equal(rows, np.argsort(expected, kind="stable")[:, :4])
+
+
+@pytest.mark.parametrize("metric", ["hamming", kernels.Spectrum(1)], ids=repr)
 def test_a_model_of_strings_can_be_weighted_saved_and_tuned(metric):
     words, labels = ["cat", "car", "cab", "dog", "dug", "dig"], [0, 0, 0, 1, 1, 1]
     model = KNeighborsClassifier(1, metric=metric).fit(words, labels, [0, 1, 1, 1, 1, 1])
     assert model.kneighbors(["cat"], return_distance=False) == 1
     assert model.predict(None).tolist() == labels
     assert GridSearchCV(model, {"n_neighbors": [1, 3]}, cv=3).fit(words, labels).best_score_ == 1
-    if metric == "hamming":
-        assert pickle.loads(pickle.dumps(model)).predict(["dag"]) == 1
+    assert pickle.loads(pickle.dumps(model)).predict(["dag"]) == 1
 
 
 @pytest.mark.parametrize("kernel", [kernels.RBF(1.0), kernels.Linear()], ids=repr)

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from skcourse._search import Method, build_index
 from skcourse._search.dense import DenseIndex
+from skcourse._search.merged import MergedIndex
 from skcourse._search.sparse import SparseCosineIndex, SparseMinkowskiIndex
 
 FORMULAS = {
@@ -73,6 +74,23 @@ def test_any_shape_matches_the_formula(seed):
         assert_found(index.query(queries, k), plain_search(X, queries, k))
 
 
+@pytest.mark.parametrize("k", [1, 5, 400, 3000])
+def test_many_copies_are_searched_once_and_listed_in_row_order(k):
+    rng = np.random.default_rng(0)
+    X, queries = rng.integers(-1, 2, (3000, 3)) * 1.0, rng.integers(-2, 3, (40, 3)) / 2
+    X[::2] *= -1  # 0.0 and −0.0 are equal, and their bytes differ
+    index = build_index(X)
+    assert isinstance(index, MergedIndex)
+    assert_found(index.query(queries, k), plain_search(X, queries, k))
+
+
+def test_a_sparse_matrix_of_zeros():
+    for metric, distance in [("euclidean", 0), ("cosine", 1)]:
+        zeros = sparse.csr_array((100, 10**4))
+        distances, rows = build_index(zeros, metric).query(zeros[:1], 2)
+        assert (distances.tolist(), rows.tolist()) == ([[distance] * 2], [[0, 1]])
+
+
 def test_queries_come_back_in_their_own_order():
     rng = np.random.default_rng(0)
     X, queries = rng.normal(size=(200, 2)), rng.normal(size=(2500, 2))
@@ -103,17 +121,16 @@ def test_powers_neither_overflow_nor_underflow(scale, p, algorithm):
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf, "cosine"])
 def test_sparse_rows_match_dense_rows_to_the_last_bit(values, p):
     rng = np.random.default_rng(0)
-    X = (rng.random((4300, 30)) < 0.1) * (
-        1.0 if values == "binary" else rng.normal(size=(4300, 30))
-    )
+    X = (rng.random((900, 30)) < 0.1) * (1.0 if values == "binary" else rng.normal(size=(900, 30)))
     X *= {"tiny": 1e-200, "huge": 1e200}.get(values, 1)
     X[3] = 0
+    X[12:, 7] = 0  # a column that only the queries use
     if p == "cosine":
-        index, dense = SparseCosineIndex(sparse.csr_array(X)), build_index(X, "cosine")
+        index, dense = SparseCosineIndex(sparse.csr_array(X[12:])), build_index(X[12:], "cosine")
     else:
-        index = SparseMinkowskiIndex(sparse.csr_array(X), p)
-        dense = build_index(X, "minkowski", {"p": p})
-    assert_found(index.query(sparse.csr_array(X[:12]), 6), dense.query(X[:12], 6))
+        index = SparseMinkowskiIndex(sparse.csr_array(X[12:]), p)
+        dense = build_index(X[12:], "minkowski", {"p": p})
+    assert_found(index.query(sparse.csr_array(X[:90]), 6), dense.query(X[:90], 6))
 
 
 def test_very_wide_sparse_rows_stay_sparse():

@@ -1,0 +1,74 @@
+"""An index for data with many equal rows, whose long ties no shortlist could settle."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skcourse._core.compile import compiled
+from skcourse._core.types import Floats, Indices, Rows
+from skcourse._search.heaps import empty_heaps, replace_worst, sort_heaps
+from skcourse._search.index import Found, Index
+
+_FEWEST_ROWS = 2000
+_SAMPLE = 512
+_MANY_COPIES = 8
+
+
+def has_many_copies(X: Rows) -> bool:
+    """Whether the average row has many copies, to judge by the equal pairs in a sample."""
+    if not isinstance(X, np.ndarray) or X.dtype != np.float64 or len(X) < _FEWEST_ROWS:
+        return False
+    sample = X[np.random.default_rng(0).choice(len(X), _SAMPLE, replace=False)]
+    counts = np.unique(_as_bytes(sample), return_counts=True)[1]
+    return bool(counts @ (counts - 1) * len(X) > _MANY_COPIES * _SAMPLE**2)
+
+
+class MergedIndex(Index):
+    """Searches the distinct rows, and then lists their copies.
+
+    The distinct rows keep the order of their first copies. The k best of them therefore hold the k
+    best of all rows, even where distances are equal.
+    """
+
+    def __init__(self, X: Floats, build: Callable[[Floats], Index]) -> None:
+        _, firsts, group = np.unique(_as_bytes(X), return_index=True, return_inverse=True)
+        first_copy, firsts = firsts[group], np.sort(firsts)
+        self._copies = np.argsort(first_copy, kind="stable")
+        self._starts = np.append(np.searchsorted(first_copy[self._copies], firsts), len(X))
+        self._inner, self.n_rows = build(X[firsts]), len(X)
+
+    def prepare(self, queries: Rows) -> Any:
+        return self._inner.prepare(queries)
+
+    def search(self, queries: Any, k: int) -> Found:
+        distances, groups = self._inner.search(queries, min(k, self._inner.n_rows))
+        best = empty_heaps(len(groups), k)
+        _offer_copies(distances, groups, self._starts, self._copies, *best)
+        sort_heaps(*best)
+        return best
+
+
+def _as_bytes(X: Floats) -> NDArray[np.void]:
+    """Each row as a single value that can be sorted."""
+    return np.ascontiguousarray(X).view(np.dtype((np.void, X[0].nbytes))).ravel()
+
+
+@compiled()
+def _offer_copies(
+    distances: Floats,
+    groups: Indices,
+    starts: Indices,
+    copies: Indices,
+    best: Floats,
+    rows: Indices,
+) -> None:
+    for query in range(len(groups)):
+        for j in range(groups.shape[1]):
+            distance, group = distances[query, j], groups[query, j]
+            for position in range(starts[group], starts[group + 1]):
+                worst, row = best[query, 0], copies[position]
+                if distance > worst or (distance == worst and row > rows[query, 0]):
+                    break
+                replace_worst(best, rows, query, best.shape[1], distance, row)
