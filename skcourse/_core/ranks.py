@@ -42,6 +42,9 @@ def choose_rank(n_neighbors: int | None, size: float) -> int:
 
 def merge_equal_rows(table: Floats, counts: Floats) -> tuple[Indices, Floats]:
     """One position for each distinct row, in order of the first column, and its total count."""
+    order = np.argsort(table[:, 0])
+    if (table[order[1:], 0] > table[order[:-1], 0]).all():
+        return order, counts[order]
     order = np.lexsort(table.T[::-1])
     rows = table[order]
     starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))

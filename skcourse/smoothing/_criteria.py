@@ -7,9 +7,12 @@ The second is from Hurvich, Simonoff and Tsai (1998). Each output is measured in
 deviations, so that none outweighs the others by its unit.
 """
 
+from functools import partial
+
 import numpy as np
 
 from skcourse._core.pairwise import plain
+from skcourse._core.progress import Report
 from skcourse._core.types import Floats
 from skcourse.smoothing._sample import Sample
 from skcourse.smoothing._smooth import smooth
@@ -20,12 +23,31 @@ _EXACT_FIT = 1e-24
 # From n − ν − 2 this small, the penalty follows its tangent, and stays finite beyond its pole.
 _SMALLEST_GAP = 0.1
 _ANSWERS_AT_ONCE = 2**21
+_LEFT_AFTER_AN_EVALUATION = 0.95
+
+
+class Progress:
+    """Progress through a number of evaluations that is not known ahead."""
+
+    def __init__(self, report: Report) -> None:
+        self._report, self._evaluations = report, 0
+
+    def begin(self, count: int) -> Report:
+        """The report for the next `count` evaluations."""
+        self._evaluations += count
+        return partial(self._advance, self._evaluations - count, count)
+
+    def _advance(self, before: int, count: int, done: float) -> None:
+        self._report(1 - _LEFT_AFTER_AN_EVALUATION ** (before + count * done))
 
 
 class Criterion:
     """The criterion `name`, averaged over at most `subsample` rows. All rows help to predict."""
 
-    def __init__(self, sample: Sample, method: Method, name: str, subsample: int | None) -> None:
+    def __init__(
+        self, sample: Sample, method: Method, name: str, subsample: int | None, progress: Progress
+    ) -> None:
+        self._progress = progress
         targets = sample.targets - sample.targets[:, [np.argmax(sample.weights)]]
         self._sample = sample._replace(targets=plain(targets / sample.target_spreads()[:, None]))
         self._method = method._replace(leaves_out=name == "cv")
@@ -40,13 +62,17 @@ class Criterion:
         parts = 1 + len(scales) * len(self._rows) * len(self._sample.targets) // _ANSWERS_AT_ONCE
         values = []
         for part in np.array_split(scales, min(parts, len(scales))):
-            answers = smooth(self._sample, self._method, bandwidths, self._rows, part)
+            report = self._progress.begin(len(part))
+            answers = smooth(
+                self._sample, self._method, bandwidths, self._rows, part, report=report
+            )
             values.append(np.log(self._errors(answers)) + self._penalty(answers)[0])
         return np.concatenate(values)
 
     def with_gradient(self, bandwidths: Floats) -> tuple[float, Floats]:
         """The criterion and its slope in the log of each bandwidth, for the Gaussian window."""
-        answers = smooth(self._sample, self._method, bandwidths, self._rows, gradients=True)
+        problem = (self._sample, self._method, bandwidths, self._rows)
+        answers = smooth(*problem, gradients=True, report=self._progress.begin(1))
         (error,), (penalty, slope) = self._errors(answers), self._penalty(answers)
         gradient = self._shares @ answers.gradients[:, 0, 0] / (len(self._sample.targets) * error)
         gradient += slope[0] * self._over_all_rows(answers.gradients[:, 0, 1])

@@ -10,6 +10,7 @@ from skcourse._core import parameters as rules
 from skcourse._core.inputs import check_vectors
 from skcourse._core.path import Candidate, Path, groups, remember
 from skcourse._core.threads import thread_budget
+from skcourse.smoothing._shortcuts import may_pay
 from skcourse.smoothing._smooth import smooth
 
 # Within these limits, the squared ratio of two bandwidths neither overflows nor underflows.
@@ -41,6 +42,8 @@ def _answer_together(models: list[Any], query: Any) -> None:
     first = models[0]
     rows = check_vectors(query, first, reset=False, allow_sparse=False)
     if first.n_neighbors_ is None:
+        if may_pay(first._cache.sample, first._method(), len(rows)):
+            return  # each model is faster on its own
         scales = np.array([model.bandwidth_[0] for model in models]) / first.bandwidth_[0]
     else:
         scales = first._radii(rows, [model.n_neighbors_ for model in models])

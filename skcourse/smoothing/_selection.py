@@ -15,7 +15,7 @@ from skcourse._core.progress import Report
 from skcourse._core.ranks import quantiles
 from skcourse._core.types import Floats
 from skcourse._windows import WINDOWS, Window, standard_deviations
-from skcourse.smoothing._criteria import Criterion
+from skcourse.smoothing._criteria import Criterion, Progress
 from skcourse.smoothing._sample import Sample
 from skcourse.smoothing._sweep import Method
 
@@ -55,25 +55,23 @@ def select_bandwidths(
     subsample: int | None,
     report: Report,
 ) -> Selection:
-    """Minimise the criterion `name`. A constant column's spread and bandwidth are infinite."""
-    dimension, converged = int(np.isfinite(spreads).sum()), True
+    """Minimise the criterion `name`. No column may be constant."""
+    dimension, converged, progress = len(spreads), True, Progress(report)
     # The scan reaches down to the spacing of the rows.
     bottom = math.floor(-math.log2(len(sample.weights)) / dimension) - 1
     if dimension > 1:
         gaussian = method._replace(code=WINDOWS["gaussian"].code, has_edge=False)
-        criterion = Criterion(sample, gaussian, name, subsample)
+        criterion = Criterion(sample, gaussian, name, subsample, progress)
         octaves = np.arange(bottom, _FIRST_TOP + 1.0)
         start = octaves[_best(criterion.along(spreads, 2**octaves))]
-        report(0.2)
-        found = _descend(criterion, spreads, start, report)
+        found = _descend(criterion, spreads, start)
         if method.code == gaussian.code:
             return found
         spreads, converged, bottom = found.bandwidths, found.converged, -2
     spreads = spreads * window.from_gaussian(dimension)
-    criterion = Criterion(sample, method, name, subsample)
+    criterion = Criterion(sample, method, name, subsample, progress)
     step = _COMPACT_STEP if window.is_compact else 1.0
     octaves, values = _scan(criterion, spreads, bottom, step)
-    report(0.5)
     if window.is_compact:
         octaves = octaves[_best(values)] + np.linspace(-step, step, 17)
         values = criterion.along(spreads, 2**octaves)
@@ -112,15 +110,11 @@ def _refine(criterion: Criterion, spreads: Floats, octaves: Floats, values: Floa
     return float(result.x if result.fun < values[best] else octaves[best])
 
 
-def _descend(criterion: Criterion, spreads: Floats, start: float, report: Report) -> Selection:
+def _descend(criterion: Criterion, spreads: Floats, start: float) -> Selection:
     """Give each column its own bandwidth, starting from a common octave."""
-    remaining = 0.8
 
     def evaluate(octaves: Floats) -> tuple[float, Floats]:
-        nonlocal remaining
         value, gradient = criterion.with_gradient(spreads * 2**octaves)
-        remaining *= 0.95  # the number of steps is not known ahead
-        report(1 - remaining)
         return value, gradient * math.log(2)
 
     result = optimize.minimize(

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from skcourse._core.pairwise import gaussian_sums, plain
+from skcourse._core.pairwise import plain
 from skcourse._core.progress import Report, silent
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats, Indices
-from skcourse._windows.profiles import GAUSSIAN
+from skcourse.smoothing import _shortcuts
 from skcourse.smoothing._sample import Sample
 from skcourse.smoothing._sweep import Answers, Method, new_workspace, sweep
 
@@ -16,12 +16,6 @@ _LARGEST_TASK = 2**27
 _TASKS_WANTED = 8
 
 _SMALLEST_SCALE = 1e-100
-
-# Matrix products pay from this many pairs on. They work on X / h, which must keep its digits, and
-# they cannot scale each query's heights, whose sum must therefore be far from underflow.
-_PRODUCTS_FROM = 2**18
-_LARGEST_COORDINATE = 1e3
-_SMALLEST_SUM = 1e-200
 
 
 def smooth(
@@ -72,28 +66,13 @@ def predict(
     report: Report,
 ) -> Floats:
     """f at each query, with a column for each output."""
-    means, pending = np.empty((len(queries), len(sample.targets))), np.arange(len(queries))
-    is_plain_gaussian = method.code == GAUSSIAN and not method.is_linear and np.ndim(scales) == 0
-    if is_plain_gaussian and len(queries) * len(sample.weights) >= _PRODUCTS_FROM:
-        pending = _by_products(sample, bandwidths * scales, queries, means)
-    if len(pending):
+    if np.ndim(scales) or not _shortcuts.may_pay(sample, method, len(queries)):
+        return smooth(sample, method, bandwidths, queries, scales, report=report).means[:, 0]
+    means = _shortcuts.gaussian_means(sample, bandwidths * scales, queries, report)
+    if (pending := ~np.isfinite(means).all(axis=1)).any():
         answers = smooth(sample, method, bandwidths, queries[pending], scales, report=report)
         means[pending] = answers.means[:, 0]
     return means
-
-
-def _by_products(sample: Sample, bandwidths: Floats, queries: Floats, out: Floats) -> Indices:
-    """Write Gaussian weighted means, and return the queries that need the sweep after all."""
-    middle = sample.columns[:, len(sample.weights) // 2]
-    with np.errstate(all="ignore"):
-        rows, points = ((part - middle) / bandwidths for part in (sample.columns.T, queries))
-        if not np.abs(rows).max() < _LARGEST_COORDINATE:
-            return np.arange(len(queries))
-        terms = np.vstack([sample.weights, sample.weights * sample.targets]).T
-        bound = 2 * _LARGEST_COORDINATE
-        sums = gaussian_sums(points.clip(-bound, bound), rows, 0.5, terms)
-        out[:] = sums[:, 1:] / sums[:, :1]
-    return np.flatnonzero(~(sums[:, 0] > _SMALLEST_SUM) | ~np.isfinite(out).all(axis=1))
 
 
 def with_noise_as_targets(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
@@ -62,6 +63,17 @@ def test_a_large_batch_equals_small_ones(bandwidth, offset):
     model = NadarayaWatsonRegressor(bandwidth=bandwidth).fit(X + offset, y, np.arange(1000) % 3)
     expected = np.concatenate([model.predict(part) for part in np.split(queries, 20)])
     assert_allclose(model.predict(queries), expected, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("bandwidth", [0.003, 0.05, 0.4, 100])
+def test_the_series_for_one_column_leaves_only_rounding(bandwidth):
+    X, y = wave(3000, 1)
+    X[X > 1] += 1
+    queries, weight = np.linspace(-9, 9, 600)[:, None], np.geomspace(1e-6, 1, 3000)
+    logs = np.log(weight) - ((queries - X.T) / bandwidth) ** 2 / 2
+    y = np.column_stack([y, X])
+    model = NadarayaWatsonRegressor(bandwidth=bandwidth).fit(X, y, weight)
+    assert_allclose(model.predict(queries), softmax(logs, axis=1) @ y, rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "exponential"])
