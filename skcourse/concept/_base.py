@@ -1,6 +1,7 @@
 """What all learners on categories share: turning the user's names and values into codes."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -92,6 +93,8 @@ class SymbolicClassifier(ClassifierMixin, Component):
 
     def _read(self, X: Any, *, reset: bool) -> list[Column]:
         if hasattr(X, "columns"):
+            if repeated := [name for name, count in Counter(X.columns).items() if count > 1]:
+                raise ValueError(f"X has several columns named {repeated[0]!r}. Rename them.")
             validate_data(self, X, reset=reset, skip_check_array=True)
             table = check_table(X)
         else:

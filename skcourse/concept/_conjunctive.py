@@ -1,7 +1,6 @@
 """What the learners of one conjunction share: two classes, growing categories, and the evidence."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from skcourse._core import parameters as rules
 from skcourse._core.targets import check_labels
 from skcourse._core.types import Mask
 from skcourse.concept._base import SymbolicClassifier, encode
-from skcourse.concept._columns import Codes, Column, code_type, in_order, is_missing, plain
+from skcourse.concept._columns import Codes, Column, in_order, is_missing, plain
 from skcourse.concept._evidence import ANY, EMPTY, Evidence
 from skcourse.concept._hypothesis import Hypothesis, Symbol
 from skcourse.concept._trace import MAX_TRACE_ROWS, Trace, TraceStep
@@ -137,7 +136,7 @@ class ConjunctionLearner(SymbolicClassifier):
         if self._evidence.has_positive:
             stored = np.vstack([stored, self._specific.clip(min=0)])
         columns = [Column(values, stored[:, j]) for j, values in enumerate(before)]
-        codes = encode(columns, self.categories_).astype(code_type(max(self._sizes())))
+        codes = encode(columns, self.categories_)
         self._negatives = codes[: len(self._negatives)]
         if self._evidence.has_positive:
             self._specific = np.where(self._specific == ANY, ANY, codes[-1].astype(np.intp))
@@ -158,13 +157,13 @@ class ConjunctionLearner(SymbolicClassifier):
 
     def _hypotheses(self, conjunctions: Iterable[Codes]) -> list[Hypothesis]:
         """In the user's terms: those with the fewest conditions first, then by column and value."""
-        names = getattr(self, "feature_names_in_", None)
+        names = tuple(getattr(self, "feature_names_in_", ())) or None
         rows = sorted((codes.tolist() for codes in conjunctions), key=_general_first)
-        return [Hypothesis(self._decode(row), names) for row in rows]
+        return [Hypothesis._unchecked(self._decode(row), names) for row in rows]
 
-    def _decode(self, row: list[int]) -> Iterator[Any]:
-        for code, values in zip(row, self.categories_, strict=True):
-            yield _SYMBOLS[code] if code < 0 else values[code]
+    def _decode(self, row: list[int]) -> tuple[Any, ...]:
+        pairs = zip(row, self.categories_, strict=True)
+        return tuple([_SYMBOLS[code] if code < 0 else values[code] for code, values in pairs])
 
     def _label_positions(self, is_positive: Mask) -> Any:
         if len(self.classes_) == 1 and not is_positive.all():
@@ -187,10 +186,10 @@ class ConjunctionLearner(SymbolicClassifier):
                 f"{len(trace) + len(rows):,}. Use trace=False, or fewer rows."
             )
         labels = self.classes_[self._label_positions(is_positive)].tolist()
-        for row, (i, label) in zip(itertools.count(evidence.n_seen), enumerate(labels)):
+        for i, label in enumerate(labels):
             evidence = evidence.extended(rows[i : i + 1], is_positive[i : i + 1])
             example = dict(zip(self._names(), self._decode(rows[i].tolist()), strict=True))
-            trace.append(TraceStep(row, example, label, *boundaries(evidence)))
+            trace.append(TraceStep(evidence.n_seen - 1, example, label, *boundaries(evidence)))
         return trace
 
 

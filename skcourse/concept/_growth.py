@@ -19,6 +19,8 @@ from skcourse.concept._base import check_count_table
 from skcourse.concept._columns import Codes
 from skcourse.concept._tree import LEAF, ROUNDING, Tree, entropy
 
+_TINY = 1e-300  # keeps the logarithm of a share finite where weights differ vastly
+
 
 @dataclass(frozen=True)
 class Options:
@@ -58,7 +60,8 @@ def grow(
     while n_level := len(parent):
         check_count_table(n_nodes + n_level, n_classes)
         cells = rows.node * n_classes + rows.label
-        counts = np.bincount(cells, rows.weight, n_level * n_classes).reshape(n_level, n_classes)
+        counts = np.zeros((n_level, n_classes))
+        np.add.at(counts.ravel(), cells, rows.weight)
         feature, gain = np.full(n_level, LEAF), np.zeros(n_level)
         is_open = _may_split(counts, len(levels), options)
         if is_open.any():
@@ -150,9 +153,9 @@ def _measure(
             for label in range(table.shape[1]):
                 count = table[value, label]
                 if n_met > 1 and 0.0 < count < branch:
-                    left -= count / total * np.log2(count / branch)
+                    left -= count / total * np.log2(max(count / branch, _TINY))
                 table[value, label] = 0.0
             if n_met > 1:
-                split -= branch / total * np.log2(branch / total)
+                split -= branch / total * np.log2(max(branch / total, _TINY))
             branch_weight[value] = 0.0
         remainder[node], split_information[node] = left, split

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -77,8 +77,15 @@ class Hypothesis:
             )
         self._constraints = (Symbol.EMPTY,) * len(values) if Symbol.EMPTY in values else values
         self._names = None if feature_names is None else tuple(feature_names)
-        if self._names is not None and len(self._names) != len(values):
-            raise ValueError(f"{len(values)} constraints got {len(self._names)} feature_names.")
+        if self._names is not None and not len(set(self._names)) == len(self._names) == len(values):
+            raise ValueError(f"feature_names must be {len(values)} distinct names: {self._names}.")
+
+    @classmethod
+    def _unchecked(cls, constraints: tuple[Any, ...], names: tuple[str, ...] | None) -> Self:
+        """For a learner's own results, of which there may be thousands."""
+        hypothesis = object.__new__(cls)
+        hypothesis._constraints, hypothesis._names = constraints, names
+        return hypothesis
 
     @property
     def constraints(self) -> tuple[Any, ...]:

@@ -1,6 +1,7 @@
 """ID3: a decision tree with one branch for each value."""
 
 import math
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,9 +14,12 @@ from skcourse._core.targets import check_labels, check_sample_weight
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats, Indices
 from skcourse.concept._base import SymbolicClassifier
+from skcourse.concept._export import as_rules, as_text
 from skcourse.concept._growth import Options, grow
-from skcourse.concept._node import Node, Vocabulary, as_rules, as_text
+from skcourse.concept._node import Node, Vocabulary
 from skcourse.concept._tree import LEAF, Tree, entropy
+
+_ROWS_TO_SUSPECT_AN_ID = 10
 
 
 @public
@@ -31,8 +35,8 @@ class ID3Classifier(SymbolicClassifier):
     Parameters
     ----------
     criterion : {"information_gain", "gain_ratio"}, default="information_gain"
-        "gain_ratio" divides the gain by the entropy of the split itself, so that many values are no
-        advantage. It chooses among the columns with at least average gain.
+        "gain_ratio" divides the gain by the entropy of the split itself, which penalises columns
+        with many values. It chooses among those with at least average gain.
     max_depth : int, optional
         The largest number of tests on a path.
     min_samples_split : int, optional
@@ -106,6 +110,12 @@ class ID3Classifier(SymbolicClassifier):
         if self.ccp_alpha:
             share = tree.counts.sum(axis=1) / tree.counts[0].sum()
             tree = tree.pruned(share * entropy(tree.counts) + self.ccp_alpha, np.zeros(len(share)))
+        if len(tree.children(0)) == len(rows) >= _ROWS_TO_SUSPECT_AN_ID:
+            warnings.warn(
+                f"In X, {self._title(tree.feature[0])} has another value in every row, so the tree "
+                "tests it alone and cannot generalise. Drop the column, or bin it.",
+                stacklevel=3,
+            )
         return self._keep(tree)
 
     @fitting
@@ -160,7 +170,10 @@ class ID3Classifier(SymbolicClassifier):
         return as_text(self.root_)
 
     def export_rules(self, label: Any = None) -> str:
-        """Return a line "if … then …" for each leaf, or for each that predicts `label`."""
+        """Return a line "if … then …" for each leaf, or for each that predicts `label`.
+
+        A test that lacks a branch for a known value gets one more line, with "not in".
+        """
         root, classes = self.root_, self.classes_.tolist()
         if label is not None and label not in classes:
             raise ValueError(f"label={label!r} is not among the classes {classes}.")

@@ -1,17 +1,18 @@
 """List-then-eliminate: a version space held as one flag for every conjunction.
 
-The flags form a grid with an axis for each column. An axis has a place for each category, and a
-last one for ``?``, which the code `ANY` = -1 indexes.
+The flags form a grid with an axis for each column. An axis has a place for each value, and a last
+one for ``?``, which the code `ANY` = -1 indexes. A positive row strikes out whole slices, those of
+the values that it lacks, so these get no place to begin with.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
 from skcourse._core.estimator import fitting, public
-from skcourse._core.types import Mask
+from skcourse._core.types import Indices, Mask
 from skcourse.concept._columns import Codes
 from skcourse.concept._evidence import ANY, EMPTY, Evidence
 from skcourse.concept._version_space import VersionSpaceLearner
@@ -32,7 +33,7 @@ class ListThenEliminate(VersionSpaceLearner):
     pos_label, categories, on_collapse
         As in `CandidateElimination`.
     max_hypotheses : int, default=100_000_000
-        The longest list to start from. An entry takes one byte.
+        The longest list to start from. An entry takes a few bytes at most.
 
     Attributes
     ----------
@@ -73,15 +74,18 @@ class ListThenEliminate(VersionSpaceLearner):
 
     def _learn(self, X: Any, y: Any) -> Self:
         rows, is_positive = self._examples(X, y, None, reset=True)
-        shape = [size + 1 for size in self._sizes()]
-        if math.prod(shape) >= self.max_hypotheses:
+        n_listed = 1 + math.prod(size + 1 for size in self._sizes())
+        if n_listed > self.max_hypotheses:
             raise ValueError(
-                f"The columns of X allow about 10^{math.log10(math.prod(shape)):.1f} conjunctions, "
-                f"and the limit is max_hypotheses={self.max_hypotheses}. Use CandidateElimination, "
-                "which finds the same version space without listing it."
+                f"The columns of X allow about 10^{math.log10(n_listed):.1f} conjunctions, and the "
+                f"limit is max_hypotheses={self.max_hypotheses}. Use CandidateElimination, which "
+                "finds the same version space without listing it."
             )
         evidence = self._absorb(rows, is_positive)
-        alive = _survivors(shape, rows[is_positive], rows[~is_positive])
+        self._axes = [
+            _held_by_all(rows[is_positive, j], size) for j, size in enumerate(self._sizes())
+        ]
+        alive = _survivors(self._shape(), self._places(rows[~is_positive]))
         self._alive = np.packbits(alive)
         self.version_space_size_ = int(np.count_nonzero(alive)) + (not evidence.has_positive)
         self._store_boundaries(alive, evidence)
@@ -92,37 +96,56 @@ class ListThenEliminate(VersionSpaceLearner):
         if np.count_nonzero(general) > _MAX_BOUNDARY:
             raise ValueError(
                 f"The general boundary may have at most {_MAX_BOUNDARY:,} members, and these rows "
-                f"give it {np.count_nonzero(general):,}. Use a positive row, or fewer categories."
+                f"give it {np.count_nonzero(general):,}. Use more positive rows, or fewer columns."
             )
         specific = [evidence.specific] if self.version_space_size_ else []
         self.specific_boundary_ = self._hypotheses(specific)
-        self.general_boundary_ = self._hypotheses(_listed(general) if alive.any() else specific)
+        self.general_boundary_ = self._hypotheses(
+            self._listed(general) if alive.any() else specific
+        )
+
+    def _shape(self) -> list[int]:
+        return [len(axis) for axis in self._axes]
 
     def _grid(self) -> Mask:
-        shape = [size + 1 for size in self._sizes()]
-        return np.unpackbits(self._alive, count=math.prod(shape)).view(bool).reshape(shape)
+        flags = np.unpackbits(self._alive, count=math.prod(self._shape()))
+        return flags.view(bool).reshape(self._shape())
+
+    def _places(self, rows: Codes) -> Indices:
+        """For each row, the most specific conjunction in the grid that covers it."""
+        places = np.full(rows.shape, ANY)
+        for j, axis in enumerate(self._axes):
+            is_listed = np.isin(rows[:, j], axis)
+            places[is_listed, j] = np.searchsorted(axis[:ANY], rows[is_listed, j])
+        return places
+
+    def _listed(self, flags: Mask) -> Codes:
+        pairs = zip(self._axes, np.nonzero(flags), strict=True)
+        return np.column_stack([axis[places] for axis, places in pairs])
 
     def _members(self) -> Iterable[Codes]:
-        yield from _listed(self._grid())
+        yield from self._listed(self._grid())
         if not self._evidence.has_positive:
             yield np.full(self.n_features_in_, EMPTY)
 
     def _count_covering(self, rows: Codes) -> list[int]:
         alive = self._grid()
-        places = ([[ANY] if code < 0 else [code, ANY] for code in row] for row in rows.tolist())
-        return [int(np.count_nonzero(alive[np.ix_(*covering)])) for covering in places]
+        covering = ([list({place, ANY}) for place in row] for row in self._places(rows).tolist())
+        return [int(np.count_nonzero(alive[np.ix_(*places)])) for places in covering]
 
 
-def _survivors(shape: Sequence[int], positives: Codes, negatives: Codes) -> Mask:
+def _held_by_all(cells: Codes, n_values: int) -> Indices:
+    """The constraints on a column that all of these cells meet."""
+    return np.append(np.flatnonzero(np.bincount(cells, minlength=n_values) == len(cells)), ANY)
+
+
+def _survivors(shape: list[int], negatives: Indices) -> Mask:
     alive = np.ones(shape, dtype=bool)
     alive[tuple(negatives.T)] = False
-    for j in range(len(shape)):
+    for j in range(alive.ndim):
+        # With ? here, a conjunction covers every negative that it does with any value here.
         axis = np.moveaxis(alive, j, 0)
-        # With ? here, a conjunction covers a negative if it did so with any value here.
-        axis[ANY] = axis[:ANY].all(axis=0)
-    for j, size in enumerate(shape):
-        misses_a_positive = np.bincount(positives[:, j], minlength=size - 1) < len(positives)
-        np.moveaxis(alive, j, 0)[np.flatnonzero(misses_a_positive)] = False
+        axis[ANY] &= axis[:ANY].all(axis=0)
     return alive
 
 
@@ -132,8 +155,3 @@ def _most_general(alive: Mask) -> Mask:
     for j in range(alive.ndim):
         np.moveaxis(general, j, 0)[:ANY] &= ~np.moveaxis(alive, j, 0)[ANY]
     return general
-
-
-def _listed(flags: Mask) -> Codes:
-    places = np.argwhere(flags)
-    return np.where(places == np.array(flags.shape) - 1, ANY, places)

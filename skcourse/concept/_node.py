@@ -70,6 +70,12 @@ class Node:
         return {child.value: child for child in map(self._at, self._tree.children(self.index))}
 
     @property
+    def lacks_branches(self) -> bool:
+        """Whether it tests a column with a known value that none of its training rows holds."""
+        n_branches = len(self._tree.children(self.index))
+        return not self.is_leaf and n_branches < len(self._vocabulary.categories[self._column])
+
+    @property
     def counts(self) -> dict[Any, float]:
         """The training weight of each class here."""
         weights = self._tree.counts[self.index].tolist()
@@ -108,29 +114,3 @@ class Node:
 
     def _at(self, index: int) -> "Node":
         return Node(self._tree, self._vocabulary, index)
-
-
-def as_text(root: Node) -> str:
-    lines = [_verdict(root)] if root.is_leaf else []
-    for node in root.walk():
-        if (parent := node.parent) is not None:
-            test = f"{'|   ' * parent.depth}{parent.feature} = {show(node.value)}"
-            lines.append(f"{test}: {_verdict(node)}" if node.is_leaf else test)
-    return "\n".join(lines)
-
-
-def as_rules(root: Node, labels: list[Any]) -> str:
-    leaves = (node for node in root.walk() if node.is_leaf and node.prediction in labels)
-    return "\n".join(
-        f"if {leaf.hypothesis.as_rule()} then {_verdict(leaf)}"
-        if leaf.depth
-        else f"always {_verdict(leaf)}"
-        for leaf in leaves
-    )
-
-
-def _verdict(leaf: Node) -> str:
-    counts = leaf.counts
-    right, total = counts[leaf.prediction], sum(counts.values())
-    support = f"{right:.8g}" if right == total else f"{right:.8g} of {total:.8g}"
-    return f"{show(leaf.prediction)} ({support})"

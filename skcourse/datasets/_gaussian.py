@@ -69,7 +69,9 @@ class GaussianClasses:
         X = check_vectors(X, allow_sparse=False)
         if X.shape[1] != self.means.shape[2]:
             raise ValueError(f"X has {X.shape[1]} columns, and the means {self.means.shape[2]}.")
-        densities = np.column_stack([self._log_density(X, label) for label in self.classes_])
+        densities = np.column_stack(
+            [self._log_density(X, label) for label in range(len(self.means))]
+        )
         return softmax(densities + np.log(self.priors), axis=1)
 
     def predict(self, X: Any) -> Indices:

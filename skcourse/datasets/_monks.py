@@ -105,11 +105,15 @@ def read_monks(
     X : array or data frame of shape (n_samples, 6), or (n_samples, 17) with `one_hot`
     y : array or series of shape (n_samples,)
     """
-    rows = []
-    for number, line in enumerate(_read_text(Path(path)).splitlines(), start=1):
-        fields = _fields(line)
-        if any(fields) and not _is_header(fields):
-            rows.append(_parse(fields, f"Line {number} of {path}"))
+    lines = enumerate(map(_fields, _read_text(Path(path)).splitlines()), start=1)
+    records = {number: fields for number, fields in lines if fields}
+    # The originals start each line with a space, which a spreadsheet turns into an empty column.
+    margin = int(not any(fields[0] for fields in records.values()))
+    rows = [
+        _parse(fields[margin:], f"Line {number} of {path}")
+        for number, fields in records.items()
+        if not _is_header(fields[margin:])
+    ]
     if not rows:
         raise ValueError(f"{path} has no rows. {_LAYOUT}")
     table = np.array(rows)
@@ -143,8 +147,9 @@ def _read_text(path: Path) -> str:
 def _fields(line: str) -> list[str]:
     """An empty cell stays a field, so that a gap cannot shift the later columns."""
     content = line.partition("#")[0].rstrip("\x1a")
-    separator = next((mark for mark in ";,\t" if mark in content), None)
-    fields = [field.strip().strip("\"'") for field in content.split(separator)]
+    separator = next((mark for mark in ";," if mark in content), r" *\t *| +")
+    cells = re.split(separator, content.replace("\xa0", " ").strip(" "))
+    fields = [cell.strip().strip("\"'") for cell in cells]
     while fields and not fields[-1]:
         fields.pop()
     return fields
