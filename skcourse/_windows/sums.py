@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from skcourse._core.distance_tiles import CANCELLATION_LIMIT
-from skcourse._core.pairwise import gaussian_sums, plain
+from skcourse._core.pairwise import plain
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats
 from skcourse._windows.binned import Grid, build_grid
+from skcourse._windows.products import gaussian_sums, pack_rows
 from skcourse._windows.profiles import GAUSSIAN
 from skcourse._windows.shapes import LOG_NEGLIGIBLE, Window
 from skcourse._windows.tree import BoxTree, build_tree
@@ -27,7 +28,7 @@ _PAIRS_IN_A_BLOCK = 2**18
 _PAIRS_IN_A_WALK = 2**25
 _QUERIES_IN_A_WALK = 256
 # In bandwidths. Where rows lie this close to their centre, the tree can leave out too few of them.
-_CROWDED = 6.0
+_CROWDED = 8.0
 
 
 class WindowSums:
@@ -88,7 +89,7 @@ class WindowSums:
             # Subtracting the copies may cancel a digit or two, but no more.
             least = _SMALLEST_SUM if copies is None else copies / 16 + _SMALLEST_SUM
             sums -= 0.0 if copies is None else copies
-            np.log(sums, out=result, where=(sums > least) & (sums < np.inf))
+            np.log(sums, out=result, where=sums > least)
         if len(rest := np.flatnonzero(np.isnan(result))):
             bandwidths = np.array([bandwidth])
             result[rest] = self.log_table(queries[rest], bandwidths, rtol, copies is not None)[:, 0]
@@ -165,8 +166,11 @@ class WindowSums:
         return self._spread <= bandwidth * min(_CROWDED * dimension, CANCELLATION_LIMIT**0.5 / 2)
 
     def _gaussian_sums(self, queries: Floats, bandwidth: float) -> Floats:
-        gamma = 0.5 / bandwidth**2
-        return gaussian_sums(self._standardised(queries), self._standard_points, gamma, self.shares)
+        return gaussian_sums(self._standardised(queries), self._packed, bandwidth)
+
+    @cached_property
+    def _packed(self) -> Floats:
+        return pack_rows(self._standard_points, self.shares)
 
     @cached_property
     def _centre(self) -> Floats:

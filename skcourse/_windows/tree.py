@@ -7,8 +7,8 @@ import numpy as np
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Indices
 
-_LARGEST_LEAF = 128
-_VECTOR = 16  # the entries that one turn of an unrolled vector loop takes
+_LARGEST_LEAF = 256
+_VECTOR = 32  # the entries that one turn of an unrolled vector loop takes
 
 
 class BoxTree(NamedTuple):

@@ -7,10 +7,11 @@ near boxes first, and leaves out those that together could not change the sum.
 
 import numpy as np
 
-from skcourse._core.compile import ANY_ORDER, FINITE, FUSED, compiled
+from skcourse._core.compile import ANY_ORDER, FINITE, compiled
 from skcourse._core.exponential import LOG2_E, exp2
 from skcourse._core.extrema import larger, smaller
 from skcourse._core.types import Floats
+from skcourse._core.wide_vectors import use_wide_vectors
 from skcourse._windows.profiles import EXPONENTIAL, GAUSSIAN, apply_window
 from skcourse._windows.tree import BoxTree
 
@@ -35,6 +36,7 @@ def _leaf_distances(
     columns: Floats, leaf: int, query: Floats, inverse: Floats, p: float, out: Floats
 ) -> None:
     """The squared distances to the rows of a leaf, for p = 1, 2 or ∞."""
+    use_wide_vectors()
     for j in range(len(out)):
         out[j] = 0.0
     for k in range(len(query)):
@@ -65,10 +67,21 @@ def _to_exponents(code: int, squared: Floats) -> float:
     return least
 
 
-@compiled(FUSED)
-def _decay(exponents: Floats, nearest: float, rate: float, out: Floats) -> None:
-    for j in range(len(out)):
-        out[j] = exp2(larger((nearest - exponents[j]) * (rate * LOG2_E), _LOWEST_POWER))
+@compiled(ANY_ORDER)
+def _decayed_sum(
+    exponents: Floats, nearest: float, rate: float, weights: Floats, leaf: int
+) -> float:
+    use_wide_vectors()
+    total = 0.0
+    for j in range(len(exponents)):
+        total += _relative_height(exponents[j], nearest, rate * LOG2_E) * weights[leaf, j]
+    return total
+
+
+@compiled()
+def _relative_height(exponent: float, nearest: float, rate: float) -> float:
+    """A function of its own, so that the subtraction is never regrouped."""
+    return exp2(larger((nearest - exponent) * rate, _LOWEST_POWER))
 
 
 @compiled(ANY_ORDER)
@@ -96,6 +109,7 @@ def walk(
     The weights sum to 1, and `bandwidths` rise. What is left out is at most exp(`log_slack`) of the
     sum. With `skip_copies`, rows at distance 0 do not count.
     """
+    use_wide_vectors()
     columns, weights, shrink, boxes, least_shrink = tree
     leaves, count = len(columns), len(bandwidths)
     decays = code == GAUSSIAN or code == EXPONENTIAL
@@ -138,14 +152,14 @@ def walk(
             for b in range(count):
                 if gap > reach[b]:
                     continue
-                if decays:
-                    _decay(values, nearest, rates[b], heights)
-                else:
+                if not decays:
                     for j in range(len(values)):
                         heights[j] = values[j]
                     apply_window(code, heights, bandwidths[b] ** 2)
-                sums[b] += _weighted_sum(heights, weights, node - leaves)
-                if decays and sums[b] > 2 * noted[b]:
+                    sums[b] += _weighted_sum(heights, weights, node - leaves)
+                    continue
+                sums[b] += _decayed_sum(values, nearest, rates[b], weights, node - leaves)
+                if sums[b] > 2 * noted[b]:
                     last = nearest - (log_slack + np.log(sums[b])) / rates[b]
                     reach[b] = (last if code == GAUSSIAN else last * last) * _ROUNDING
                     noted[b] = sums[b]
