@@ -13,6 +13,7 @@ from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats, Indices, Matrix
 
 _STRIPE_ENTRIES = 2**16
+_NEAR_ORIGIN = 4.0  # in ranges of a column; so near, a plain sum loses no digit
 _WAVE_ENTRIES = 2**24  # of the partial results that exist at once
 
 
@@ -92,18 +93,21 @@ class CentredData:
     def normal_equations(self) -> tuple[Floats, Floats]:
         """AᵀA and AᵀB. Squares may overflow, and the caller must look."""
 
-        def work(rows: slice) -> Floats:
-            A, B = self.stripe(rows)
-            return np.hstack([A.T @ A, A.T @ B])
-
         with np.errstate(over="ignore", invalid="ignore"):
+            shift = self.total_weight * np.outer(self.x_mean, self.x_mean)
             if sparse.issparse(self.X):
                 weighted = sparse.csr_array(self.X.multiply(self.root_weight))
-                shift = self.total_weight * np.outer(self.x_mean, self.x_mean)
                 gram = (weighted.T @ weighted).toarray() - shift
                 return gram, self.transposed_times(self.targets)
-            both = self.fold(work)
-        return both[:, : self.n_columns], both[:, self.n_columns :]
+            # Where a few rows already outweigh the means, subtracting those last cancels nothing.
+            spread = (self.stripe(slice(0, 512))[0] ** 2).sum(axis=0)
+            if self._is_weighted or not (shift.diagonal() <= spread).all():
+                both = self.fold(lambda rows: _products(*self.stripe(rows)))
+            else:
+                targets = self.targets
+                both = self.fold(lambda rows: _products(self.X[rows], targets[rows]))
+                both -= np.vstack([shift, np.outer(targets.sum(axis=0), self.x_mean)])
+        return both[: self.n_columns], both[self.n_columns :].T
 
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:
@@ -123,6 +127,14 @@ class CentredData:
         return both[:, : self.n_columns], both[:, self.n_columns :]
 
 
+def _products(A: Floats, B: Floats) -> Floats:
+    """AᵀA above BᵀA."""
+    products = np.empty((A.shape[1] + B.shape[1], A.shape[1]))
+    np.matmul(A.T, A, out=products[: A.shape[1]])
+    np.matmul(B.T, A, out=products[A.shape[1] :])
+    return products
+
+
 def column_means(X: Matrix, weight: Floats) -> Floats:
     """Weighted means, as accurate far from the origin as near it."""
     share = weight / weight.sum()
@@ -131,6 +143,8 @@ def column_means(X: Matrix, weight: Floats) -> Floats:
     sample = np.sort(X[:: len(X) // 9 + 1], axis=0)
     origin = sample[len(sample) // 2]
     stripes = slices(len(X), max(_STRIPE_ENTRIES // X.shape[1], 1))
+    if (np.abs(origin) <= _NEAR_ORIGIN * (sample[-1] - sample[0])).all():
+        return sum(parallel_map(lambda rows: share[rows] @ X[rows], stripes), np.zeros(len(origin)))
     return origin + sum(parallel_map(lambda rows: share[rows] @ (X[rows] - origin), stripes))
 
 

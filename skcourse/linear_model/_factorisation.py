@@ -22,11 +22,12 @@ from skcourse.linear_model._penalty import Penalty
 EPSILON = float(np.finfo(float).eps)
 
 # Condition numbers of the normal equations, with the columns scaled to equal length.
-_NEEDS_REFINING = 20.0
+_NEEDS_REFINING = 1e4
 _NEEDS_QR = 1e7
 # The widest spread of the shrinking factors for which rounding in μ stays below 1e-10.
 _WIDEST_SHRINKING = 1e11
 _SMALLEST_SQUARE = 1e-280
+_ALWAYS_REFINED_ENTRIES = 2**16  # up to here, another pass over X costs next to nothing
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ def _by_cholesky(data: CentredData, penalty: Penalty, alpha: float) -> Factorisa
         return None
     basis = linalg.lapack.dtrtri(upper)[0] / lengths[:, None]
     coordinates = basis.T @ moments
-    if condition > _NEEDS_REFINING or sparse.issparse(data.X):
+    is_cheap = sparse.issparse(data.X) or data.X.size <= _ALWAYS_REFINED_ENTRIES
+    if is_cheap or condition > _NEEDS_REFINING:
         # Residuals taken from the rows themselves win back the digits that squaring lost.
         coef = basis @ coordinates
         pull = alpha * penalty.transposed_times(penalty.times(coef))

@@ -39,9 +39,9 @@ class LeastMeanSquares(LinearModel):
     max_iter: int | str
     tol: float | str | None
     n_iter_no_change: int
-    relative_change: float | None
-    target_error: float | None
-    target_pattern_error: float | None
+    relative_tol: float | None
+    error_tol: float | None
+    pattern_tol: float | None
     shuffle: bool
     warm_start: bool
     random_state: int | np.random.RandomState | None
@@ -60,9 +60,9 @@ class LeastMeanSquares(LinearModel):
         "max_iter": _AUTO | rules.integer(1),
         "tol": _AUTO | rules.NON_NEGATIVE | rules.NONE,
         "n_iter_no_change": rules.integer(1),
-        "relative_change": rules.NONE | rules.NON_NEGATIVE,
-        "target_error": rules.NONE | rules.NON_NEGATIVE,
-        "target_pattern_error": rules.NONE | rules.NON_NEGATIVE,
+        "relative_tol": rules.NONE | rules.NON_NEGATIVE,
+        "error_tol": rules.NONE | rules.NON_NEGATIVE,
+        "pattern_tol": rules.NONE | rules.NON_NEGATIVE,
         "shuffle": rules.BOOLEAN,
         "warm_start": rules.BOOLEAN,
         "random_state": rules.RANDOM_STATE,
@@ -96,6 +96,7 @@ class LeastMeanSquares(LinearModel):
         momentum = self._momentum(may_grow=size is None)
         automatic = "constant" if size is None else "adaptive"
         descent = self._descent(rows, size, momentum, automatic, many_epochs=True)
+        descent.may_undo_cuts = self.learning_rate == "auto"
         if self.warm_start and hasattr(self, "coef_"):
             descent.weights = self._present_weights(descent)
         stopping = self._stopping(is_noisy=size is not None)
@@ -185,13 +186,15 @@ class LeastMeanSquares(LinearModel):
         return (1 + progress / _STREAM_DELAY) ** -0.5
 
     def _stopping(self, is_noisy: bool) -> Stopping:
-        max_iter, tol = (1000, 1e-4) if is_noisy else (10_000, 1e-8)
+        max_iter, tol = (1000, 1e-3) if is_noisy else (10_000, 1e-8)
+        goal = Goal(self.error_tol, self.pattern_tol)
+        is_replaced = goal.is_set or self.relative_tol is not None
         return Stopping(
             max_iter=max_iter if isinstance(self.max_iter, str) else self.max_iter,
-            tol=tol if isinstance(self.tol, str) else self.tol,
+            tol=(None if is_replaced else tol) if isinstance(self.tol, str) else self.tol,
             patience=self.n_iter_no_change,
-            relative_change=self.relative_change,
-            goal=Goal(self.target_error, self.target_pattern_error),
+            relative_tol=self.relative_tol,
+            goal=goal,
         )
 
     def _present_weights(self, descent: Descent) -> Floats:

@@ -28,7 +28,7 @@ class LMSClassifier(LinearClassifier, LeastMeanSquares):
         The loss and the kind of descent, as in `LMSRegressor`.
     learning_rate, learning_rate_init, power_t, decay_epochs, momentum, nesterovs_momentum
         The steps, as in `LMSRegressor`.
-    max_iter, tol, n_iter_no_change, relative_change, target_error, target_pattern_error
+    max_iter, tol, n_iter_no_change, relative_tol, error_tol, pattern_tol
         When to stop, as in `LMSRegressor`.
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's rows. "balanced" gives the classes equal totals.
@@ -77,9 +77,9 @@ class LMSClassifier(LinearClassifier, LeastMeanSquares):
         max_iter: int | str = "auto",
         tol: float | str | None = "auto",
         n_iter_no_change: int = 5,
-        relative_change: float | None = None,
-        target_error: float | None = None,
-        target_pattern_error: float | None = None,
+        relative_tol: float | None = None,
+        error_tol: float | None = None,
+        pattern_tol: float | None = None,
         shuffle: bool = True,
         warm_start: bool = False,
         class_weight: dict[Any, float] | str | None = None,
@@ -100,9 +100,9 @@ class LMSClassifier(LinearClassifier, LeastMeanSquares):
         self.max_iter = max_iter
         self.tol = tol
         self.n_iter_no_change = n_iter_no_change
-        self.relative_change = relative_change
-        self.target_error = target_error
-        self.target_pattern_error = target_pattern_error
+        self.relative_tol = relative_tol
+        self.error_tol = error_tol
+        self.pattern_tol = pattern_tol
         self.shuffle = shuffle
         self.warm_start = warm_start
         self.class_weight = class_weight

@@ -22,13 +22,13 @@ class Stopping:
     max_iter: int
     tol: float | None = None  # on the steepness
     patience: int = 1
-    relative_change: float | None = None
+    relative_tol: float | None = None
     goal: Goal = field(default_factory=Goal)
 
     @property
     def has_an_aim(self) -> bool:
         """Whether anything more was asked for than a number of epochs."""
-        return self.tol is not None or self.relative_change is not None or self.goal.is_set
+        return self.tol is not None or self.relative_tol is not None or self.goal.is_set
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Descent:
     n_epochs: int = 0
     n_rows: int = 0
     n_cuts: int = 0
+    may_undo_cuts: bool = False
     losses: list[float] = field(default_factory=list)
     errors: list[float] = field(default_factory=list)
     steepness: float = math.inf
@@ -52,8 +53,9 @@ class Descent:
         """Descend, and return the reason for stopping."""
         now = self.loss.at(self.weights)
         reference = max(now.loss, self.loss.at(np.zeros_like(self.weights)).loss, self.loss.spread)
-        self._plateau = Plateau(_NO_GAIN * now.loss, stopping.patience - 1)
-        self._standstill = Standstill(stopping.relative_change or 0.0, stopping.patience)
+        self._plateau = Plateau(_NO_GAIN * now.loss, stopping.patience)
+        self._standstill = Standstill(stopping.relative_tol or 0.0, stopping.patience)
+        self._n_gains = 0
         for done in range(1, stopping.max_iter + 1):
             now = self._advance(now)
             check_runaway(now.loss, reference, advice)
@@ -64,8 +66,7 @@ class Descent:
         return reason or "max_iter"
 
     def _advance(self, now: Evaluation) -> Evaluation:
-        rate = self.rate * self.schedule.rate(self.n_epochs, self.n_rows, self.n_cuts)
-        self.epoch.run(self.weights, self.velocity, now.gradient, rate)
+        self.epoch.run(self.weights, self.velocity, now.gradient, self.rate * self._factor())
         self.n_epochs, self.n_rows = self.n_epochs + 1, self.n_rows + self.loss.data.n_rows
         with np.errstate(over="ignore", invalid="ignore"):
             now = self.loss.at(self.weights)
@@ -77,8 +78,8 @@ class Descent:
     def _success(self, now: Evaluation, stopping: Stopping) -> str | None:
         if stopping.tol is not None and now.steepness <= stopping.tol:
             return "tol"
-        if stopping.relative_change is not None and self._standstill.reached(now.loss):
-            return "relative_change"
+        if stopping.relative_tol is not None and self._standstill.reached(now.loss):
+            return "relative_tol"
         is_wanted = stopping.goal.pattern_error is not None
         worst = self.loss.worst_pattern_error(self.weights) if is_wanted else math.inf
         return "goal" if stopping.goal.reached(now.error, worst) else None
@@ -86,15 +87,24 @@ class Descent:
     def _stall(self, now: Evaluation, stopping: Stopping) -> str | None:
         """Noise or overshooting keeps the loss from falling: cut the step, or else give up."""
         if not self._plateau.reached(now.loss):
+            self._reconsider_cut()
             return None
         if self.schedule.can_cut(self.n_cuts):
-            self.n_cuts += 1
+            self.n_cuts, self._n_gains = self.n_cuts + 1, 0
             self._plateau.best, self._plateau.n_stalled = math.inf, 0
             return None
-        is_falling = self.schedule.rate(self.n_epochs + 1, self.n_rows + 1) < self.schedule.rate(
-            self.n_epochs, self.n_rows
-        )
-        is_hopeless = self.epoch.is_noisy and not is_falling
+        next_factor = self.schedule.rate(self.n_epochs + 1, self.n_rows + 1, self.n_cuts)
+        is_hopeless = self.epoch.is_noisy and next_factor == self._factor()
         # A constant step hovers about the minimum, so give chance many epochs to find a new low.
         has_waited = self._plateau.n_stalled >= 10 * stopping.patience
-        return "stall" if is_hopeless and has_waited and stopping.tol is not None else None
+        return "stall" if is_hopeless and has_waited and stopping.has_an_aim else None
+
+    def _reconsider_cut(self) -> None:
+        """Where noise no longer shows in the loss, it is the short step that holds it back."""
+        self._n_gains = 0 if self._plateau.n_stalled else self._n_gains + 1
+        if self.may_undo_cuts and self.n_cuts and self._n_gains > 3 * self._plateau.patience:
+            self.n_cuts, self._n_gains = self.n_cuts - 1, 0
+            self._plateau.patience *= 2  # so that cutting and undoing cannot alternate for ever
+
+    def _factor(self) -> float:
+        return self.schedule.rate(self.n_epochs, self.n_rows, self.n_cuts)

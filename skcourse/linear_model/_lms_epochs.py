@@ -9,7 +9,7 @@ from skcourse._core.types import Floats
 from skcourse._core.visits import Visits
 from skcourse._descent.updates import momentum_step
 from skcourse.linear_model._lms_loss import Loss
-from skcourse.linear_model._lms_sweep import Inputs, sweep_batches, sweep_online
+from skcourse.linear_model._lms_sweep import Inputs, Rule, sweep
 from skcourse.linear_model._rows import flat_rows, repays_threads, visits_a_call
 
 
@@ -76,19 +76,16 @@ class Minibatches:
         is_plain = self._size == 1 and not self._share
         work = X.size / X.shape[0] + (0 if is_plain else X.shape[1] / self._size)
         parts = slices(len(order), self._size * (visits_a_call(work) // self._size + 1))
-        rule = (self._size, rate, self._share, self._nesterov, self._guarded)
+        rule = Rule(self._size, float(rate), self._share, self._nesterov, self._guarded)
 
-        def sweep(output: int) -> None:
+        def train(output: int) -> None:
             for part in parts:
                 checkpoint()
                 rows = (self._inputs, self._targets[output], order[part], steps[part])
-                if is_plain:
-                    sweep_online(*rows, weights[output], rate, self._guarded)
-                else:
-                    sweep_batches(*rows, weights[output], velocity[output], *rule)
+                sweep(*rows, weights[output], velocity[output], rule)
 
         if repays_threads(X):
-            parallel_map(sweep, range(len(weights)))
+            parallel_map(train, range(len(weights)))
         else:
             for output in range(len(weights)):
-                sweep(output)
+                train(output)

@@ -34,7 +34,8 @@ class LMSRegressor(LinearRegressor, LeastMeanSquares):
         How η falls from η₀, between epochs. "invscaling" is η₀ / (t + 1)^power_t after t rows.
         "adaptive" divides it by 5 whenever the loss stalls. "linear" falls to η₀ / 100 over
         `decay_epochs`. "auto" is "constant" for full batches. For smaller ones it is "adaptive" in
-        `fit`, and a delayed fall as 1/√t in `partial_fit`.
+        `fit`, with a cut undone if a long steady fall of the loss follows it, and a delayed fall
+        as 1/√t in `partial_fit`.
     learning_rate_init : float or "auto", default="auto"
         η₀. "auto" is 1/L for full batches, where L is the largest curvature of the loss. For
         smaller ones it is half the inverse curvature of a typical batch, and any single step that
@@ -52,15 +53,16 @@ class LMSRegressor(LinearRegressor, LeastMeanSquares):
         The most epochs. "auto" is 10,000 for full batches and 1,000 for smaller ones.
     tol : float, "auto" or None, default="auto"
         Stop once no entry of the gradient exceeds this, with X and y standardised. "auto" is 1e-8
-        for full batches and 1e-4 for smaller ones. None runs `max_iter` epochs, with no warning.
+        for full batches and 1e-3 for smaller ones, or None if one of the three rules below is
+        set. With no rule at all, `fit` runs `max_iter` epochs and does not warn.
     n_iter_no_change : int, default=5
-        The epochs in a row that make a stall, or that must meet `relative_change`.
-    relative_change : float, optional
-        Also stop when epochs change the loss by at most this share.
-    target_error : float, optional
-        Also stop when the error, which is the loss without its penalty, is at most this.
-    target_pattern_error : float, optional
-        Also stop when ½‖y − f(x)‖² is at most this for every row.
+        More than this many epochs in a row without a new lowest loss are a stall.
+    error_tol : float, optional
+        Stop once the error, which is the loss without its penalty, is at most this.
+    pattern_tol : float, optional
+        Stop once ½‖y − f(x)‖² is at most this for every row.
+    relative_tol : float, optional
+        Stop once `n_iter_no_change` epochs in a row each change the loss by at most this share.
     shuffle : bool, default=True
         Whether each epoch of small batches takes the rows in a new random order.
     warm_start : bool, default=False
@@ -84,7 +86,7 @@ class LMSRegressor(LinearRegressor, LeastMeanSquares):
         The last loss.
     learning_rate_init_ : float
         η₀.
-    stop_reason_ : {"tol", "relative_change", "goal", "stall", "max_iter"}
+    stop_reason_ : {"tol", "relative_tol", "goal", "stall", "max_iter"}
         What ended training. The last two bring a `ConvergenceWarning` if a rule was left unmet.
     n_iter_, t_ : int
         The epochs, and the rows in all of them together.
@@ -117,9 +119,9 @@ class LMSRegressor(LinearRegressor, LeastMeanSquares):
         max_iter: int | str = "auto",
         tol: float | str | None = "auto",
         n_iter_no_change: int = 5,
-        relative_change: float | None = None,
-        target_error: float | None = None,
-        target_pattern_error: float | None = None,
+        relative_tol: float | None = None,
+        error_tol: float | None = None,
+        pattern_tol: float | None = None,
         shuffle: bool = True,
         warm_start: bool = False,
         random_state: int | np.random.RandomState | None = None,
@@ -139,9 +141,9 @@ class LMSRegressor(LinearRegressor, LeastMeanSquares):
         self.max_iter = max_iter
         self.tol = tol
         self.n_iter_no_change = n_iter_no_change
-        self.relative_change = relative_change
-        self.target_error = target_error
-        self.target_pattern_error = target_pattern_error
+        self.relative_tol = relative_tol
+        self.error_tol = error_tol
+        self.pattern_tol = pattern_tol
         self.shuffle = shuffle
         self.warm_start = warm_start
         self.random_state = random_state

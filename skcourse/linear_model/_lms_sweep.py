@@ -7,7 +7,7 @@ import numpy as np
 from skcourse._core.compile import ANY_ORDER, compiled
 from skcourse._core.types import Floats, Indices
 from skcourse._descent.updates import momentum_step
-from skcourse.linear_model._rows import fetch_ahead
+from skcourse.linear_model._rows import CACHE_LINE, MOST_FETCHED, ROWS_AHEAD, prefetch
 
 
 class Inputs(NamedTuple):
@@ -22,115 +22,93 @@ class Inputs(NamedTuple):
     ridge: Floats  # the curvature that the penalty adds to each slope; empty without one
 
 
-@compiled(ANY_ORDER)
-def sweep_online(
-    inputs: Inputs,
-    targets: Floats,
-    order: Indices,
-    steps: Floats,
-    weights: Floats,
-    rate: float,
-    guarded: bool,
-) -> None:
-    """Step after each row. A `guarded` step never goes past the point that fits its row."""
-    values, columns, starts, centre, gain, bias_input, ridge = inputs
-    # The penalty touches every weight, so sparse rows save it up until they have done as much work.
-    owed, work = 0.0, 0
-    for visit in range(len(order)):
-        fetch_ahead(values, starts, order, visit)
-        row = order[visit]
-        x, where = values[starts[row] : starts[row + 1]], columns[starts[row] : starts[row + 1]]
-        output, square = _project(x, where, centre, gain, bias_input, weights)
-        step = rate * steps[visit]
-        if guarded and step * square > 1:
-            step = 1 / square
-        owed, work = owed + rate, work + len(x) + 1
-        _add(x, where, centre, gain, bias_input, step * (targets[row] - output), weights)
-        if work > len(ridge) or visit == len(order) - 1:
-            for column in range(len(ridge)):
-                weights[column] /= 1 + owed * ridge[column]
-            owed, work = 0.0, 0
+class Rule(NamedTuple):
+    batch_size: int
+    rate: float
+    momentum: float
+    nesterov: bool
+    guarded: bool  # whether to shorten the steps that would overshoot
 
 
 @compiled(ANY_ORDER)
-def sweep_batches(
+def sweep(
     inputs: Inputs,
     targets: Floats,
     order: Indices,
     steps: Floats,
     weights: Floats,
     velocity: Floats,
-    batch_size: int,
-    rate: float,
-    momentum: float,
-    nesterov: bool,
-    guarded: bool,
+    rule: Rule,
 ) -> None:
     """Step by the mean gradient of each batch. A short last batch takes a shorter step.
 
-    A `guarded` step is at most Polyak's, which would bring the batch's loss to zero if it could.
+    Single rows without momentum go straight into the weights, so a sparse one costs only its own
+    entries. The penalty touches every weight, and waits until the rows have done as much work.
     """
     values, columns, starts, centre, gain, bias_input, ridge = inputs
-    gradient = np.empty(len(weights))
-    for first in range(0, len(order), batch_size):
-        gradient[:], squared_errors = 0.0, 0.0
-        last = min(first + batch_size, len(order))
-        for visit in range(first, last):
-            fetch_ahead(values, starts, order, visit)
-            row, share = order[visit], steps[visit] / batch_size
-            x, where = values[starts[row] : starts[row + 1]], columns[starts[row] : starts[row + 1]]
-            error = _project(x, where, centre, gain, bias_input, weights)[0] - targets[row]
-            _add(x, where, centre, gain, bias_input, share * error, gradient)
-            squared_errors += share * error**2
-        if guarded:
-            _shorten(gradient, (1 - momentum) * squared_errors / rate)
-        for column in range(len(ridge)):
-            gradient[column] += (last - first) / batch_size * ridge[column] * weights[column]
-        momentum_step(weights, gradient, velocity, rate, momentum, nesterov)
+    is_direct = rule.batch_size == 1 and rule.momentum == 0
+    total = weights if is_direct else np.zeros(len(weights))
+    last, n_pending, work, squared_errors = len(order) - 1, 0, 0, 0.0
+    for visit, row in enumerate(order):
+        later, soon = order[min(visit + 2 * ROWS_AHEAD, last)], order[min(visit + ROWS_AHEAD, last)]
+        prefetch(starts, later)
+        prefetch(targets, soon)
+        for k in range(
+            starts[soon], min(starts[soon + 1], starts[soon] + MOST_FETCHED), CACHE_LINE
+        ):
+            prefetch(values, k)
+
+        start, stop, output, square = starts[row], starts[row + 1], weights[-1], bias_input
+        if len(columns):
+            for k in range(start, stop):
+                z = values[k] * gain[columns[k]]
+                output, square = output + z * weights[columns[k]], square + z * z
+        else:
+            for k in range(stop - start):  # an unsigned index lets the loop vectorise
+                z = (values[np.uintp(start + k)] - centre[k]) * gain[k]
+                output, square = output + z * weights[k], square + z * z
+
+        error, share = output - targets[row], steps[visit] / rule.batch_size
+        squared_errors += share * error * error
+        if is_direct:
+            overshoots = rule.guarded and rule.rate * share * square > 1
+            share = -1 / square if overshoots else -rule.rate * share
+        total[-1] += share * error * bias_input
+        if len(columns):
+            for k in range(start, stop):
+                total[columns[k]] += share * error * values[k] * gain[columns[k]]
+        else:
+            for k in range(stop - start):
+                total[k] += share * error * (values[np.uintp(start + k)] - centre[k]) * gain[k]
+
+        n_pending, work = n_pending + 1, work + stop - start + 1
+        if is_direct and (work > len(ridge) or visit == last):
+            for k in range(len(ridge)):
+                weights[k] /= 1 + n_pending * rule.rate * ridge[k]
+            n_pending, work = 0, 0
+        elif not is_direct and (n_pending == rule.batch_size or visit == last):
+            _step(weights, total, velocity, ridge, n_pending, squared_errors, rule)
+            n_pending, squared_errors = 0, 0.0
 
 
 @compiled(ANY_ORDER)
-def _shorten(gradient: Floats, limit: float) -> None:
-    square = 0.0
+def _step(
+    weights: Floats,
+    gradient: Floats,
+    velocity: Floats,
+    ridge: Floats,
+    n_rows: int,
+    squared_errors: float,
+    rule: Rule,
+) -> None:
+    """Apply and clear a batch's gradient. Guarded, the step is at most Polyak's, 2·loss / ‖g‖²."""
+    square, limit = 0.0, (1 - rule.momentum) * squared_errors / rule.rate
     for k in range(len(gradient)):
         square += gradient[k] ** 2
-    if square > limit:
+    if rule.guarded and square > limit:
         for k in range(len(gradient)):
             gradient[k] *= limit / square
-
-
-@compiled(ANY_ORDER)
-def _project(
-    x: Floats, where: Indices, centre: Floats, gain: Floats, bias_input: float, weights: Floats
-) -> tuple[float, float]:
-    """z·weights and ‖z‖²."""
-    output, square = weights[-1], bias_input
-    if len(where):
-        for k in range(len(x)):
-            z = x[k] * gain[where[k]]
-            output, square = output + z * weights[where[k]], square + z * z
-    else:
-        for k in range(len(x)):
-            z = (x[k] - centre[k]) * gain[k]
-            output, square = output + z * weights[k], square + z * z
-    return output, square
-
-
-@compiled(ANY_ORDER)
-def _add(
-    x: Floats,
-    where: Indices,
-    centre: Floats,
-    gain: Floats,
-    bias_input: float,
-    factor: float,
-    total: Floats,
-) -> None:
-    """total += factor · z."""
-    total[-1] += factor * bias_input
-    if len(where):
-        for k in range(len(x)):
-            total[where[k]] += factor * x[k] * gain[where[k]]
-    else:
-        for k in range(len(x)):
-            total[k] += factor * (x[k] - centre[k]) * gain[k]
+    for k in range(len(ridge)):
+        gradient[k] += n_rows / rule.batch_size * ridge[k] * weights[k]
+    momentum_step(weights, gradient, velocity, rule.rate, rule.momentum, rule.nesterov)
+    gradient[:] = 0.0

@@ -10,7 +10,14 @@ from skcourse._core.compile import ANY_ORDER, compiled
 from skcourse._core.progress import Report
 from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Indices, Matrix
-from skcourse.linear_model._rows import FlatRows, fetch_ahead, visits_a_call
+from skcourse.linear_model._rows import (
+    CACHE_LINE,
+    MOST_FETCHED,
+    ROWS_AHEAD,
+    FlatRows,
+    prefetch,
+    visits_a_call,
+)
 
 VARIANTS = ("last", "pocket", "averaged")
 
@@ -100,12 +107,24 @@ def _sweep(
     the mean of the weights over all visits is current − lagged / visits.
     """
     weights, lagged, survivor = state[_CURRENT], state[_LAGGED], state[_SURVIVOR]
-    mistakes = 0
-    for visit in range(len(order)):
-        fetch_ahead(values, starts, order, visit)
-        row = order[visit]
-        x, where = values[starts[row] : starts[row + 1]], columns[starts[row] : starts[row + 1]]
-        margin = signs[row] * (_dot(x, where, weights) + weights[-1])
+    mistakes, last = 0, len(order) - 1
+    for visit, row in enumerate(order):
+        later, soon = order[min(visit + 2 * ROWS_AHEAD, last)], order[min(visit + ROWS_AHEAD, last)]
+        prefetch(starts, later)
+        prefetch(signs, soon)
+        for k in range(
+            starts[soon], min(starts[soon + 1], starts[soon] + MOST_FETCHED), CACHE_LINE
+        ):
+            prefetch(values, k)
+
+        start, stop, output = starts[row], starts[row + 1], weights[-1]
+        if len(columns):
+            for k in range(start, stop):
+                output += values[k] * weights[columns[k]]
+        else:
+            for k in range(stop - start):  # an unsigned index lets the loop vectorise
+                output += values[np.uintp(start + k)] * weights[k]
+        margin = signs[row] * output
         if not np.isfinite(margin):
             return -1
         if margin > 0:
@@ -117,23 +136,11 @@ def _sweep(
                 survivor[column] = weights[column]
         runs[0] = 0
         mistakes += 1
-        step = signs[row] * steps[visit]
+        x, where, step = values[start:stop], columns[start:stop], signs[row] * steps[visit]
         _add(x, where, bias_input, step, weights)
         if averaged:
             _add(x, where, bias_input, step * (seen + visit), lagged)
     return mistakes
-
-
-@compiled(ANY_ORDER)
-def _dot(x: Floats, where: Indices, weights: Floats) -> float:
-    total = 0.0
-    if len(where):
-        for k in range(len(x)):
-            total += x[k] * weights[where[k]]
-    else:
-        for k in range(len(x)):
-            total += x[k] * weights[k]
-    return total
 
 
 @compiled(ANY_ORDER)

@@ -1,4 +1,8 @@
-"""One layout in which compiled sweeps read the rows of a dense or a sparse X."""
+"""One layout in which compiled sweeps read the rows of a dense or a sparse X.
+
+The sweeps spell out their loops over a row. A call that passes arrays counts references to them,
+which takes longer than the arithmetic on a hundred columns.
+"""
 
 from typing import Any, TypeAlias
 
@@ -8,7 +12,6 @@ from numba import void
 from numba.extending import intrinsic
 from scipy import sparse
 
-from skcourse._core.compile import compiled
 from skcourse._core.pairwise import plain
 from skcourse._core.types import Floats, Indices, Matrix
 
@@ -17,9 +20,11 @@ FlatRows: TypeAlias = tuple[Floats, Indices, Indices]
 
 _WORK_A_CALL = 2**25  # entries read between two chances to hear Ctrl-C
 _WORK_FOR_A_THREAD = 2**17
-_ROWS_AHEAD = 4
-_CACHE_LINE = 8  # in values
-_MOST_FETCHED = 256
+
+# In a shuffled order, waiting for memory is most of the cost. Sweeps ask for rows before their turn.
+ROWS_AHEAD = 3
+CACHE_LINE = 8  # in values
+MOST_FETCHED = 256
 
 
 def flat_rows(X: Matrix) -> FlatRows:
@@ -50,9 +55,5 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return void(array, index), emit
 
 
-@compiled()
-def fetch_ahead(values: Floats, starts: Indices, order: Indices, visit: int) -> None:
-    """Ask for a later visit's row now. In a shuffled order, waiting for memory is most of the cost."""
-    row = order[min(visit + _ROWS_AHEAD, len(order) - 1)]
-    for entry in range(starts[row], min(starts[row + 1], starts[row] + _MOST_FETCHED), _CACHE_LINE):
-        _prefetch(values, entry)
+# Compiled code calls prefetch(array, index) to start loading that entry into the cache.
+prefetch: Any = _prefetch
