@@ -53,14 +53,13 @@ def memory_race():
 
 
 def jobs():
-    for n_columns in (1, 3, 10):
-        name = f"Nadaraya–Watson predict, 20,000 × 2,000 × {n_columns}"
-        yield Job(name, partial(predict_race, "lc", 20_000, 2000, n_columns), {"statsmodels": 50})
+    for n_queries, n_columns in ((5000, 1), (2000, 3), (500, 10)):
+        name = f"Nadaraya–Watson predict, 20,000 × {n_queries:,} × {n_columns}"
+        race = partial(predict_race, "lc", 20_000, n_queries, n_columns)
+        yield Job(name, race, {"statsmodels": 50})
     for n_rows, n_columns in ((1000, 1), (500, 3)):
         name = f"Nadaraya–Watson bandwidth search, {n_rows:,} × {n_columns}"
         yield Job(name, partial(search_race, "lc", n_rows, n_columns), {"statsmodels": 100})
-    yield Job(
-        "local linear predict, 20,000 × 2,000 × 3", partial(predict_race, "ll", 20_000, 2000, 3)
-    )
+    yield Job("local linear predict, 20,000 × 500 × 3", partial(predict_race, "ll", 20_000, 500, 3))
     yield Job("local linear bandwidth search, 500 × 1", partial(search_race, "ll", 500, 1))
     yield Job("Nadaraya–Watson memory, 200,000 × 50,000 × 3", memory_race)

@@ -34,7 +34,7 @@ def smooth(
     Each column of `scales` multiplies the bandwidths, by one number or by one for each query.
     """
     (d, n), n_queries = sample.columns.shape, len(at)
-    own_rows = at if at.ndim == 1 else np.full(n_queries, -1, dtype=np.intp)
+    own_rows = at.astype(np.intp) if at.ndim == 1 else np.full(n_queries, -1, dtype=np.intp)
     queries = plain(sample.columns.T[own_rows] if at.ndim == 1 else at)
     shape = (n_queries, np.atleast_2d(scales).shape[1])
     scales = plain(np.broadcast_to(np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE), shape))
