@@ -4,6 +4,7 @@ import os
 
 # scikit-learn skips its array API check unless this is set before SciPy loads.
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
+os.environ.setdefault("MPLBACKEND", "agg")
 
 
 def pytest_addoption(parser):

@@ -1,0 +1,105 @@
+"""A kernel on some data."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from skcourse._core.rows import count_rows, to_dense
+from skcourse._core.targets import check_labels
+from skcourse._core.types import Floats
+from skcourse.plotting import _style as style
+from skcourse.plotting._models import inner
+
+MAX_ROWS = 5000
+
+_ROUNDING = 1e-12
+
+
+def plot_gram(kernel: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the Gram matrix. A good kernel shows a bright block for each class.
+
+    Parameters
+    ----------
+    kernel : Kernel, callable, "precomputed", or a fitted model, pipeline or search
+        A model lends its ``kernel_``, and its transformers are applied first.
+    X : array-like, sparse matrix or list of objects
+        At most 5,000 examples.
+    y : array-like of shape (n_samples,), optional
+        Class labels, by which the rows are sorted.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+    """
+    gram = _gram(kernel, X)
+    labels, codes = (None, np.zeros(len(gram), int)) if y is None else check_labels(y, len(gram))
+    order = np.argsort(codes, kind="stable")
+    ax = style.axes(ax, (5.6, 4.6))
+    ax.figure.colorbar(
+        ax.imshow(gram[np.ix_(order, order)], cmap="cividis"), ax=ax, label="K(x, z)"
+    )
+    if labels is not None:
+        sizes = np.bincount(codes)
+        ends, names = sizes.cumsum() - 0.5, [style.plain(label) for label in labels]
+        ax.set_xticks(ends - sizes / 2, names)
+        ax.set_yticks(ends - sizes / 2, names)
+        for end in ends[:-1]:
+            ax.axhline(end, color="white", linewidth=0.8)
+            ax.axvline(end, color="white", linewidth=0.8)
+    return ax
+
+
+def plot_spectrum(kernel: Any, X: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the eigenvalues of the Gram matrix, largest first, without those that are only rounding.
+
+    A fast fall means that few features matter. A negative one means that this is no kernel.
+
+    Parameters
+    ----------
+    kernel, X
+        As in `plot_gram`.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+    """
+    gram = _gram(kernel, X)
+    values = np.linalg.eigvalsh((gram + gram.T) / 2)
+    values = values[np.argsort(-np.abs(values))]
+    floor, ranks = _ROUNDING * abs(values[0]), np.arange(1, len(values) + 1)
+    ax = style.axes(ax)
+    for sign, look, colour, label in [
+        (1, "o", style.BLUE, "positive"),
+        (-1, "x", style.RED, "negative"),
+    ]:
+        if (shown := sign * values > floor).any():
+            ax.semilogy(ranks[shown], sign * values[shown], look, color=colour, ms=4, label=label)
+    if (values < -floor).any():
+        style.legend(ax)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set(xlabel="rank", ylabel="size of the eigenvalue")
+    return ax
+
+
+def _gram(kernel: Any, X: Any) -> Floats:
+    if count_rows(X) > MAX_ROWS:
+        raise ValueError(f"X may have at most {MAX_ROWS} rows, not {count_rows(X)}. Use a sample.")
+    if hasattr(kernel, "fit"):
+        model, steps = inner(kernel, "kernel_", "model with a kernel")
+        for step in steps:
+            X = step.transform(X)
+        kernel = model.kernel_
+    if not callable(kernel) and kernel != "precomputed":
+        raise TypeError(
+            f"kernel must be a Kernel, such as RBF(), or a fitted model. Got {kernel!r}."
+        )
+    gram = np.asarray(to_dense(kernel(X, X) if callable(kernel) else X), dtype=np.float64)
+    if gram.shape != (count_rows(X),) * 2:
+        raise ValueError(f"A Gram matrix is square, and this one has shape {gram.shape}.")
+    return gram
