@@ -78,7 +78,9 @@ class MinkowskiIndex(DenseIndex):
         self._centre, self._unit = _centre_and_size(sample, stretch)
         self._factors = stretch / self._unit
         self._lister: Any = None
-        if (1 <= p <= _HIGHEST_POWER or p == np.inf) and method.wants_tree(*self._rows.shape, p):
+        if (1 <= p <= _HIGHEST_POWER or p == np.inf) and method.wants_tree(
+            self.n_rows, len(stretch), p
+        ):
             self._lister = TreeShortlist(self._rows, self._points, p, method.leaf_size)
         elif p == 2:
             self._lister = ProductShortlist(self._rows, self._points)
@@ -146,4 +148,6 @@ def _standardise(X: Floats, centre: Floats, factors: Floats, points: Floats) -> 
     for i in range(len(X)):
         for j in range(len(centre)):
             # Clipping an outlier only brings points closer, so every floor stays a floor.
-            points[i, j] = min(max((X[i, j] - centre[j]) * factors[j], -_FARTHEST), _FARTHEST)
+            value = (X[i, j] - centre[j]) * factors[j]
+            value = value if value < _FARTHEST else _FARTHEST  # NaN too
+            points[i, j] = value if value > -_FARTHEST else -_FARTHEST

@@ -45,8 +45,11 @@ def offer(values: Floats, rows: Indices, block: Floats, labels: Indices) -> None
     for query in range(len(block)):
         line, worst = min(query, len(labels) - 1), values[query, 0]
         for j in range(block.shape[1]):
-            value = block[query, j]
-            if value <= worst and (value < worst or labels[line, j] < rows[query, 0]):
+            if block[query, j] > worst:
+                continue
+            # NaN counts as infinity, so that every heap fills with rows that exist.
+            value = np.inf if np.isnan(block[query, j]) else block[query, j]
+            if value < worst or (value == worst and labels[line, j] < rows[query, 0]):
                 replace_worst(values, rows, query, values.shape[1], value, labels[line, j])
                 worst = values[query, 0]
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from skcourse._core.inputs import check_vectors
 from skcourse._core.pairwise import plain
 from skcourse._core.rows import count_rows, dense_if_cheaper, take_rows
 from skcourse._core.threads import checkpoint
@@ -116,7 +117,8 @@ def _by_kernel(X: Rows, kernel: KernelValues, method: Method) -> Index:
     features = kernel.features(prepared)
     if features is None:
         return KernelIndex(prepared, kernel)
-    return Converted(_minkowski(features, 2, method), lambda Q: kernel.features(kernel.prepare(Q)))
+    index = _minkowski(check_vectors(features), 2, method)
+    return Converted(index, lambda Q: check_vectors(kernel.features(kernel.prepare(Q))))
 
 
 def _pair_by_pair(function: Callable[[Any, Any], float], A: Rows, B: Rows) -> Floats:

@@ -220,7 +220,7 @@ class KNeighbors(Component):
 
     def _variant(self, candidate: Candidate, names: set[str]) -> Any:
         """A model that shares this one's rows and index. `copy` would build the index again."""
-        model = object.__new__(type(self))
+        model: Any = object.__new__(type(self))
         vars(model).update(vars(self), **{name: candidate[name] for name in names & set(candidate)})
         return model
 

@@ -67,10 +67,9 @@ def check_rows(X: Any, metric: Any, objects: bool, estimator: BaseEstimator, res
     if metric == "nan_euclidean":
         options = {"dtype": float, "order": "C", "ensure_all_finite": "allow-nan"}
         return validate_data(estimator, X, reset=reset, **options)
-    X = check_vectors(X, estimator, reset=reset)
     if metric == "precomputed":
-        _check_distances(X, is_training=reset)
-    return X
+        _check_distances(check_vectors(X), is_training=reset)
+    return check_vectors(X, estimator, reset=reset)
 
 
 def index_for(

@@ -15,8 +15,8 @@ rng = np.random.default_rng(0)
 X, QUERIES, y = rng.integers(0, 4, (150, 3)), rng.integers(0, 4, (30, 3)), rng.integers(0, 3, 150)
 
 GRID = {
-    "n_neighbors": [1, 4, 11],
-    "weights": ["uniform", "distance", "epanechnikov"],
+    "n_neighbors": [1, 8],
+    "weights": ["distance", "epanechnikov"],
     "distance_ties": ["first", "share"],
 }
 

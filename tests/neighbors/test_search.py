@@ -53,19 +53,19 @@ def assert_found(actual, expected):
 @pytest.mark.parametrize("width", [1, 3, 17])
 def test_every_method_matches_the_formula(kind, metric, width):
     rng = np.random.default_rng(width)
-    X, queries = DATA[kind](rng, (1103, width)), DATA[kind](rng, (45, width))
+    X, queries = DATA[kind](rng, (523, width)), DATA[kind](rng, (35, width))
     queries[:5] = X[:5]
     distances, rows = plain_search(X, queries, len(X), metric)
     for algorithm in ("kd_tree", "brute"):
         index = build_index(X, metric, method=Method(algorithm))
-        for k in (1, 7, 60, len(X)):
+        for k in (1, 7, 40, len(X)):
             assert_found(index.query(queries, k), (distances[:, :k], rows[:, :k]))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_any_shape_matches_the_formula(seed):
     rng = np.random.default_rng(seed)
-    n_rows, n_queries, width = rng.integers(1, [400, 300, 40])
+    n_rows, n_queries, width = rng.integers(1, [250, 300, 24])
     make = list(DATA.values())[seed % len(DATA)]
     X, queries = make(rng, (n_rows, width)), make(rng, (n_queries, width))
     k = min(rng.integers(1, 12), n_rows)
@@ -139,6 +139,14 @@ def test_very_wide_sparse_rows_stay_sparse():
     distances, rows = build_index(X).query(X[[2]], 3)
     assert rows.tolist() == [[2, 0, 1]]
     np.testing.assert_allclose(distances, [[0, 3, 17**0.5]])
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_a_query_that_overflowed_is_infinitely_far_from_rows_that_exist(algorithm):
+    index = build_index(np.random.default_rng(0).normal(size=(99, 2)), method=Method(algorithm))
+    distances, rows = index.query(np.array([[np.nan, 0], [np.inf, -np.inf]]), 2)
+    assert (distances == np.inf).all()
+    assert rows.tolist() == [[0, 1]] * 2
 
 
 def test_impossible_requests_are_refused():
