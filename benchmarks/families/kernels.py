@@ -93,19 +93,20 @@ def all_node_pairs(starts, productions, link_starts, links, decay):
     n, most = len(starts) - 1, np.diff(starts).max()
     gram, delta = np.empty((n, n)), np.empty((most, most))
     for s in range(n):
+        ours = productions[starts[s] : starts[s + 1]]
         for t in range(s + 1):
-            total = 0.0
-            for a in range(starts[s], starts[s + 1]):
-                for b in range(starts[t], starts[t + 1]):
+            total, theirs = 0.0, productions[starts[t] : starts[t + 1]]
+            for a in range(len(ours)):
+                for b in range(len(theirs)):
                     value = 0.0
-                    if productions[a] == productions[b]:
-                        value = decay
-                        for i in range(link_starts[a + 1] - link_starts[a]):
-                            left, right = links[link_starts[a] + i], links[link_starts[b] + i]
-                            if left >= 0 and right >= 0:
-                                value *= 1 + delta[left, right]
+                    if ours[a] == theirs[b]:
+                        value, node = decay, starts[s] + a
+                        offset = link_starts[starts[t] + b] - link_starts[node]
+                        for link in range(link_starts[node], link_starts[node + 1]):
+                            if links[link] >= 0 and links[link + offset] >= 0:
+                                value *= 1 + delta[links[link], links[link + offset]]
                         total += value
-                    delta[a - starts[s], b - starts[t]] = value
+                    delta[a, b] = value
             gram[s, t] = gram[t, s] = total
     return gram
 
@@ -168,8 +169,8 @@ def jobs():
         {"strkernels": 3},
     )
     yield Job(
-        "Spectrum, 400 rows of splice",
-        partial(string_race, splice, 400, **contiguous),
+        "Spectrum, 600 rows of splice",
+        partial(string_race, splice, 600, **contiguous),
         {"strkernels": 100},
         needs=structured.SPLICE,
     )

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
+from skcourse._core.progress import progress_bar
 from skcourse._core.rows import DistinctRows, count_rows, distinct_rows, take_rows
 from skcourse._core.targets import check_sample_weight
 from skcourse._core.types import Floats, Indices
@@ -48,6 +49,8 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         of them as landmarks, that is kernel principal component analysis.
     random_state : int or RandomState, optional
         Draws the landmarks.
+    verbose : bool, default=False
+        Whether `fit` shows a progress bar.
     n_jobs : int, optional
         The number of threads. By default, as many as BLAS may use.
 
@@ -86,6 +89,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         "n_landmarks": rules.integer(1) | rules.NONE,
         "center": rules.BOOLEAN,
         "random_state": rules.RANDOM_STATE,
+        "verbose": rules.VERBOSE,
     }
 
     def __init__(
@@ -99,6 +103,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         n_landmarks: int | None = 1000,
         center: bool = False,
         random_state: int | np.random.RandomState | None = None,
+        verbose: int = False,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -109,6 +114,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         self.n_landmarks = n_landmarks
         self.center = center
         self.random_state = random_state
+        self.verbose = verbose
         self.n_jobs = n_jobs
 
     @fitting
@@ -136,10 +142,12 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         everyone = prepare_rows(kernel, X, distinct.first) if self.center else None
         landmarks = take_rows(everyone, chosen) if self.center else prepare_rows(kernel, X, support)
         self._store_support(X, support, landmarks)
-        self._fit_directions(kernel, landmarks, own_weight)
-        self.intercept_ = np.zeros(self.n_components_)
-        if self.center:
-            self.intercept_ -= self._mean_features(kernel, landmarks, everyone, distinct.weight)
+        with progress_bar(self.verbose, type(self).__name__) as (report,):
+            self._fit_directions(kernel, landmarks, own_weight)
+            report(0.5)
+            self.intercept_ = np.zeros(self.n_components_)
+            if self.center:
+                self.intercept_ -= self._mean_features(kernel, landmarks, everyone, distinct.weight)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -214,6 +222,7 @@ def _principal_axes(gram: Floats, weight: Floats, center: bool) -> tuple[Floats,
     coef = roots[:, None] * vectors[:, kept] / np.sqrt(values[kept])
     if center:
         coef -= np.outer(share, coef.sum(axis=0))
-    # An eigenvector's sign is arbitrary. This choice does not depend on the LAPACK in use.
-    coef *= np.sign(coef[np.abs(coef).argmax(axis=0), np.arange(len(kept))])
+    # An eigenvector's sign is arbitrary. Make each feature's most extreme value positive.
+    extreme = np.abs(coef / weight[:, None]).argmax(axis=0)
+    coef *= np.sign(coef[extreme, np.arange(len(kept))])
     return values[kept], coef

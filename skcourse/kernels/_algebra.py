@@ -52,6 +52,8 @@ class Composite(Kernel):
 
     # Whether rescaling the feature vectors of a part leaves the cosines of the whole as they are.
     _keeps_cosines: ClassVar[bool] = False
+    # Whether `block` needs no more memory than one further array of the size of its result.
+    _passes_whole: ClassVar[bool] = False
 
     def _parts(self) -> list[Kernel]:
         return [part for name in self._rules if isinstance(part := getattr(self, name), Kernel)]
@@ -69,6 +71,13 @@ class Composite(Kernel):
         for part in self._parts():
             part._check_parameters()
 
+    def gram(self, A: Prepared, B: Prepared) -> Floats:
+        if self.is_cheap or not self._passes_whole:
+            return super().gram(A, B)
+        # A costly part builds its index once, and uses symmetry, only if it sees the whole job.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return require_finite(self.block(A, B))
+
     def _for_cosines(self) -> Kernel:
         return self._with_tamed_parts() if self._keeps_cosines else self
 
@@ -83,6 +92,7 @@ class Composite(Kernel):
 class _Binary(Composite):
     _rules: ClassVar[dict[str, Any]] = {"k1": KERNEL, "k2": KERNEL}
     _combine: ClassVar[np.ufunc]
+    _passes_whole = True
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1
@@ -92,7 +102,8 @@ class _Binary(Composite):
         return Paired(self.k1.prepare(X), self.k2.prepare(X))
 
     def block(self, A: Paired, B: Paired) -> Floats:
-        return self._combine(self.k1.gram(A.first, B.first), self.k2.gram(A.second, B.second))
+        values = self.k1.gram(A.first, B.first)
+        return self._combine(values, self.k2.gram(A.second, B.second), out=values)
 
     def diagonal(self, A: Paired) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -186,7 +197,7 @@ class Scaled(Composite):
     """
 
     _rules: ClassVar[dict[str, Any]] = {"kernel": KERNEL, "factor": _POSITIVE}
-    _keeps_cosines = True
+    _keeps_cosines = _passes_whole = True
 
     def __init__(self, kernel: Kernel, factor: float = 1.0) -> None:
         self.kernel = kernel

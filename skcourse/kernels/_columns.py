@@ -45,6 +45,7 @@ _PARTS = rules.Rule(
 class _OverColumns(NamedParts):
     _rules: ClassVar[dict[str, Any]] = {"kernels": _PARTS}
     _combine: ClassVar[np.ufunc]
+    _passes_whole = True
 
     def __init__(self, kernels: Sequence[tuple[str, Kernel, Any]]) -> None:
         self.kernels = kernels
@@ -70,7 +71,8 @@ class _OverColumns(NamedParts):
 
     def block(self, A: Bundle, B: Bundle) -> Floats:
         triples = zip(self._parts(), A.parts, B.parts, strict=True)
-        return reduce(self._combine, (kernel.gram(a, b) for kernel, a, b in triples))
+        blocks = (kernel.gram(a, b) for kernel, a, b in triples)
+        return reduce(lambda values, more: self._combine(values, more, out=values), blocks)
 
     def diagonal(self, A: Bundle) -> Floats:
         pairs = zip(self._parts(), A.parts, strict=True)

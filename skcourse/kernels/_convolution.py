@@ -17,7 +17,7 @@ from skcourse.kernels._algebra import Bundle, Composite
 from skcourse.kernels._base import KERNEL, Kernel, Prepared
 from skcourse.kernels._examples import (
     BadExample,
-    apply_for_numbers,
+    apply,
     brief,
     each_example,
     is_table,
@@ -92,7 +92,7 @@ class ZeroExtension(Composite):
         self.vectorized = vectorized
 
     def prepare(self, X: Rows) -> _Pieces:
-        inside = apply_for_numbers(self.domain, X, self.vectorized, "the domain test") != 0
+        inside = np.fromiter(map(bool, apply(self.domain, X, self.vectorized)), bool)
         rows = np.flatnonzero(inside)
         if not len(rows):
             return _Pieces(starts_of(inside), None)
@@ -100,7 +100,9 @@ class ZeroExtension(Composite):
         if is_table(members) and self.kernel.requires_vector_input:
             members = each_example(members)  # so that an error can name the right row
         with renumbered(rows):
-            return _Pieces(starts_of(inside), prepare_derived(self.kernel, members, "its cells"))
+            return _Pieces(
+                starts_of(inside), prepare_derived(self.kernel, members, "ZeroExtension")
+            )
 
     def block(self, A: _Pieces, B: _Pieces) -> Floats:
         out = np.zeros((len(A), len(B)))

@@ -138,12 +138,13 @@ def _advance(symbols: Keys, lanes: Keys, decay: float, prefixes: Floats, totals:
     for symbol in symbols:
         for j in range(len(lanes)):
             for lane in range(width):
-                totals[lane] += prefixes[last, j, lane] * (lanes[j, lane] == symbol)
+                complete = prefixes[last, j, lane]
+                totals[lane] += complete if lanes[j, lane] == symbol else 0.0
         for k in range(last, 0, -1):
             running[:] = 0.0
+            shorter, longer = prefixes[k - 1], prefixes[k, 1:]
             for j in range(len(lanes)):
                 for lane in range(width):
-                    match = prefixes[k - 1, j, lane] * (lanes[j, lane] == symbol)
-                    running[lane] = decay * running[lane] + match
-                for lane in range(width):
-                    prefixes[k, j + 1, lane] = decay * prefixes[k, j + 1, lane] + running[lane]
+                    prefix = shorter[j, lane]
+                    ending = decay * running[lane] + (prefix if lanes[j, lane] == symbol else 0.0)
+                    running[lane], longer[j, lane] = ending, decay * longer[j, lane] + ending

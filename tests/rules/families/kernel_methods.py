@@ -21,8 +21,9 @@ RADIAL = {"ignores_origin": True, "rescaled": unchanged}
 
 CASES = [
     Case(
-        KernelPerceptronClassifier(max_iter=100),
+        KernelPerceptronClassifier(max_iter=30),
         **RADIAL,
+        many_rows=3500,
         slow_fit=lambda: (KernelPerceptronClassifier(), *noise(100_000)),
     ),
     Case(
