@@ -10,6 +10,7 @@ import numpy as np
 from skcourse._core.compile import ANY_ORDER, FUSED, compiled
 from skcourse._core.exponential import exp2
 from skcourse._core.types import Floats
+from skcourse._core.wide_vectors import use_wide_vectors
 
 TILE_ROWS = 128
 TILE_COLUMNS = 256
@@ -58,6 +59,7 @@ def _expand(
 
 @compiled(FUSED)
 def _consume(tile: Floats, top: int, first: int, result: int, weights: Floats, out: Floats) -> None:
+    use_wide_vectors()
     if result != DISTANCES:
         # One long loop over the tile runs a third faster than a loop for each row.
         entries = tile.reshape(tile.size)
@@ -89,6 +91,7 @@ def _even_step(length: int, largest: np.intp) -> int:
 @compiled(FUSED)
 def sweep(X: Floats, Z: Floats, scale: float, result: int, weights: Floats, out: Floats) -> None:
     """Go through all pairs of an x and a z, and write the chosen `result` to `out`."""
+    use_wide_vectors()
     if len(X) == 0:
         return
     middle = _middle(X)

@@ -10,6 +10,7 @@ import numpy as np
 from skcourse._core.compile import FINITE, compiled
 from skcourse._core.extrema import larger, smaller
 from skcourse._core.types import Floats
+from skcourse._core.wide_vectors import use_wide_vectors
 from skcourse._qp.problem import EPS, FORBIDDEN, price_offsets
 
 # The rows of a solver's state, which has one column for each variable.
@@ -36,6 +37,7 @@ def _update_and_scan(
     residual: Floats, rise: Floats, fall: Floats, step: float, row_i: Floats, row_j: Floats
 ) -> tuple[int, float]:
     """Apply a step to the residual. Return the best variable to raise, and the cheapest fall."""
+    use_wide_vectors()
     top, bottom = -FORBIDDEN, FORBIDDEN
     for k in range(len(residual)):
         value = residual[k] - step * (row_i[k] - row_j[k])
@@ -50,6 +52,7 @@ def _best_partner(
     residual: Floats, fall: Floats, diagonal: Floats, row: Floats, i: int, top: float, flat: float
 ) -> int:
     """The variable to lower for the largest improvement, slope² / curvature."""
+    use_wide_vectors()
     best = 0.0
     own = diagonal[i]
     for k in range(len(residual)):
@@ -69,6 +72,7 @@ def _moved(start: float, step: float, stop: float, size: float) -> float:
 @compiled()
 def solve_block(gram: Floats, state: Floats, epsilon: float, tol: float, max_steps: int) -> int:
     """Improve `state` in place until the violation is `tol`. Return the number of steps."""
+    use_wide_vectors()
     coef, residual, lower, upper = state[COEF], state[RESIDUAL], state[LOWER], state[UPPER]
     n = len(coef)
     rise, fall, diagonal = np.empty(n), np.empty(n), np.empty(n)
