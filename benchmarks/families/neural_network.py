@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import neural_network
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import OneHotEncoder, scale
+from sklearn.preprocessing import scale
 
 from benchmarks import datasets
 from benchmarks.job import Job, Race, same_labels
@@ -23,8 +23,8 @@ def generated(n_rows, n_columns, n_classes=2):
 
 
 def monk():
-    X, _, y, _ = make_monks(2, random_state=0)
-    return OneHotEncoder(sparse_output=False).fit_transform(X), y
+    X, _, y, _ = make_monks(2, one_hot=True, random_state=0)
+    return X, y
 
 
 def letter():

@@ -18,6 +18,15 @@ from skcourse.neural_network._activations import (
     fire,
     times_derivative,
 )
+from skcourse.neural_network._blocks import (
+    add_to_rows,
+    dense_gradient,
+    dense_product,
+    gather,
+    sparse_gradient,
+    sparse_product,
+    sum_rows,
+)
 from skcourse.neural_network._losses import output_errors
 from skcourse.neural_network._network import (
     BIASES,
@@ -80,37 +89,6 @@ def _biases(network: Network, weights: Floats, layer: int) -> Floats:
 
 
 @compiled(FUSED)
-def _sparse_product(examples: Examples, rows: Indices, coefs: Floats, out: Floats) -> None:
-    flat(out)[:] = 0.0
-    for place in range(len(rows)):
-        row = rows[place]
-        for entry in range(examples.starts[row], examples.starts[row + 1]):
-            value, column = examples.values[entry], examples.columns[entry]
-            for unit in range(out.shape[1]):
-                out[place, unit] += value * coefs[column, unit]
-
-
-@compiled(FUSED)
-def _sparse_gradient(examples: Examples, rows: Indices, deltas: Floats, out: Floats) -> None:
-    flat(out)[:] = 0.0
-    for place in range(len(rows)):
-        row = rows[place]
-        for entry in range(examples.starts[row], examples.starts[row + 1]):
-            value, column = examples.values[entry], examples.columns[entry]
-            for unit in range(out.shape[1]):
-                out[column, unit] += value * deltas[place, unit]
-
-
-@compiled()
-def _gather(values: Floats, rows: Indices, out: Floats) -> None:
-    for place in range(len(rows)):
-        row = rows[place]
-        source = vector(values, row * out.shape[1], out.shape[1])
-        for column in range(len(source)):
-            out[place, column] = source[column]
-
-
-@compiled(FUSED)
 def _forward(
     network: Network, weights: Floats, examples: Examples, rows: Indices, draw: int, scratch: Floats
 ) -> Floats:
@@ -118,17 +96,15 @@ def _forward(
     n_rows, last = len(rows), len(network.layers) - 1
     is_sparse = len(examples.starts) > 0
     if not is_sparse:
-        _gather(examples.values, rows, _below(network, scratch, n_rows, np.intp(0)))
+        gather(examples.values, rows, _below(network, scratch, n_rows, np.intp(0)))
     for layer in range(last + 1):
         z = _block(network, scratch, n_rows, np.intp(_OUTPUTS), layer)
         coefs, biases = _coefs(network, weights, layer), _biases(network, weights, layer)
         if is_sparse and layer == 0:
-            _sparse_product(examples, rows, coefs, z)
+            sparse_product(examples, rows, coefs, z)
         else:
-            np.dot(_below(network, scratch, n_rows, layer), coefs, z)
-        for row in range(n_rows):
-            for unit in range(len(biases)):
-                z[row, unit] += biases[unit]
+            dense_product(_below(network, scratch, n_rows, layer), coefs, z)
+        add_to_rows(biases, z)
         if layer < last:
             activate(network.layers[layer, KIND], network.slope, flat(z))
         if network.layers[layer, KIND] == STOCHASTIC and draw != NO_DRAWS:
@@ -159,7 +135,7 @@ def _write_targets(network: Network, targets: Floats, rows: Indices, out: Floats
     """For a classifier, "no" is the low end of the output unit's range."""
     no = -1.0 if network.layers[-1, KIND] == TANH else 0.0
     if network.task == NUMBERS:
-        _gather(flat(targets), rows, out)
+        gather(flat(targets), rows, out)
     elif network.task == CLASS_CODES:
         flat(out)[:] = no
         for place in range(len(rows)):
@@ -184,17 +160,18 @@ def _compare(
         tally[MISSES] += _wrong_weight(network.task, examples, rows, z)
     _write_targets(network, targets, rows, deltas)
     output_errors(network.loss, network.layers[last, KIND], network.slope, z, deltas, errors)
+    total, worst, row_weights = 0.0, tally[WORST], examples.weight
     for place in range(len(rows)):
         row = rows[place]
-        weight = examples.weight[row]
-        tally[ERROR] += weight * errors[place]
-        tally[WORST] = max(tally[WORST], errors[place])
+        weight = row_weights[row]
+        total, worst = total + weight * errors[place], max(worst, errors[place])
         if weight != 1.0:
             for unit in range(z.shape[1]):
                 deltas[place, unit] *= weight
         if network.task == NUMBERS:
             for unit in range(z.shape[1]):
                 tally[MISSES + unit] += weight * (z[place, unit] - targets[row, unit]) ** 2
+    tally[ERROR], tally[WORST] = tally[ERROR] + total, worst
 
 
 @compiled(FUSED)
@@ -212,13 +189,10 @@ def _backward(
         deltas = _block(network, scratch, n_rows, np.intp(_DELTAS), layer)
         of_coefs, of_biases = _coefs(network, gradient, layer), _biases(network, gradient, layer)
         if layer == 0 and len(examples.starts) > 0:
-            _sparse_gradient(examples, rows, deltas, of_coefs)
+            sparse_gradient(examples, rows, deltas, of_coefs)
         else:
-            np.dot(_below(network, scratch, n_rows, layer).T, deltas, of_coefs)
-        of_biases[:] = 0.0
-        for row in range(n_rows):
-            for unit in range(len(of_biases)):
-                of_biases[unit] += deltas[row, unit]
+            dense_gradient(_below(network, scratch, n_rows, layer), deltas, of_coefs)
+        sum_rows(deltas, of_biases)
         if layer > 0:
             kind = network.layers[layer - 1, KIND]
             lower = _block(network, scratch, n_rows, np.intp(_DELTAS), layer - 1)

@@ -335,6 +335,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
 
     def _set_outputs(self, y: Any, classes: Any) -> None:
         self._sparse_labels = None
+        self._weightless_classes: list[Any] = []
         if is_table(y):
             self._task, self.n_outputs_ = FLAGS, np.shape(y)[1]
             self.classes_ = np.arange(self.n_outputs_)
@@ -353,6 +354,8 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         if reset and not is_table(y):
             found = weighted_classes(y, n_rows, sample_weight, self.class_weight)
             self._set_outputs(y, found.classes)
+            dropped = np.ravel(y)[found.weight == 0]
+            self._weightless_classes = np.setdiff1d(dropped, found.classes).tolist()
             return Data(X, found.codes[:, None].astype(float), found.weight)
         if reset:
             self._set_outputs(y, None)
@@ -368,7 +371,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         if self._is_multilabel:
             raise ValueError("class_weight needs one class for each row of y. Use sample_weight.")
         wanted = self.class_weight
-        if isinstance(wanted, dict):  # A class that has no weight has left `classes_`.
-            wanted = {label: wanted.get(label, 1.0) for label in self.classes_.tolist()}
+        if isinstance(wanted, dict):
+            wanted = {key: wanted[key] for key in wanted if key not in self._weightless_classes}
         factors = class_weights(wanted, self.classes_, data.codes, data.weight)
         return data.weighted(factors), validation and validation.weighted(factors)

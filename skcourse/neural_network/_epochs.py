@@ -43,25 +43,32 @@ class Epochs:
     ) -> None:
         self.passes, self.weights, self.update = passes, weights, update
         self.batch_size, self.progress = batch_size, progress
-        self._gradients = passes.new_gradients(batch_size)
+        self._gradients, self._tally = passes.new_gradients(batch_size), new_tally(passes.network)
         self._is_small = len(self._gradients) == 1 and batch_size <= BLOCK_ROWS
         cost = batch_size * passes.products_per_row + _PRODUCTS_PER_UPDATE * len(weights)
-        n_batches = max(_PRODUCTS_PER_CALL // cost, 1) if self._is_small else 1
-        self._runs = slices(passes.n_rows, n_batches * batch_size)
+        run_length = batch_size * (-(-_PRODUCTS_PER_CALL // cost) if self._is_small else 1)
+        named = tuple(passes.network), tuple(passes.examples), tuple(update)
+        arrays = weights, progress.memory, passes.scratch(0), self._gradients, self._tally
+        self._work = named, batch_size, *arrays
+        self._order = passes.all_rows.copy()
+        self._runs = [(run.start, self._order[run]) for run in slices(passes.n_rows, run_length)]
 
     def train(
         self, schedule: Schedule, monitor: Monitor, random: np.random.RandomState, shuffle: bool
     ) -> bool:
         """Return whether a stopping rule was met before the epochs ran out."""
-        progress, order = self.progress, self.passes.all_rows.copy()
+        progress, n_rows = self.progress, self.passes.n_rows
         is_noisy = STOCHASTIC in self.passes.network.layers[:, KIND]
         for _ in range(monitor.max_iter):
-            if shuffle and self.batch_size < len(order):
-                random.shuffle(order)
+            if shuffle and self.batch_size < n_rows:
+                random.shuffle(self._order)
+            # `partial_fit` starts the generator again each time, and must not repeat its noise.
             draw = int(random.randint(2**31)) * 2**10 + progress.rows_seen if is_noisy else 0
             rows_seen = progress.rows_seen if progress.n_steps else 0
-            rate = schedule.rate(progress.n_epochs, rows_seen, progress.n_cuts)
-            if monitor.record(self.weights, *self._epoch(order, float(rate), draw)):
+            penalty = self._epoch(
+                schedule.rate(progress.n_epochs, rows_seen, progress.n_cuts), draw
+            )
+            if monitor.record(self.weights, self._tally, penalty):
                 return True
             if monitor.has_stalled and schedule.can_cut(progress.n_cuts):
                 progress.n_cuts += 1
@@ -70,27 +77,23 @@ class Epochs:
                 return True
         return False
 
-    def _epoch(self, order: Indices, rate: float, draw: int) -> tuple[Floats, float]:
-        """Return the tally of the rows and the mean penalty."""
-        tally, penalty = new_tally(self.passes.network), 0.0
-        step = self._small_batches if self._is_small else self._large_batch
-        for run in self._runs:
+    def _epoch(self, rate: float, draw: int) -> float:
+        """Tally the rows anew, and return the mean penalty."""
+        progress, penalty = self.progress, 0.0
+        self._tally.fill(0.0)
+        for start, rows in self._runs:
             checkpoint()
-            rows = order[run]
-            penalty += step(rows, rate, draw + run.start, tally)
-            self.progress.n_steps += -(-len(rows) // self.batch_size)
-        self.progress.n_epochs += 1
-        self.progress.rows_seen += len(order)
-        return tally, penalty / len(order)
+            if self._is_small:
+                penalty += run_batches(self._work, rows, draw + start, rate, progress.n_steps)
+            else:
+                penalty += self._large_batch(rows, draw + start, rate)
+            progress.n_steps += -(-len(rows) // self.batch_size)
+        progress.n_epochs += 1
+        progress.rows_seen += self.passes.n_rows
+        return penalty / self.passes.n_rows
 
-    def _small_batches(self, rows: Indices, rate: float, draw: int, tally: Floats) -> float:
-        passes, progress = self.passes, self.progress
-        problem = passes.network, self.weights, passes.examples, rows, self.batch_size, draw
-        rule = self.update, rate, progress.n_steps, progress.memory
-        return run_batches(*problem, *rule, passes.scratch(0), self._gradients, tally)
-
-    def _large_batch(self, rows: Indices, rate: float, draw: int, tally: Floats) -> float:
-        merge([tally, self.passes.tally(self.weights, rows, self._gradients, draw)])
+    def _large_batch(self, rows: Indices, draw: int, rate: float) -> float:
+        merge([self._tally, self.passes.tally(self.weights, rows, self._gradients, draw)])
         gradients = self._gradients[: self.passes.n_lanes(len(rows))]
         rule = self.update, rate, self.progress.n_steps + 1, self.progress.memory
         n_coefs = self.passes.network.n_coefs

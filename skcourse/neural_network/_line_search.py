@@ -33,6 +33,8 @@ class LineSearch:
             has_converged = self._lbfgs(tol) if solver == "lbfgs" else self._conjugate(tol)
             if not self.monitor.curves.loss:
                 self._record(self.weights)
+        if self.monitor.standstill is not None and self._has_budget():
+            return True  # a search that can no longer move leaves the loss as still as can be
         return self._rule_is_met or (has_converged and not self.monitor.goal.is_set)
 
     def _lbfgs(self, tol: float) -> bool:

@@ -37,7 +37,7 @@ class Monitor:
     max_iter: int
     scale: float  # what errors are multiplied by when they are reported
     advice: str  # for a `DivergenceError`
-    first_loss: float | None = None
+    first_loss: float | None = None  # of an earlier call of `partial_fit`
     report: Report = silent
     curves: Curves = field(default_factory=Curves)
     has_stalled: bool = False
@@ -55,12 +55,13 @@ class Monitor:
     def record(self, weights: Floats, tally: Floats, penalty: float) -> bool:
         """Note an epoch that has ended at `weights`. Return whether the user's own rule is met."""
         curves, (error, worst, score) = self.curves, self.training.summarise(tally)
-        loss = self.scale * error + penalty
-        if self.first_loss is None:
-            self.first_loss = loss
-        check_runaway(loss, max(self.first_loss, self._blank_error), self.advice)
+        error, worst = self.scale * error, self.scale * worst
+        loss = error + penalty
+        if not curves.loss:
+            self._reference = max(self.first_loss or loss, self._blank_error)
+        check_runaway(loss, self._reference, self.advice)
         curves.loss.append(loss)
-        curves.error.append(self.scale * error)
+        curves.error.append(error)
         curves.score.append(score)
         if self.validation is not None:
             self._validate(self.validation, weights)
@@ -69,10 +70,7 @@ class Monitor:
         self.report(len(curves.loss) / self.max_iter)
         if self.standstill is not None and self.standstill.reached(loss):
             return True
-        # The tally was taken while the weights moved, so a goal is confirmed on the final ones.
-        return self._meets_goal(error, worst) and self._meets_goal(
-            *self.training.measure(weights)[:2]
-        )
+        return self.goal.reached(error, worst) and self._meets_goal(weights)
 
     def ended_worse(self, start: Floats) -> bool:
         """Whether training has done harm. If it has done great harm, raise `DivergenceError`."""
@@ -81,7 +79,7 @@ class Monitor:
             or (error := self.curves.error[self.best_epoch]) <= self._blank_error
         ):
             return False
-        reference = max(self.scale * self.training.measure(start).error, self._blank_error)
+        reference = max(self.scale * self.training.measure(start)[0], self._blank_error)
         check_outcome(error, reference, self.advice)
         return error > 2.0 * reference
 
@@ -96,7 +94,9 @@ class Monitor:
         if self.early_stopping and self.scale * error < self.plateau.best:
             self.best_epoch, self.best_weights = len(self.curves.loss) - 1, weights.copy()
 
-    def _meets_goal(self, error: float, worst: float) -> bool:
+    def _meets_goal(self, weights: Floats) -> bool:
+        """An epoch is tallied while the weights move, so a goal is confirmed on the final ones."""
+        error, worst, _ = self.training.measure(weights)
         return self.goal.reached(self.scale * error, self.scale * worst)
 
 
@@ -110,4 +110,4 @@ def _blank_error(passes: Passes) -> float:
     )
     dense = np.empty(0, np.intp)
     blank = Examples(np.zeros(passes.n_rows), dense, dense, *passes.examples[-2:])
-    return Passes(network, blank).measure(np.zeros(network.n_weights)).error
+    return Passes(network, blank).measure(np.zeros(network.n_weights))[0]

@@ -6,7 +6,7 @@ gradients are added in order, so the result does not depend on the number of thr
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
@@ -41,12 +41,8 @@ _MOST_GRADIENT_ENTRIES = 2**25
 _NO_GRADIENT = np.empty(0)
 
 
-class Measures(NamedTuple):
-    """How a network does on a set of rows."""
-
-    error: float  # the weighted mean of E_p
-    worst: float  # the largest E_p
-    score: float  # accuracy, or R²
+# How a network does on a set of rows: the weighted mean of E_p, the largest E_p, and the score.
+Measures: TypeAlias = tuple[float, float, float]
 
 
 class Passes:
@@ -138,7 +134,7 @@ class Passes:
             pairs = zip(sums[MISSES:], self.spreads, strict=True)
             missed = sum(miss / spread if spread else miss > 0 for miss, spread in pairs)
             missed /= len(self.spreads)
-        return Measures(sums[ERROR] / self.n_rows, sums[WORST], 1.0 - missed)
+        return sums[ERROR] / self.n_rows, sums[WORST], 1.0 - missed
 
     def _lanes(self, n_rows: int) -> list[list[slice]]:
         """The blocks of each lane."""

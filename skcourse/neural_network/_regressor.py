@@ -167,7 +167,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Train the network. `y` may have several columns; the rest is as in `MLPClassifier.fit`."""
+        """Train the network, as `MLPClassifier.fit` does. `y` may have several columns."""
         data = self._check_data(X, y, sample_weight, self._starts_afresh(incremental=False))
         validation = self._check_validation(X_val, y_val, sample_weight_val)
         return self._learn(data, validation, incremental=False)

@@ -1,6 +1,6 @@
 """The compiled side of training: one update of the weights, and a run of batches."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,25 +90,14 @@ def penalty_of(update: Update, norm: float, n_rows: int, n_all_rows: int) -> flo
 
 
 @compiled()
-def run_batches(
-    network: Network,
-    weights: Floats,
-    examples: Examples,
-    order: Indices,
-    batch_size: int,
-    draw: int,
-    update: Update,
-    rate: float,
-    count: int,
-    memory: Floats,
-    scratch: Floats,
-    gradients: Floats,
-    tally: Floats,
-) -> float:
-    """Take a step for each batch of `order`, after `count` earlier ones. Return their penalty."""
-    network, examples = borrowed(network), borrowed(examples)
-    weights, scratch, tally = borrowed(weights), borrowed(scratch), borrowed(tally)
-    memory, gradients = borrowed(memory), borrowed(gradients)
+def run_batches(work: tuple[Any, ...], order: Indices, draw: int, rate: float, count: int) -> float:
+    """Take a step for each batch of `order`, after `count` earlier ones. Return their penalty.
+
+    `work` holds what never changes between calls. Its members are plain tuples, as numba takes
+    longer to recognise a named one than a small network takes to learn from a hundred rows.
+    """
+    named, batch_size, weights, memory, scratch, gradients, tally = borrowed(work)
+    network, examples, update = Network(*named[0]), Examples(*named[1]), Update(*named[2])
     penalty, gradient, first = 0.0, flat(gradients), np.intp(0)
     for start in range(0, len(order), batch_size):
         n_rows, count = min(batch_size, len(order) - start), count + 1

@@ -77,7 +77,7 @@ class Training:
             wanted = _AUTO_BATCH if model.batch_size == "auto" else model.batch_size
             if model.batch_size != "auto" and wanted > n_rows and not self.incremental:
                 message = f"batch_size={wanted} exceeds the {n_rows} training rows, and is clipped."
-                warnings.warn(message, stacklevel=7)
+                warnings.warn(message, stacklevel=6)
         batch_size = int(min(wanted, n_rows))
         penalty = model.alpha * batch_size / min(wanted, data.weight.sum())
         if not self.takes_batches:  # With no step size to be free of, decay is one more penalty.
@@ -147,7 +147,9 @@ class Training:
         model = self.model
         applies = model.solver == "sgd" or (model.solver, model.learning_rate) == ("adam", "linear")
         kind = model.learning_rate if applies else "constant"
-        return Schedule(kind, model.learning_rate_init, model.power_t, model.decay_epochs)
+        return Schedule(
+            kind, float(model.learning_rate_init), float(model.power_t), int(model.decay_epochs)
+        )
 
     def _complaint(self, ended_worse: bool) -> str:
         model, monitor = self.model, self.monitor
