@@ -1,0 +1,121 @@
+"""What ``python -m skcourse`` runs: for each family, some data, two estimators and a grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import datasets, kernel_ridge, linear_model, neighbors, neural_network, svm, tree
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler, scale
+
+import skcourse
+from skcourse.model_selection import PathSearchCV
+
+
+@dataclass(frozen=True)
+class Contest:
+    title: str
+    data: tuple[Any, Any]
+    theirs: Any
+    ours: Any
+    grid: dict[str, Any]
+    their_grid: dict[str, Any] | None = None  # where their parameters have other names
+    preparation: Any = None  # by default, standardising
+
+    def searches(self) -> dict[str, Any]:
+        """The built-in, ours in its place, and ours in the search that shares work."""
+        return {
+            "scikit-learn": self._search(GridSearchCV, self.theirs, self.their_grid or self.grid),
+            "skcourse": self._search(GridSearchCV, self.ours, self.grid),
+            "skcourse, PathSearchCV": self._search(PathSearchCV, self.ours, self.grid),
+        }
+
+    def _search(self, search: type, model: Any, grid: dict[str, Any]) -> Any:
+        pipeline = Pipeline([("prepare", self.preparation or StandardScaler()), ("model", model)])
+        nested = {f"model__{name}": values for name, values in grid.items()}
+        return search(pipeline, nested, cv=KFold(3, shuffle=True, random_state=1))
+
+
+def _digits() -> tuple[Any, Any]:
+    return datasets.load_digits(return_X_y=True)
+
+
+def _diabetes() -> tuple[Any, Any]:
+    X, y = datasets.load_diabetes(return_X_y=True)
+    return X, scale(y)
+
+
+def _svm() -> Contest:
+    X, y = _digits()
+    grid = {"C": [0.3, 3, 30], "gamma": [0.01, 0.03]}
+    return Contest("SVC on odd and even digits", (X, y % 2), svm.SVC(), skcourse.SVC(), grid)
+
+
+def _neighbors() -> Contest:
+    models = neighbors.KNeighborsClassifier(), skcourse.KNeighborsClassifier()
+    grid = {"n_neighbors": [1, 3, 5, 9], "weights": ["uniform", "distance"]}
+    return Contest("KNeighborsClassifier on digits", _digits(), *models, grid)
+
+
+def _density() -> Contest:
+    X = datasets.load_breast_cancer().data[:, :2]
+    models = neighbors.KernelDensity(), skcourse.KernelDensity()
+    grid = {"bandwidth": np.geomspace(0.2, 1, 5)}
+    return Contest("KernelDensity on tumours, by log-likelihood", (X, None), *models, grid)
+
+
+def _smoothing() -> Contest:
+    title = "LocalLinearRegressor beside KNeighborsRegressor on diabetes"
+    models = neighbors.KNeighborsRegressor(), skcourse.LocalLinearRegressor()
+    grids = {"bandwidth": [1.5, 2, 3, 5]}, {"n_neighbors": [5, 10, 20, 40]}
+    return Contest(title, _diabetes(), *models, *grids)
+
+
+def _linear_model() -> Contest:
+    models = linear_model.Ridge(), skcourse.TikhonovRegressor()
+    grid = {"alpha": np.logspace(-2, 3, 6)}
+    return Contest("TikhonovRegressor beside Ridge on diabetes", _diabetes(), *models, grid)
+
+
+def _neural_network() -> Contest:
+    settings: dict[str, Any] = {"batch_size": 32, "max_iter": 10, "random_state": 0}
+    models = neural_network.MLPClassifier(32, **settings), skcourse.MLPClassifier(32, **settings)
+    grid = {"learning_rate_init": [0.003, 0.01]}
+    return Contest("MLPClassifier on digits", _digits(), *models, grid)
+
+
+def _concept() -> Contest:
+    binary_tree = make_pipeline(
+        OneHotEncoder(handle_unknown="ignore"),
+        tree.DecisionTreeClassifier(criterion="entropy", random_state=0),
+    )
+    return Contest(
+        "ID3Classifier beside DecisionTreeClassifier on binned wines",
+        datasets.load_wine(return_X_y=True),
+        binary_tree,
+        skcourse.ID3Classifier(),
+        {"max_depth": [2, 3, None]},
+        {"decisiontreeclassifier__max_depth": [2, 3, None]},
+        KBinsDiscretizer(3, encode="ordinal", strategy="uniform"),
+    )
+
+
+def _kernel_methods() -> Contest:
+    title = "KernelTikhonovRegressor beside KernelRidge on diabetes"
+    ours = skcourse.KernelTikhonovRegressor(leave_one_out=False)
+    grid = {"alpha": [0.3, 1, 3], "gamma": [0.01, 0.03]}
+    return Contest(title, _diabetes(), kernel_ridge.KernelRidge(kernel="rbf"), ours, grid)
+
+
+CONTESTS: dict[str, Callable[[], Contest]] = {
+    "svm": _svm,
+    "neighbors": _neighbors,
+    "density": _density,
+    "smoothing": _smoothing,
+    "linear_model": _linear_model,
+    "neural_network": _neural_network,
+    "concept": _concept,
+    "kernel_methods": _kernel_methods,
+}

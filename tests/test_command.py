@@ -1,0 +1,39 @@
+"""``python -m skcourse``."""
+
+import re
+import subprocess
+import sys
+
+import numba
+import pytest
+
+from skcourse import __main__ as command
+from skcourse._contests import CONTESTS
+
+
+def test_help_lists_the_families():
+    printed = subprocess.check_output([sys.executable, "-m", "skcourse", "--help"], text=True)
+    assert all(family in printed for family in CONTESTS)
+
+
+@pytest.mark.parametrize("family", CONTESTS)
+def test_each_family_scores_as_well_as_its_counterpart(family, capsys):
+    command.main([family])
+    printed = capsys.readouterr()
+    rows = re.findall(r"^(s\w+(?:-learn|, PathSearchCV)?) +(-?\d+\.\d+)", printed.out, re.MULTILINE)
+    scores = {name: float(score) for name, score in rows}
+    assert scores["skcourse"] > scores["scikit-learn"] - 0.05
+    assert scores["skcourse, PathSearchCV"] == pytest.approx(scores["skcourse"], abs=0.005)
+    assert "100%|" in printed.err
+
+
+def test_compiling_is_announced_once(monkeypatch, capsys):
+    monkeypatch.setattr(command, "_hold", lambda *contest: numba.njit(lambda: 0)())
+    command.main(["svm", "concept"])
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_an_unknown_family_is_named(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        command.main(["forest"])
+    assert "'forest'" in capsys.readouterr().err
