@@ -1,6 +1,6 @@
 """Assessing a whole learning procedure, its own search included, on rows that it never sees."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from time import perf_counter
@@ -22,6 +22,7 @@ from skcourse.model_selection._folds import (
     is_pairwise,
     make_folds,
     routing_is_enabled,
+    splittable_targets,
 )
 from skcourse.model_selection._scoring import Outcome, Scoring, tolerate
 
@@ -54,8 +55,9 @@ class Procedure:
         return outcome, model
 
 
-def outer_folds(X: Any, y: Any, groups: Any, cv: Any, classifier: bool) -> list[Fold]:
+def outer_folds(estimators: Sequence[Any], X: Any, y: Any, groups: Any, cv: Any) -> list[Fold]:
     X, y, groups = indexable(X, y, groups)
+    y, classifier = splittable_targets(estimators[0], y), all(map(is_classifier, estimators))
     if groups is None:
         return make_folds(check_cv(cv, y, classifier=classifier), X, y, {})
     return make_folds(grouped_splitter(cv, y, classifier), X, y, {"groups": groups})

@@ -89,7 +89,7 @@ def compare(
         rule.check(value, name, "compare")
     named = _name(estimators)
     scoring = _common_scoring(named) if scoring is None else scoring
-    folds = outer_folds(X, y, groups, cv, all(map(is_classifier, named.values())))
+    folds = outer_folds(list(named.values()), X, y, groups, cv)
     procedures = [
         prepare(one, Scoring(one, scoring, error_score), folds[0], groups, sample_weight)
         for one in named.values()

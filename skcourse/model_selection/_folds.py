@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 
 from skcourse._core import parameters as rules
 from skcourse._core.rows import count_rows
@@ -57,6 +57,21 @@ class Fold:
             name: take(indexable(value)[0], rows) if _length(value) == n_rows else value
             for name, value in params.items()
         }
+
+
+def splittable_targets(estimator: Any, y: Any) -> Any:
+    """Refuse the targets on which a splitter or a scorer would stumble before `estimator` could."""
+    tags = get_tags(estimator)
+    if y is None and tags.target_tags.required:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    if tags.estimator_type != "classifier" or not isinstance(y, np.ndarray):
+        return y
+    if y.dtype == object and all(isinstance(label, Real) for label in y.flat):
+        y = np.array(y.tolist())
+    assert_all_finite(y, input_name="y")
+    return y
 
 
 def make_folds(splitter: Any, X: Rows, y: Any, split_params: Mapping[str, Any]) -> list[Fold]:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from skcourse._core import parameters as rules
 from skcourse.model_selection._assessment import (
@@ -99,7 +98,7 @@ def nested_cross_validate(
         ("error_score", error_score, ERROR_SCORE),
     ]:
         rule.check(value, name, "nested_cross_validate")
-    folds = outer_folds(X, y, groups, cv, is_classifier(search))
+    folds = outer_folds([search], X, y, groups, cv)
     scoring = _own_scoring(last_step(search)) if scoring is None else scoring
     scorer = Scoring(search, scoring, error_score)
     procedure = prepare(search, scorer, folds[0], groups, sample_weight)

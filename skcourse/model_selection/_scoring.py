@@ -96,7 +96,7 @@ class Scoring:
             return tolerate(error, self.error_score)
 
     def _number(self, value: Any, remarks: list[str]) -> float:
-        if isinstance(value, str) and value.startswith("Traceback"):
+        if isinstance(value, str) and "Traceback (most recent call last)" in value:
             remarks.append(f"Scoring failed, so that score is {self.error_score}.\n{value}")
             return float(self.error_score)
         if getattr(value, "size", None) == 1:

@@ -14,7 +14,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._core import parameters as rules
-from skcourse.model_selection._folds import CV, fit_on, make_folds, routing_is_enabled
+from skcourse.model_selection._folds import (
+    CV,
+    fit_on,
+    make_folds,
+    routing_is_enabled,
+    splittable_targets,
+)
 from skcourse.model_selection._ledger import Ledger
 from skcourse.model_selection._plan import configured
 from skcourse.model_selection._results import metric_names, report_trouble, tabulate
@@ -105,6 +111,7 @@ class Search(Wrapper):
         scoring = Scoring(self.estimator, self.scoring, self.error_score)
         self._check_refit(list(scoring.named))
         X, y = indexable(X, y)
+        y = splittable_targets(self.estimator, y)
         fit_params, split_params, score_params = self._route(params)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         with_train = bool(self.return_train_score)

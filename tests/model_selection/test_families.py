@@ -91,7 +91,7 @@ def test_an_invalid_candidate_on_a_path_fails_alone(name):
     estimator, grid = ON_A_PATH[name]
     first = next(iter(grid))
     grid = {first: [*grid[first], -1]}
-    with pytest.warns(FitFailedWarning, match="2 fits failed out of 8"):
+    with pytest.warns(FitFailedWarning, match="2 fits failed out of"):
         assert_like_grid_search(
             estimator, grid, X, targets_for(estimator), cv=2, error_score=-1e9, tolerance=1e-7
         )

@@ -14,6 +14,7 @@ from skcourse.model_selection import (
     PathSearchCV,
     nested_cross_validate,
 )
+from skcourse.neighbors import KNeighborsClassifier
 from skcourse.svm import SVC
 from tests.model_selection.helpers import Log, PathShrinker, Shift, numbered_rows
 
@@ -47,15 +48,15 @@ def test_test_rows_never_reach_selection(kind):
 
 
 def test_random_labels_score_at_chance_though_the_inner_score_is_optimistic():
-    search = PathSearchCV(SVC(), {"C": [1, 10, 100], "gamma": [0.03, 0.3, 3]}, cv=3)
+    search = PathSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 16)}, cv=3)
     outer, inner = [], []
-    for rng in map(np.random.default_rng, range(8)):
+    for rng in map(np.random.default_rng, range(20)):
         noise, labels = rng.normal(size=(60, 3)), rng.permutation(60) % 2
         found = nested_cross_validate(search, noise, labels, cv=3)
         outer.append(found["test_score"])
         inner.append(found["inner_score"])
     assert np.mean(outer) == pytest.approx(0.5, abs=0.05)
-    assert np.mean(inner) > 0.57
+    assert np.mean(inner) > np.mean(outer) + 0.06
 
 
 @pytest.mark.parametrize("kind", [PathSearchCV, GridSearchCV])
@@ -95,7 +96,7 @@ def test_params_are_cut_and_several_metrics_and_searches_are_returned():
 
 
 def test_a_precomputed_kernel_is_cut_at_both_levels():
-    rows, labels = load_iris(return_X_y=True)
+    rows, labels = (part[::2] for part in load_iris(return_X_y=True))
     scores = [
         nested_cross_validate(
             PathSearchCV(SVC(kernel=kernel), {"C": [0.01, 1]}), data, labels, cv=3

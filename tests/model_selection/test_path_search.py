@@ -251,6 +251,11 @@ def test_mistakes_are_named(options, message):
         search.fit(ROWS, TARGET)
 
 
+def test_numbers_in_an_object_array_are_labels():
+    search = PathSearchCV(SVC(), {"C": [0.1, 1]}, cv=2)
+    assert clone(search).fit(X, y.astype(object)).best_score_ == search.fit(X, y).best_score_
+
+
 def test_a_second_fit_leaves_nothing_of_the_first():
     search = PathSearchCV(Ridge(), {"alpha": [1, 2]}, cv=KFold(2))
     search.fit(pd.DataFrame(ROWS, columns=list("abcd")), TARGET)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from skcourse.linear_model import LMSClassifier, LMSRegressor, TikhonovClassifier, TikhonovRegressor
+from skcourse.linear_model import LMSClassifier, LMSRegressor, TikhonovRegressor
 from skcourse.model_selection import (
     CoarseToFineSearchCV,
     CoordinateSearchCV,
@@ -8,7 +8,8 @@ from skcourse.model_selection import (
     MultiStartRegressor,
     PathSearchCV,
 )
-from skcourse.svm import SVC
+from skcourse.neighbors import KNeighborsClassifier
+from skcourse.svm import SVC, SVR
 from tests.rules.case import Case, unchanged
 
 INVARIANT = {"ignores_origin": True, "rescaled": unchanged}
@@ -28,7 +29,7 @@ def slow(model):
 
 CASES = [
     Case(
-        PathSearchCV(SVC(), {"C": [1, 10]}, **STRICT),
+        PathSearchCV(SVR(), {"C": [1, 10]}, **STRICT),
         **INVARIANT,
         many_rows=1000,
         slow_fit=slow(PathSearchCV(SVC(), {"C": [10, 100]})),
@@ -37,7 +38,9 @@ CASES = [
         CoarseToFineSearchCV(TikhonovRegressor(), ALPHAS, n_refinements=1, **STRICT),
         ignores_origin=True,
     ),
-    Case(CoordinateSearchCV(TikhonovClassifier(), ALPHAS, **STRICT), ignores_origin=True),
+    Case(
+        CoordinateSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 2]}, **STRICT), **INVARIANT
+    ),
     Case(MultiStartClassifier(LMSClassifier(**ONLINE), n_starts=2, combine="average"), **INVARIANT),
     Case(
         MultiStartRegressor(LMSRegressor(**ONLINE), n_starts=2),
