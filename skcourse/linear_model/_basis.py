@@ -126,7 +126,7 @@ class BasisExpansion(TransformerMixin, Component):
         X = check_vectors(X, self)
         weight = check_sample_weight(sample_weight, X.shape[0])
         for stale in ("centers_", "width_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if isinstance(self.basis, str):
             self.centers_ = self._centers(dense_if_cheaper(X), weight)
             self.width_ = self._width(X, weight) if self.width == "auto" else float(self.width)

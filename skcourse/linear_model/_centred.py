@@ -115,7 +115,7 @@ class CentredData:
         lead = int(self.fit_intercept)
 
         def reduce(blocks: list[Floats]) -> Floats:
-            return np.linalg.qr(np.vstack(blocks), mode="r")[: lead + self.n_columns]
+            return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))[: lead + self.n_columns]
 
         def work(rows: slice) -> Floats:
             # A constant first column takes up what rounding has left of the means.

@@ -26,7 +26,7 @@ _NEEDS_REFINING = 1e4
 _NEEDS_QR = 1e7
 # The widest spread of the shrinking factors for which rounding in μ stays below 1e-10.
 _WIDEST_SHRINKING = 1e11
-_SMALLEST_SQUARE = 1e-280
+SMALLEST_SQUARE = 1e-280
 _ALWAYS_REFINED_ENTRIES = 2**16  # up to here, another pass over X costs next to nothing
 
 
@@ -71,7 +71,7 @@ def factorisations(
 
 def _rotate(found: Factorisation, penalty: Penalty) -> Factorisation:
     penalised, rank = penalty.times(found.basis), found.basis.shape[1]
-    if not penalised.size or np.abs(penalised).max() > _SMALLEST_SQUARE**-0.5:
+    if not penalised.size or np.abs(penalised).max() > SMALLEST_SQUARE**-0.5:
         return found
     _, values, rotation = np.linalg.svd(penalised, full_matrices=len(penalised) < rank)
     return replace(
@@ -90,7 +90,7 @@ def _by_cholesky(data: CentredData, penalty: Penalty, alpha: float) -> Factorisa
         squares, offsets = matrix.diagonal(), data.total_weight * data.x_mean**2
     if not all(np.isfinite(part).all() for part in (matrix, moments, offsets)):
         return None
-    if squares.min() < _SMALLEST_SQUARE:
+    if squares.min() < SMALLEST_SQUARE:
         return None
     lengths = np.sqrt(squares)
     matrix = matrix / lengths / lengths[:, None]
@@ -121,7 +121,7 @@ def _by_qr(data: CentredData, penalty: Penalty, alpha: float) -> Factorisation:
     noise = _rounding_noise(data, column_norms(stacked))
     Q, R, order = linalg.qr(stacked / noise, mode="economic", pivoting=True)
     pivots = np.abs(R.diagonal())
-    rank = np.count_nonzero(pivots > 1)
+    rank = int(np.count_nonzero(pivots > 1))
     inverse = linalg.solve_triangular(R[:rank, :rank], np.eye(rank))
     basis = np.zeros((data.n_columns, rank))
     basis[order[:rank]] = inverse / noise[order[:rank], None]

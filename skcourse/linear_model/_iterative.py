@@ -14,12 +14,13 @@ from skcourse.linear_model._penalty import Penalty
 
 MOST_STEPS = 20_000
 _TOLERANCE = 1e-13
-_CONVERGED = (0, 1, 2, 4, 5)  # among LSQR's reasons to stop
+_LARGEST_COSINE = 1e-8  # that a column may keep with the residual, measured against the target
 
 
 def solve_iteratively(data: CentredData, penalty: Penalty, alpha: float) -> tuple[Floats, bool]:
     """Return w, with a column for each target, and whether every one of them converged."""
-    units, root = _units(data, penalty, alpha), np.sqrt(alpha)
+    lengths = _column_lengths(data, penalty, alpha)
+    units, root = _units(lengths, penalty, alpha), np.sqrt(alpha)
     n_extra = penalty.entries.shape[0]
 
     def forward(vector: Floats) -> Floats:
@@ -37,19 +38,28 @@ def solve_iteratively(data: CentredData, penalty: Penalty, alpha: float) -> tupl
     def solve(target: Floats) -> tuple[Floats, bool]:
         size = np.abs(target).max() or 1.0
         padded = np.pad(target / size, (0, n_extra))
-        found = lsqr(matrix, padded, 0.0, _TOLERANCE, _TOLERANCE, conlim=0, iter_lim=MOST_STEPS)
-        return found[0] * size / units, found[1] in _CONVERGED
+        found = lsqr(matrix, padded, 0.0, _TOLERANCE, _TOLERANCE, conlim=0, iter_lim=MOST_STEPS)[0]
+        # LSQR's own test looks at all the columns together, and would overlook a small one.
+        left = np.abs(matrix.rmatvec(padded - matrix.matvec(found))) * units
+        is_solved = (left <= _LARGEST_COSINE * lengths * np.linalg.norm(padded)).all()
+        return found * size / units, bool(is_solved)
 
     results = parallel_map(solve, list(data.targets.T))
     return np.column_stack([coef for coef, _ in results]), all(done for _, done in results)
 
 
-def _units(data: CentredData, penalty: Penalty, alpha: float) -> Floats:
-    """Columns of equal length converge sooner, but would change which solution is the shortest."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = data.X.power(2).T @ data.weight - data.total_weight * data.x_mean**2
-    if not np.isfinite(squares).all():
+def _column_lengths(data: CentredData, penalty: Penalty, alpha: float) -> Floats:
+    with np.errstate(over="ignore"):
+        uncentred = data.X.power(2).T @ data.weight
+    if not np.isfinite(uncentred).all():
         raise ValueError("X has values too large to square. Scale its columns down.")
-    if alpha and penalty.only_rescales:
-        return np.sqrt(squares.clip(min=0) + alpha * penalty.entries**2)
-    return penalty.entries if penalty.only_rescales else np.ones(data.n_columns)
+    centred = np.maximum(uncentred - data.total_weight * data.x_mean**2, _TOLERANCE * uncentred)
+    extra = penalty.entries**2
+    return np.sqrt(centred + alpha * (extra if penalty.is_diagonal else extra.sum(axis=0)))
+
+
+def _units(lengths: Floats, penalty: Penalty, alpha: float) -> Floats:
+    """Columns of equal length converge sooner, but would change which solution is the shortest."""
+    if not penalty.only_rescales:
+        return np.ones(len(lengths))
+    return lengths if alpha else penalty.entries

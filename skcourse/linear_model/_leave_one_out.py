@@ -50,7 +50,7 @@ class LeaveOneOut:
 
         height = max(_STRIPE_ENTRIES // max(data.n_columns, shrunk.shape[1]), 64)
         sums, tight = zip(*parallel_map(sweep, slices(data.n_rows, height)), strict=True)
-        result, rows = sum(sums), np.concatenate(tight)
+        result, rows = np.sum(sums, axis=0), np.concatenate(tight)
         if len(rows):
             result += total(rows, self._tight_errors(rows))
         return result / data.total_weight

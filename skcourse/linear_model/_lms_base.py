@@ -158,11 +158,12 @@ class LeastMeanSquares(LinearModel):
         if self._x_moments:
             x, y = Moments(*self._x_moments).merged(x), Moments(*self._y_moments).merged(y)
         self._x_moments, self._y_moments = tuple(x), tuple(y)
-        coordinates = Coordinates.raw(x, y)
-        if self.standardize:
-            # Centring would make a step on one sparse row cost as much as on a dense one.
-            centred = is_full or not sparse.issparse(rows.X)
-            coordinates = Coordinates.standard(x, y, self.alpha, centred=centred)
+        if not self.standardize:
+            coordinates = Coordinates.raw(x, y)
+        elif sparse.issparse(rows.X) and not is_full:
+            coordinates = Coordinates.for_sparse_rows(rows.X, x, y, self.alpha)
+        else:
+            coordinates = Coordinates.standard(x, y, self.alpha)
         return Loss(data, coordinates, x, y, self.alpha, many_epochs)
 
     def _rng(self) -> np.random.RandomState | None:

@@ -60,10 +60,10 @@ class Minibatches:
         self._targets = np.ascontiguousarray((data.Y - coordinates.level).T)
         ridge = loss.ridge * coordinates.gain**2 if loss.ridge else np.empty(0)
         layout = (coordinates.centre, coordinates.gain, float(data.fit_intercept), ridge)
-        self._inputs = Inputs(*flat_rows(data.X), *layout)
+        self._inputs = Inputs(*(flat_rows(data.X) + layout))
 
     def safe_rate(self) -> float:
-        """Half the inverse curvature of a typical batch, which lies between a row's and the set's."""
+        """Half the inverse curvature of a typical batch: between a row's and the whole set's."""
         curvature = self._loss.total_curvature
         if self._size > 1:
             noise = (self._n_visits - self._size) / (self._size * (self._n_visits - 1))

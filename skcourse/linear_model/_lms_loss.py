@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from skcourse._core.types import Floats
+from skcourse._core.types import Floats, Matrix
 from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._moments import Moments
 
@@ -27,10 +27,19 @@ class Coordinates:
     level: Floats
 
     @classmethod
-    def standard(cls, x: Moments, y: Moments, alpha: float, *, centred: bool) -> "Coordinates":
-        centre = x.mean if centred else np.zeros(len(x.mean))
-        curvature = x.variance + (x.mean - centre) ** 2 + alpha / x.total_weight
-        return cls(centre, inverse_root(curvature), y.mean)
+    def standard(cls, x: Moments, y: Moments, alpha: float) -> "Coordinates":
+        return cls(x.mean, inverse_root(x.variance + alpha / x.total_weight), y.mean)
+
+    @classmethod
+    def for_sparse_rows(cls, X: Matrix, x: Moments, y: Moments, alpha: float) -> "Coordinates":
+        """Centring would make a step on a sparse row cost as much as on a dense one.
+
+        Rare columns are magnified less than in full, or their few large entries would force a tiny
+        step on all the others.
+        """
+        filled = (np.bincount(X.indices, minlength=X.shape[1]) + 1) / (X.shape[0] + 1)
+        gain = inverse_root(x.variance + x.mean**2 + alpha / x.total_weight) * filled**0.25
+        return cls(np.zeros(len(gain)), gain, y.mean)
 
     @classmethod
     def raw(cls, x: Moments, y: Moments) -> "Coordinates":

@@ -57,6 +57,8 @@ def sweep(
             starts[soon], min(starts[soon + 1], starts[soon] + MOST_FETCHED), CACHE_LINE
         ):
             prefetch(values, k)
+            if len(columns):
+                prefetch(columns, k)
 
         start, stop, output, square = starts[row], starts[row + 1], weights[-1], bias_input
         if len(columns):

@@ -116,6 +116,8 @@ def _sweep(
             starts[soon], min(starts[soon + 1], starts[soon] + MOST_FETCHED), CACHE_LINE
         ):
             prefetch(values, k)
+            if len(columns):
+                prefetch(columns, k)
 
         start, stop, output = starts[row], starts[row + 1], weights[-1]
         if len(columns):

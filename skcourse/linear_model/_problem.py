@@ -36,7 +36,8 @@ class DirectProblem:
         self._space = None
         if is_wide:
             X = _divide_columns(data.X, self._units)
-            self._space = row_space(X, data.x_mean / self._units, least_alpha / data.weight.max())
+            mean = data.x_mean / self._units if data.fit_intercept else None
+            self._space = row_space(X, mean, least_alpha / data.weight.max())
             rows = self._space.rows
             self.data = CentredData(rows, data.Y, data.weight, data.fit_intercept, data.report)
             self.penalty = Penalty.identity(rows.shape[1])

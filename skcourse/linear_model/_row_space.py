@@ -13,11 +13,11 @@ from scipy import linalg, sparse
 from skcourse._core.rows import to_dense
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats, Matrix
-from skcourse.linear_model._factorisation import EPSILON
+from skcourse.linear_model._factorisation import EPSILON, SMALLEST_SQUARE
 
 _NEEDS_QR = 1e6  # a condition number of the matrix of inner products
 _MOST_EXPANDED_ENTRIES = 2**27
-_STRIPE = 256
+_STRIPE = 128
 
 
 @dataclass(frozen=True)
@@ -26,23 +26,28 @@ class RowSpace:
     lift: Callable[[Floats], Floats]  # from coefficients on those to coefficients on X
 
 
-def row_space(X: Matrix, origin: Floats, least_alpha: float) -> RowSpace:
-    """The rows of X − origin in their own span. `least_alpha` is for rows of weight 1."""
-    if not sparse.issparse(X):
-        X, origin = X - origin, np.zeros(len(origin))
-    return _by_cholesky(X, origin, least_alpha) or _by_qr(X, origin)
+def row_space(X: Matrix, mean: Floats | None, least_alpha: float) -> RowSpace:
+    """The rows, less their `mean` if any, in their own span. `least_alpha` is for weights of 1."""
+    origin, most_rank = np.zeros(X.shape[1]), X.shape[0]
+    if mean is not None:
+        X, origin = (X, mean) if sparse.issparse(X) else (X - mean, origin)
+        most_rank -= 1
+    return _by_cholesky(X, origin, most_rank, least_alpha) or _by_qr(X, origin)
 
 
-def _by_cholesky(X: Matrix, origin: Floats, least_alpha: float) -> RowSpace | None:
-    """Factorise the inner products of the rows, if the penalty hides their rounding errors."""
+def _by_cholesky(X: Matrix, origin: Floats, most_rank: int, least_alpha: float) -> RowSpace | None:
+    """Factorise the inner products of the rows, if their rounding errors cannot matter."""
     with np.errstate(over="ignore", invalid="ignore"):
         products = _lower_products(X)
-        if not 0 < products.trace() < _NEEDS_QR * least_alpha * np.sqrt(len(products)):
-            return None
+        size = products.trace() / np.sqrt(len(products))
+    if not SMALLEST_SQUARE < size < np.inf:
+        return None
     along = X @ origin
     products += origin @ origin - along - along[:, None]
     factor, order, rank, _ = linalg.lapack.dpstrf(products, lower=True)
-    if not rank:
+    rank = min(rank, most_rank)
+    least_pivot = factor[rank - 1, rank - 1] ** 2 if rank == most_rank else 0.0
+    if not rank or size > _NEEDS_QR * (least_pivot + least_alpha):
         return None
     factor, order = np.tril(factor[:, :rank]), order - 1
 

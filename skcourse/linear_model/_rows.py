@@ -21,7 +21,7 @@ FlatRows: TypeAlias = tuple[Floats, Indices, Indices]
 _WORK_A_CALL = 2**25  # entries read between two chances to hear Ctrl-C
 _WORK_FOR_A_THREAD = 2**17
 
-# In a shuffled order, waiting for memory is most of the cost. Sweeps ask for rows before their turn.
+# In a shuffled order, waiting for memory is most of the cost. Sweeps ask for rows ahead.
 ROWS_AHEAD = 3
 CACHE_LINE = 8  # in values
 MOST_FETCHED = 256

@@ -104,8 +104,8 @@ class TikhonovRegressor(LinearRegressor, _Tikhonov):
     The errors are summed, so `alpha` means what it does in `sklearn.linear_model.Ridge`. The
     intercept b is never penalised.
 
-    A well-conditioned problem is solved through its normal equations, and any other by QR. No
-    column is dropped for being small, only for being a combination of others up to rounding.
+    A well-conditioned problem is solved through its normal equations, and any other by QR, so
+    columns may have very different units. A sparse X with over 1,000 columns is solved by LSQR.
 
     Parameters
     ----------

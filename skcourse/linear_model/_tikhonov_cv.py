@@ -139,7 +139,7 @@ class TikhonovRegressorCV(LinearRegressor):
             coefs[served] = found.coefficients(alphas[served])
             if stored is not None:
                 stored[np.ix_(rows.rows, np.arange(n_targets), served)] = squares
-        vars(self).pop("cv_results_", None)
+        self.__dict__.pop("cv_results_", None)
         if stored is not None:
             self.cv_results_ = stored[:, 0] if self._y_is_flat else stored
         return errors, coefs

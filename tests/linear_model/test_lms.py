@@ -197,6 +197,15 @@ def test_a_large_sparse_matrix_reaches_the_closed_form(size, tolerance, alpha):
     assert gap(model, TikhonovRegressor(alpha).fit(X, Y), X) < tolerance
 
 
+def test_online_descent_converges_on_word_counts():
+    rng = np.random.default_rng(0)
+    rows, words = np.arange(1000).repeat(20), (3000 * rng.random(20_000) ** 4).astype(int)
+    X = sparse.csr_array((np.ones(20_000), (rows, words)), (1000, 3000))
+    y = X @ rng.normal(size=3000)
+    model = LMSRegressor(30, batch_size=1, random_state=0).fit(X, y)
+    assert gap(model, TikhonovRegressor(30).fit(X, y), X) < 0.02
+
+
 def test_a_warm_start_goes_on_from_the_coefficients():
     X, Y = problem()
     model = LMSRegressor(momentum=0, max_iter=2, tol=None, warm_start=True).fit(X, Y).fit(X, Y)
@@ -217,7 +226,7 @@ def test_partial_fit_is_one_epoch_of_fit_even_across_pickling(size):
     assert_allclose(stepped.loss_curve_, whole.loss_curve_)
 
 
-@pytest.mark.parametrize(("n_rows", "chunk"), [(300, 1), (6000, 100), (6000, 6000)])
+@pytest.mark.parametrize(("n_rows", "chunk"), [(200, 1), (6000, 100), (6000, 6000)])
 @pytest.mark.parametrize("alpha", [0, 200])
 def test_one_pass_over_a_stream_comes_near_the_closed_form(n_rows, chunk, alpha):
     X, Y = problem(n_rows)

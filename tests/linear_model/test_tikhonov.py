@@ -180,6 +180,13 @@ def test_iteration_takes_a_full_penalty_and_warns_if_cut_short(monkeypatch):
         model.fit(X, Y)
 
 
+def test_iteration_warns_where_it_overlooks_a_small_column():
+    y = np.random.default_rng(0).normal(size=300)
+    X = sparse.hstack([1e-20 * y[:, None], np.arange(300.0)[:, None], sparse.csr_array((300, 999))])
+    with pytest.warns(ConvergenceWarning, match="scale the columns"):
+        TikhonovRegressor(0).fit(X, y)
+
+
 @pytest.mark.parametrize("estimator", [TikhonovRegressor(), TikhonovClassifier()])
 @pytest.mark.parametrize("shape", [(60, 5), (8, 12), (20, 270)])
 def test_the_path_equals_ordinary_fits(estimator, shape):
