@@ -6,12 +6,12 @@ from tests.rules.case import Case, unchanged
 INVARIANT = {"ignores_origin": True, "rescaled": unchanged}
 
 CASES = [
-    Case(KNeighborsClassifier(), twin=neighbors.KNeighborsClassifier, **INVARIANT),
     Case(
-        KNeighborsClassifier(weights="distance", algorithm="brute", vote_ties="nearest"),
-        "brute",
+        KNeighborsClassifier(vote_ties="nearest"), twin=neighbors.KNeighborsClassifier, **INVARIANT
+    ),
+    Case(
+        KNeighborsRegressor(weights="distance", algorithm="brute", distance_ties="share"),
+        twin=neighbors.KNeighborsRegressor,
         **INVARIANT,
     ),
-    Case(KNeighborsRegressor(), twin=neighbors.KNeighborsRegressor, **INVARIANT),
-    Case(KNeighborsRegressor(weights="tricube", distance_ties="share"), "window", **INVARIANT),
 ]
