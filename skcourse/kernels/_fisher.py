@@ -11,6 +11,7 @@ from skcourse._core.estimator import public
 from skcourse._core.rows import to_dense
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Matrix
+from skcourse.exceptions import InvalidParameterError
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._inner_product import Linear
 
@@ -63,6 +64,15 @@ class Fisher(Linear):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the mixture's own: setting those would not refit it."""
         return super().get_params(deep=False)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set `mixture` or `gradients`."""
+        if nested := [name for name in parameters if name.startswith("mixture__")]:
+            raise InvalidParameterError(
+                f"Fisher never fits its mixture, so {nested[0]} would have no effect. Search over "
+                "fitted mixtures instead, each wrapped in sklearn.frozen.FrozenEstimator."
+            )
+        return super().set_params(**parameters)
 
     def prepare(self, X: Matrix) -> Floats:
         """The gradients, in coordinates in which I is the identity."""

@@ -1,5 +1,7 @@
 """The operations that take functions, columns or decompositions, each against its formula."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -246,10 +248,7 @@ def test_convolution_sums_over_pairs_of_decompositions(tile, monkeypatch):
 
 
 def test_the_spectrum_is_a_convolution():
-    def letter_pairs(word):
-        return zip(word, word[1:], strict=False)
-
-    assert_allclose(Convolution([Spectrum(1)] * 2, letter_pairs)(WORDS), Spectrum(2)(WORDS))
+    assert_allclose(Convolution([Spectrum(1)] * 2, pairwise)(WORDS), Spectrum(2)(WORDS))
     assert_allclose(Convolution(Spectrum(1), list)(WORDS), Spectrum(1)(WORDS))
 
 
