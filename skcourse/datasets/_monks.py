@@ -90,8 +90,8 @@ def read_monks(
     """Read one of the original files, such as ``monks-1.train`` from the UCI repository.
 
     Each line holds the class, a1 to a6, and an optional id. Spaces, tabs, commas or semicolons may
-    separate them. Blank lines, comments after ``#`` and a header that names the columns in that
-    order are skipped. Any other line raises an error with its number.
+    separate them. After a header that names "class" and "a1" to "a6", columns are found by name.
+    Blank lines and comments after "# " are skipped. Any other line raises an error with its number.
 
     Parameters
     ----------
@@ -109,11 +109,16 @@ def read_monks(
     records = {number: fields for number, fields in lines if fields}
     # The originals start each line with a space, which a spreadsheet turns into an empty column.
     margin = int(not any(fields[0] for fields in records.values()))
-    rows = [
-        _parse(fields[margin:], f"Line {number} of {path}")
-        for number, fields in records.items()
-        if not _is_header(fields[margin:])
-    ]
+    rows, header = [], None
+    for number, fields in records.items():
+        names, where = [field.lower() for field in fields], f"Line {number} of {path}"
+        if set(_ALLOWED) <= set(names):
+            header = names
+        elif header:
+            cells = dict(zip(header, fields, strict=False))
+            rows.append(_parse([cells.get(name, "") for name in _ALLOWED], where))
+        else:
+            rows.append(_parse(fields[margin:], where))
     if not rows:
         raise ValueError(f"{path} has no rows. {_LAYOUT}")
     table = np.array(rows)
@@ -146,7 +151,8 @@ def _read_text(path: Path) -> str:
 
 def _fields(line: str) -> list[str]:
     """An empty cell stays a field, so that a gap cannot shift the later columns."""
-    content = line.partition("#")[0].rstrip("\x1a")
+    # A spreadsheet's #N/A is a bad cell, and must not pass for a comment.
+    content = re.sub(r"(^|\s)#(\s.*)?$", "", line).rstrip("\x1a")
     separator = next((mark for mark in ";," if mark in content), r" *\t *| +")
     cells = re.split(separator, content.replace("\xa0", " ").strip(" "))
     fields = [cell.strip().strip("\"'") for cell in cells]
@@ -155,19 +161,18 @@ def _fields(line: str) -> list[str]:
     return fields
 
 
-def _is_header(fields: list[str]) -> bool:
-    return [field.lower() for field in fields[1:7]] == list(_SIZES)
-
-
 def _parse(fields: list[str], where: str) -> list[int]:
     if len(fields) not in (7, 8):
         raise ValueError(f"{where} has {len(fields)} fields, and needs 7 or 8. {_LAYOUT}")
     values = []
     for field, (name, allowed) in zip(fields, _ALLOWED.items(), strict=False):
-        whole = re.fullmatch(r"([0-9])([.,]0*)?", field)
-        if whole is None or int(whole[1]) not in allowed:
+        try:
+            value = float(field.replace(",", "."))
+        except ValueError:
+            value = np.nan
+        if value not in allowed:
             raise ValueError(
                 f"{where} has {field!r} for {name}, which must be one of {list(allowed)}. {_LAYOUT}"
             )
-        values.append(int(whole[1]))
+        values.append(int(value))
     return values

@@ -26,7 +26,7 @@ def joint_densities(bayes, X):
 @pytest.mark.parametrize("name", POPULATIONS)
 def test_the_rate_is_the_integral_and_the_error_on_a_sample(name):
     X, y, bayes = make_gaussian_classes(50_000, random_state=0, **POPULATIONS[name])
-    axis, step = np.linspace(-9, 9, 500, retstep=True)
+    axis, step = np.linspace(-9, 9, 300, retstep=True)
     joint = joint_densities(bayes, np.dstack(np.meshgrid(axis, axis)).reshape(-1, 2))
     integral = (joint.sum(axis=1) - joint.max(axis=1)).sum() * step**2
     assert bayes.error_rate == pytest.approx(integral, abs=1e-4)

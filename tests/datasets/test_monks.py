@@ -68,6 +68,7 @@ def test_a_bad_parameter_is_named(bad):
         LINES.replace(" 3 ", "\t3  ").encode(),
         b"# caf\xe9\n1 1 1 1 1 3 1\n0 3 2 2 3 4 2",
         b'Class;A1;A2;A3;A4;A5;A6;Id\n"1";1;1;1;1;3,0;1;x;;\n;;;\n0; 3; 2; 2; 3; 4; 2; y\n',
+        b",a6,a5,a4,a3,a2,a1,class,note\n0,1,3,1,1,1,1,1e0,x\n1,2,4,3,2,2,3,0.0e+00,\n",
         b",1,1,1,1,1,3.0,1,data_5\n,0,3,2,2,3,4,2,data_384\n",
     ],
 )
@@ -87,7 +88,10 @@ def test_files_are_read_as_people_save_them(content, tmp_path):
         (LINES + "1 1 1 1 1 1 data_9", "Line 3 .* 'data_9' for a6"),
         ("1,1,,1,1,1,1,2", "Line 1 .* '' for a2"),
         ("1,1,1,1,1,1,1,9\n,1,1,1,1,1,1,2", "Line 2 .* '' for class"),
-        ("a1,a2,a3,a4,a5,a6,class\n1,1,1,1,1,1,1", "Line 1 .* 'a1' for class"),
+        ("a1,a2,a3,a4,a5,a6,y\n1,1,1,1,1,1,1", "Line 1 .* 'a1' for class"),
+        ("a1,a2,a3,a4,a5,a6,class\n1,1,1,1,1,1", "Line 2 .* '' for class"),
+        (LINES + "#N/A 1 1 1 1 1 1", "Line 3 .* '#N/A' for class"),
+        (LINES + "1 1.5 1 1 1 1 1", "Line 3 .* '1.5' for a1"),
     ],
 )
 def test_a_bad_line_is_named(content, message, tmp_path):
