@@ -26,6 +26,9 @@ MOST_CELLS = 2**22
 _CELLS_PER_ROW = {1: 4, 2: 64}
 _ALWAYS_AFFORDABLE = 2**17
 
+# The weights of `_stencil` as polynomials in the position within a cell, lowest power first.
+_LAGRANGE = np.array([[0, -2, 3, -1], [6, -3, -6, 3], [0, 6, 3, -3], [0, -1, 0, 1]]) / 6
+
 _EPSILON = 2.0**-52
 _COARSEST = 4.0  # cells to a bandwidth
 _MARGIN = 4  # cells around a window, for the stencils of a row and of a query
@@ -66,19 +69,11 @@ def build_grid(
     heights, bounds = _tabulate(window, p, fineness, len(span))
     step, border = widths / fineness, len(heights) // 2
     shape = [fft.next_fast_len(int(cells) + 2 * border + 2, real=True) for cells in span * fineness]
-    spread, counts = np.zeros((2, *[*shape, 1][:2]))
     origin = low - border * step
     # Far from 0, the rounding of `origin` could eat up the border that keeps the stencils inside.
     if not np.all(np.abs((low - origin) / step - border) < 0.5):
         return None
-    _scatter(
-        points,
-        plain(shares[:1] if shares.strides == (0,) else shares),
-        origin,
-        1 / step,
-        spread,
-        counts,
-    )
+    spread, counts = _bin(points, shares, origin, 1 / step, shape)
     noise = 16 * _EPSILON * np.linalg.norm(spread) * np.linalg.norm(heights)
     errors = np.abs(_convolve(counts, bounds)) + noise + 2 * math.exp(LOG_NEGLIGIBLE)
     return Grid(
@@ -140,22 +135,42 @@ def _stencil(position: float) -> tuple[int, tuple[float, float, float, float]]:
     return cell, (inner * (2 - f), outer * (f - 1), -outer * f, inner * (f + 1))
 
 
+def _bin(
+    points: Floats, shares: Floats, origin: Floats, inverse: Floats, shape: list[int]
+) -> tuple[Floats, Floats]:
+    """The weight that the rows spread to each node, and the weight that lies in each cell."""
+    shares = plain(shares[:1] if shares.strides == (0,) else shares)  # one may stand for all
+    if len(shape) == 2:
+        spread, counts = np.zeros((2, *shape))
+        _scatter(points, shares, origin, inverse, spread, counts)
+        return spread, counts
+    # The stencil is a cubic in the position within a cell, so four sums of powers determine it.
+    powers = np.zeros((shape[0], 4))
+    _sum_powers(points, shares, origin[0], inverse[0], powers)
+    spread = sum(np.roll(powers @ cubic, node) for node, cubic in enumerate(_LAGRANGE, -1))
+    return np.reshape(spread, (-1, 1)), powers[:, :1]
+
+
+@compiled(FUSED)
+def _sum_powers(points: Floats, shares: Floats, origin: float, inverse: float, out: Floats) -> None:
+    stride = int(len(shares) > 1)
+    for i in range(len(points)):
+        position = (points[i, 0] - origin) * inverse
+        whole, term = np.floor(position), shares[i * stride]
+        for power in range(4):
+            out[np.uintp(np.intp(whole)), power] += term
+            term *= position - whole
+
+
 @compiled(FUSED)
 def _scatter(
     points: Floats, shares: Floats, origin: Floats, inverse: Floats, spread: Floats, counts: Floats
 ) -> None:
-    """Spread the rows over the nodes, and count them by cell. One share may stand for all."""
-    stride, x0, x_factor = int(len(shares) > 1), origin[0], inverse[0]
-    if len(origin) == 1:
-        for i in range(len(points)):
-            share, (row, down) = shares[i * stride], _stencil((points[i, 0] - x0) * x_factor)
-            for a in range(4):
-                spread[np.uintp(row + a - 1), 0] += share * down[a]
-            counts[np.uintp(row), 0] += share
-        return
+    stride = int(len(shares) > 1)
     for i in range(len(points)):
-        share, (row, down) = shares[i * stride], _stencil((points[i, 0] - x0) * x_factor)
+        row, down = _stencil((points[i, 0] - origin[0]) * inverse[0])
         column, across = _stencil((points[i, 1] - origin[1]) * inverse[1])
+        share = shares[i * stride]
         for a in range(4):
             for b in range(4):
                 spread[row + a - 1, np.uintp(column + b - 1)] += share * down[a] * across[b]

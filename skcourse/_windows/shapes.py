@@ -109,6 +109,11 @@ class _Decaying(Window):
     def tail(self, t: Floats) -> Floats:
         return special.ndtr(-t) if self.power == 2 else np.exp(-t) / 2
 
+    def draw(self, count: int, dimension: int, p: float, rng: np.random.RandomState) -> Floats:
+        if self.power == p == 2:
+            return rng.standard_normal((count, dimension))
+        return super().draw(count, dimension, p, rng)
+
     def _log_integral(self, dimension: int, squared: bool = False) -> float:
         shape, rate = dimension / self.power, (1 + squared) / self.power
         return math.lgamma(shape) - shape * math.log(rate) - math.log(self.power)

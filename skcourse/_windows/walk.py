@@ -112,7 +112,7 @@ def walk(
     use_wide_vectors()
     columns, weights, shrink, boxes, least_shrink = tree
     leaves, count = len(columns), len(bandwidths)
-    decays = code == GAUSSIAN or code == EXPONENTIAL
+    decays = code in (GAUSSIAN, EXPONENTIAL)
     values, heights = np.empty(weights.shape[1]), np.empty(weights.shape[1])
     nodes, gaps = np.empty(64, np.intp), np.empty(64)  # the stack of boxes to visit
     rates, reach = np.empty(count), np.empty(count)

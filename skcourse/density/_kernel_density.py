@@ -115,6 +115,7 @@ class KernelDensity(Component):
     [0.5 1. ]
     """
 
+    bandwidth_: Any
     _cache: _Cache
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "bandwidth": rules.POSITIVE | _ARRAY | rules.one_of(*RULES, "adaptive"),
@@ -263,7 +264,6 @@ class KernelDensity(Component):
     def _choose_bandwidth(self, weights: Floats, metric: Metric, X: Any) -> None:
         rows, window, choice = self._rows, WINDOWS[self.kernel], self.bandwidth
         self._radii: Floats | None = None
-        self.bandwidth_: Any
         with progress_bar(self.verbose, "KernelDensity") as (report,):
             if not isinstance(choice, str):
                 self.bandwidth_ = given_bandwidth(choice, rows.shape[1], metric)

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import BallTree
 
@@ -15,8 +16,12 @@ from skcourse._windows.sums import Distances
 
 METRICS = tuple(BallTree.valid_metrics)
 
-_PARAMETERS = {"minkowski": {"p", "w"}, "p": {"p", "w"}, "seuclidean": {"V"}}
-_PARAMETERS["mahalanobis"] = {"V", "VI"}
+_PARAMETERS = {
+    "minkowski": {"p", "w"},
+    "p": {"p", "w"},
+    "seuclidean": {"V"},
+    "mahalanobis": {"V", "VI"},
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,9 @@ class Metric:
 
 def resolve_metric(name: str, parameters: Mapping[str, Any], dimension: int) -> Metric:
     if name not in NORMS and name not in _PARAMETERS:
-        return Metric(distances=DistanceMetric.get_metric(name, **parameters).pairwise)
+        pairwise = DistanceMetric.get_metric(name, **parameters).pairwise
+        # Some metrics on sets give 0 / 0 between two empty ones.
+        return Metric(distances=lambda A, B: np.nan_to_num(pairwise(A, B), posinf=np.inf))
     given = {key: value for key, value in parameters.items() if value is not None}
     if unknown := sorted(set(given) - _PARAMETERS.get(name, set())):
         raise ValueError(f"metric_params holds {unknown}, which metric={name!r} does not take.")
@@ -51,7 +58,7 @@ def resolve_metric(name: str, parameters: Mapping[str, Any], dimension: int) -> 
     if name == "seuclidean":
         return Metric(stretch=np.diag(positive_vector(value, dimension, label) ** -0.5))
     root = cholesky_factor(value, dimension, label)
-    return Metric(stretch=root if key == "VI" else np.linalg.inv(root).T)
+    return Metric(stretch=root if key == "VI" else inverse_transpose(root))
 
 
 def _minkowski(given: Mapping[str, Any], dimension: int) -> Metric:
@@ -87,6 +94,11 @@ def cholesky_factor(value: Any, dimension: int, name: str) -> Floats:
         f"As a matrix, {name} must be symmetric and positive definite. If it is the covariance of "
         "X, drop the columns that are constant or that depend on others."
     )
+
+
+def inverse_transpose(root: Floats) -> Floats:
+    """L⁻ᵀ. Rows whose covariance is L Lᵀ have the identity once multiplied by it."""
+    return linalg.solve_triangular(root, np.eye(len(root)), lower=True).T
 
 
 def _numbers(value: Any, shape: tuple[int, ...], name: str) -> Floats:

@@ -9,7 +9,7 @@ from skcourse._core.types import Floats
 from skcourse._windows import Window
 from skcourse._windows.profiles import PARZEN, TOPHAT
 from skcourse._windows.sums import WindowSums
-from skcourse.density._metric import Metric
+from skcourse.density._metric import Metric, inverse_transpose
 
 _PAIRS_IN_A_BLOCK = 2**17
 
@@ -39,7 +39,7 @@ class Mixture:
         self._radii, self._whitening = radii, metric.stretch
         unit, self._factor = np.ones(self.dimension), 1.0
         if np.ndim(bandwidth) == 2:
-            self._whitening = np.linalg.inv(bandwidth).T
+            self._whitening = inverse_transpose(np.asarray(bandwidth))
         elif np.ndim(bandwidth) == 1:
             unit = np.asarray(bandwidth)
         else:

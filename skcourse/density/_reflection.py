@@ -15,7 +15,7 @@ from skcourse._core.types import Floats, Indices
 from skcourse._windows.shapes import LOG_NEGLIGIBLE
 from skcourse.density._mixture import Mixture
 
-MOST_IMAGES = 20_000
+MOST_IMAGES = 100_000
 
 
 def check_bounds(bounds: Any, rows: Floats, original: Any) -> Floats:
@@ -46,18 +46,19 @@ class Reflected:
 
     def __init__(self, mixture: Mixture, box: Floats) -> None:
         self._mixture, self._box, self._extents = mixture, box, mixture.extents()
-        # How many mirrored boxes matter on each side of a column. Rows may lie at the far wall, so
-        # the first is needed however narrow an unending window is.
         with np.errstate(over="ignore"):
             boxes = mixture.window.reach() * self._extents / (box[:, 1] - box[:, 0])
-        self._folds = np.floor(boxes) + 1 + (boxes > 0) * (not mixture.window.is_compact)
-        images = math.prod((1 + self._folds * np.isfinite(box).sum(axis=1)).tolist())
+        # How many mirrored boxes a window reaches on each side of a column.
+        walls, self._folds = np.isfinite(box).sum(axis=1), np.floor(boxes) + 1
+        images = math.prod((1 + self._folds * walls).tolist())
         if images > MOST_IMAGES:
             raise ValueError(
                 f"These bounds need {images:.3g} mirror images of each point, and the limit is "
                 f"{MOST_IMAGES}. Use a compact kernel, a smaller bandwidth or fewer bounds."
             )
-        self._n_images = images
+        # In the far tails, the nearest row may itself be a whole box away.
+        self._folds += (walls == 2) * (not mixture.window.is_compact)
+        self._n_images = math.prod((1 + self._folds * walls).tolist())
 
     def log_density(self, X: Floats, rtol: float = 0.0, atol: float = 0.0) -> Floats:
         mixture, atol = self._mixture, atol / self._n_images
