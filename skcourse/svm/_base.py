@@ -193,7 +193,10 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
         return SolverOptions(self.solver, float(tol), max_iter, bool(self.shrinking))
 
-    def _store_support(self, X: Rows, support: Indices, dual_coef: Floats) -> None:
+    def _store_support(self, training: TrainingSet, support: Indices, dual_coef: Floats) -> None:
+        X = training.X
+        if isinstance(self.kernel_, Kernel) and not self.kernel_.requires_vector_input:
+            self._just_prepared = take_rows(training.prepared, training.distinct_of(support))
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (count_rows(X),)
         self.support_ = support.astype(np.int32)
         precomputed = is_precomputed(self.kernel_)
@@ -235,8 +238,11 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
     def _build_cache(self) -> tuple[Prepared, Floats]:
         """The prepared support vectors, and their coefficients with a row for each."""
         coef = np.ascontiguousarray(to_dense(self.dual_coef_).T)
+        prepared = self.__dict__.pop("_just_prepared", None)  # objects are parsed once in a fit
         if self._weights is not None or not len(coef):
             return None, coef
+        if prepared is not None:
+            return prepared, coef
         if is_precomputed(self.kernel_):
             return StoredRows(np.empty((0, 0)), self.support_.astype(np.intp)), coef
         vectors = working_form(self.support_vectors_, self.kernel_)

@@ -313,12 +313,12 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _store_machines(
         self, training: TrainingSet, members: list[Indices], solutions: list[DualSolution]
     ) -> None:
-        X, codes = training.X, training.y
+        codes = training.y
         coef = one_vs_one.to_lines([solution.coef for solution in solutions], members)
         unit_cost = self.C * self.class_weight_[codes[training.distinct.first]]
         support, coef = training.spread(coef, unit_cost)
         by_class = np.argsort(codes[support], kind="stable")
-        self._store_support(X, support[by_class], np.ascontiguousarray(coef[:, by_class]))
+        self._store_support(training, support[by_class], np.ascontiguousarray(coef[:, by_class]))
         self.n_support_ = np.bincount(codes[support], minlength=len(members)).astype(np.int32)
         self.n_iter_ = np.array([solution.n_iter for solution in solutions])
         slack = one_vs_one.to_lines([solution.slack for solution in solutions], members)

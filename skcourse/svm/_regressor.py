@@ -153,7 +153,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         solution = self._solve_tube(problem, solver)
 
         support, coef = training.spread(solution.coef[None], np.full(len(cost), self.C))
-        self._store_support(training.X, support, coef)
+        self._store_support(training, support, coef)
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
         self.n_iter_ = solution.n_iter
         self._slacks = training.nonzero_entries(solution.slack[None])

@@ -218,9 +218,7 @@ def test_objects_are_prepared_once_and_only_support_vectors_are_touched(estimato
     spy("_add_block", compared)
     X, y = words(90)
     model = clone(estimator).set_params(kernel=Subsets()).fit([set(word) for word in X], y)
-    # An SVM may build its cache from the support vectors alone, as it does on loading.
-    again = [len(model.support_)] if isinstance(model, SVC | SVR) else []
-    assert [len(examples) for (examples,) in prepared] in ([90], [90, *again])
+    assert [len(examples) for (examples,) in prepared] == [90]
     prepared.clear()
     compared.clear()
     answers(model, [{"a"}, {"x", "g"}])

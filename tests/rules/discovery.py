@@ -7,10 +7,12 @@ from sklearn.base import BaseEstimator
 
 import skcourse
 
+_MODULES = [module.name for module in pkgutil.iter_modules(skcourse.__path__)]
+ALL_FAMILIES = [name for name in _MODULES if not name.startswith("_")]
+
 
 def families(config):
-    modules = pkgutil.iter_modules(skcourse.__path__)
-    return config.getoption("family") or [m.name for m in modules if not m.name.startswith("_")]
+    return config.getoption("family") or ALL_FAMILIES
 
 
 def estimators_in(family):
