@@ -41,7 +41,7 @@ from skcourse.neural_network._network import (
     Examples,
     Network,
 )
-from skcourse.neural_network._views import flat, matrix, vector
+from skcourse.neural_network._views import any_int, flat, matrix, vector
 
 # The scratch array holds three numbers for each row and unit, then the errors, then the inputs.
 _OUTPUTS, _DELTAS, _CHANCES, _ERRORS = range(4)
@@ -96,9 +96,9 @@ def _forward(
     n_rows, last = len(rows), len(network.layers) - 1
     is_sparse = len(examples.starts) > 0
     if not is_sparse:
-        gather(examples.values, rows, _below(network, scratch, n_rows, np.intp(0)))
+        gather(examples.values, rows, _below(network, scratch, n_rows, any_int(0)))
     for layer in range(last + 1):
-        z = _block(network, scratch, n_rows, np.intp(_OUTPUTS), layer)
+        z = _block(network, scratch, n_rows, any_int(_OUTPUTS), layer)
         coefs, biases = _coefs(network, weights, layer), _biases(network, weights, layer)
         if is_sparse and layer == 0:
             sparse_product(examples, rows, coefs, z)
@@ -108,7 +108,7 @@ def _forward(
         if layer < last:
             activate(network.layers[layer, KIND], network.slope, flat(z))
         if network.layers[layer, KIND] == STOCHASTIC and draw != NO_DRAWS:
-            chances = _block(network, scratch, n_rows, np.intp(_CHANCES), layer)
+            chances = _block(network, scratch, n_rows, any_int(_CHANCES), layer)
             fire(flat(z), flat(chances), (layer << 56) + draw * len(biases))
     return z
 
@@ -154,7 +154,7 @@ def _compare(
 ) -> None:
     """Write the output layer's weighted deltas, and add the rows to the tally."""
     n_rows, last, targets = len(rows), len(network.layers) - 1, examples.targets
-    deltas = _block(network, scratch, n_rows, np.intp(_DELTAS), last)
+    deltas = _block(network, scratch, n_rows, any_int(_DELTAS), last)
     errors = vector(scratch, n_rows * _ERRORS * network.n_units, n_rows)
     if network.task != NUMBERS:
         tally[MISSES] += _wrong_weight(network.task, examples, rows, z)
@@ -186,7 +186,7 @@ def _backward(
 ) -> None:
     n_rows = len(rows)
     for layer in range(len(network.layers) - 1, -1, -1):
-        deltas = _block(network, scratch, n_rows, np.intp(_DELTAS), layer)
+        deltas = _block(network, scratch, n_rows, any_int(_DELTAS), layer)
         of_coefs, of_biases = _coefs(network, gradient, layer), _biases(network, gradient, layer)
         if layer == 0 and len(examples.starts) > 0:
             sparse_gradient(examples, rows, deltas, of_coefs)
@@ -195,7 +195,7 @@ def _backward(
         sum_rows(deltas, of_biases)
         if layer > 0:
             kind = network.layers[layer - 1, KIND]
-            lower = _block(network, scratch, n_rows, np.intp(_DELTAS), layer - 1)
+            lower = _block(network, scratch, n_rows, any_int(_DELTAS), layer - 1)
             np.dot(deltas, _coefs(network, weights, layer).T, lower)
             part = _CHANCES if kind == STOCHASTIC and draw != NO_DRAWS else _OUTPUTS
             outputs = _block(network, scratch, n_rows, part, layer - 1)
@@ -230,7 +230,7 @@ def propagate(
     out: Floats,
 ) -> None:
     """Write the net inputs of the output layer."""
-    z = _forward(network, weights, examples, rows, np.intp(NO_DRAWS), scratch)
+    z = _forward(network, weights, examples, rows, any_int(NO_DRAWS), scratch)
     for row in range(len(z)):
         for unit in range(z.shape[1]):
             out[row, unit] = z[row, unit]

@@ -42,7 +42,12 @@ class MultilayerPerceptron(Component):
     _task: int
     _shape: dict[str, Any]  # the arguments of `build_network`
     _progress: dict[str, Any]  # what `partial_fit` goes on from
+    coefs_: list[Floats]
+    intercepts_: list[Floats]
     loss_curve_: list[float]
+    error_curve_: list[float]
+    score_curve_: list[float]
+    best_validation_score_: float | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

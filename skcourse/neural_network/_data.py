@@ -44,7 +44,7 @@ class Data:
         Line searches and sign tests magnify rounding errors. After this step they cannot tell a
         weight of k from k copies.
         """
-        key = self.targets[:, 0]
+        key: Floats | Indices = self.targets[:, 0]
         if self.targets.shape[1] > 1:
             key = np.unique(self.targets, axis=0, return_inverse=True)[1].ravel()
         distinct = distinct_rows(self.X, key, self.weight)

@@ -51,7 +51,7 @@ def build_network(
 
 def pack(network: Network, coefs: Sequence[Floats], intercepts: Sequence[Floats]) -> Floats:
     """Copy the layers into one vector. Users may have replaced them, so shapes are checked."""
-    shapes = [(fan_in, fan_out) for fan_in, fan_out, *_ in network.layers.tolist()]
+    shapes: list[tuple[int, ...]] = list(map(tuple, network.layers[:, [FAN_IN, FAN_OUT]].tolist()))
     shapes += [shape[1:] for shape in shapes]
     parts = [*coefs, *intercepts]
     if (found := [np.shape(part) for part in parts]) != shapes:

@@ -2,14 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from skcourse._core.compile import ANY_ORDER, compiled
 from skcourse._core.types import Floats, Indices
 from skcourse._descent.updates import adam_step, momentum_step, rprop_step, shrink
 from skcourse.neural_network._backprop import backpropagate
 from skcourse.neural_network._network import Examples, Network
-from skcourse.neural_network._views import borrowed, flat, vector
+from skcourse.neural_network._views import any_int, borrowed, flat, vector
 
 UPDATE_RULES = ("sgd", "adam", "rprop")
 SGD, ADAM, RPROP = range(len(UPDATE_RULES))
@@ -98,7 +96,7 @@ def run_batches(work: tuple[Any, ...], order: Indices, draw: int, rate: float, c
     """
     named, batch_size, weights, memory, scratch, gradients, tally = borrowed(work)
     network, examples, update = Network(*named[0]), Examples(*named[1]), Update(*named[2])
-    penalty, gradient, first = 0.0, flat(gradients), np.intp(0)
+    penalty, gradient, first = 0.0, flat(gradients), any_int(0)
     for start in range(0, len(order), batch_size):
         n_rows, count = min(batch_size, len(order) - start), count + 1
         rows = vector(order, start, n_rows)

@@ -6,10 +6,14 @@ check nothing, so they must lie within their parent and must never be returned t
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
+
+# Constants pass through this, or numba would compile the callee once for each value.
+any_int = cast(Callable[[int], int], np.intp)
 
 
 def _view(array: Any, ndim: int) -> tuple[Any, Callable[..., Any]]:
