@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
+from skcourse._core.estimator import public
 from skcourse.concept._columns import Codes
-from skcourse.concept._conjunctive import Boundaries
+from skcourse.concept._conjunctive import Boundaries, IncrementalLearner
 from skcourse.concept._evidence import Evidence
 from skcourse.concept._space import Space, TooLarge
 from skcourse.concept._version_space import VersionSpaceLearner
@@ -18,7 +18,7 @@ _STEPS_PER_HYPOTHESIS = 300
 
 
 @public
-class CandidateElimination(VersionSpaceLearner):
+class CandidateElimination(VersionSpaceLearner, IncrementalLearner):
     """All conjunctions that fit the examples, held as the most specific and the most general.
 
     The version space is {h : s ≤ h ≤ g for some s in S and g in G}. It is counted, and votes,
@@ -84,19 +84,6 @@ class CandidateElimination(VersionSpaceLearner):
         self.on_collapse = on_collapse
         self.max_hypotheses = max_hypotheses
         self.trace = trace
-
-    @fitting
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from a table of categories `X` and its labels `y`, forgetting all earlier rows."""
-        return self._learn(X, y, None, reset=True)
-
-    @fitting
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn from more rows, which may bring new values. The result equals one `fit` on all.
-
-        A first batch with one class needs either `pos_label` or `classes`, the two labels.
-        """
-        return self._learn(X, y, classes, reset=not hasattr(self, "classes_"))
 
     def _learn(self, X: Any, y: Any, classes: Any, *, reset: bool) -> Self:
         rows, is_positive = self._examples(X, y, classes, reset=reset)

@@ -1,11 +1,12 @@
 """What the learners of one conjunction share: two classes, growing categories, and the evidence."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from skcourse._core import parameters as rules
+from skcourse._core.estimator import fitting
 from skcourse._core.targets import check_labels
 from skcourse._core.types import Mask
 from skcourse.concept._base import SymbolicClassifier, encode
@@ -33,6 +34,14 @@ class ConjunctionLearner(SymbolicClassifier):
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.poor_score = True
         return tags
+
+    @fitting
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from a table of categories `X` and its labels `y`, forgetting all earlier rows."""
+        return self._learn(X, y, None, reset=True)
+
+    def _learn(self, X: Any, y: Any, classes: Any, *, reset: bool) -> Self:
+        raise NotImplementedError
 
     @property
     def _evidence(self) -> Evidence:
@@ -173,6 +182,20 @@ class ConjunctionLearner(SymbolicClassifier):
             )
         positive = self.classes_.tolist().index(self.pos_label_)
         return np.where(is_positive, positive, 1 - positive)
+
+
+class IncrementalLearner(ConjunctionLearner):
+    """Can go on from where it stopped, and so can also show each step."""
+
+    trace_: Trace | None
+
+    @fitting
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn from more rows, which may bring new values. The result equals one `fit` on all.
+
+        A first batch with one class needs either `pos_label` or `classes`, the two labels.
+        """
+        return self._learn(X, y, classes, reset=not hasattr(self, "classes_"))
 
     def _extend_trace(
         self, rows: Codes, is_positive: Mask, boundaries: Callable[[Evidence], Boundaries]

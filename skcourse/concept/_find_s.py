@@ -3,14 +3,14 @@
 from typing import Any, ClassVar, Self
 
 from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
+from skcourse._core.estimator import public
 from skcourse._core.threads import thread_budget
-from skcourse.concept._conjunctive import Boundaries, ConjunctionLearner
+from skcourse.concept._conjunctive import Boundaries, IncrementalLearner
 from skcourse.concept._evidence import Evidence, covers
 
 
 @public
-class FindS(ConjunctionLearner):
+class FindS(IncrementalLearner):
     """The most specific conjunction that covers every positive example.
 
     It starts from ⟨∅, …, ∅⟩, takes the values of the first positive row, and turns a value into
@@ -48,24 +48,11 @@ class FindS(ConjunctionLearner):
     ⟨Sunny, Warm, ?, Strong, ?, ?⟩
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {**ConjunctionLearner._rules, "trace": rules.BOOLEAN}
+    _rules: ClassVar[dict[str, rules.Rule]] = {**IncrementalLearner._rules, "trace": rules.BOOLEAN}
 
     def __init__(self, *, pos_label: Any = None, trace: bool = False) -> None:
         self.pos_label = pos_label
         self.trace = trace
-
-    @fitting
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from a table of categories `X` and its labels `y`, forgetting all earlier rows."""
-        return self._learn(X, y, None, reset=True)
-
-    @fitting
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn from more rows, which may bring new values. The result equals one `fit` on all.
-
-        A first batch with one class needs either `pos_label` or `classes`, the two labels.
-        """
-        return self._learn(X, y, classes, reset=not hasattr(self, "classes_"))
 
     def predict(self, X: Any) -> Any:
         """Return the positive class for the rows that the hypothesis covers, or else the other."""

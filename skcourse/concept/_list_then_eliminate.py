@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcourse._core.estimator import fitting, public
+from skcourse._core.estimator import public
 from skcourse._core.types import Indices, Mask
 from skcourse.concept._columns import Codes
 from skcourse.concept._evidence import ANY, EMPTY, Evidence
@@ -67,13 +67,8 @@ class ListThenEliminate(VersionSpaceLearner):
         self.on_collapse = on_collapse
         self.max_hypotheses = max_hypotheses
 
-    @fitting
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from a table of categories `X` and its labels `y`."""
-        return self._learn(X, y)
-
-    def _learn(self, X: Any, y: Any) -> Self:
-        rows, is_positive = self._examples(X, y, None, reset=True)
+    def _learn(self, X: Any, y: Any, classes: Any, *, reset: bool) -> Self:
+        rows, is_positive = self._examples(X, y, classes, reset=reset)
         n_listed = 1 + math.prod(size + 1 for size in self._sizes())
         if n_listed > self.max_hypotheses:
             raise ValueError(

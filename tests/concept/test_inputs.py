@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer
 
 from skcourse.concept import (
     CandidateElimination,
@@ -51,6 +51,8 @@ def test_mixed_columns_keep_their_values(learner, name):
 
 @pytest.mark.parametrize("name", ["pandas mixed", "polars categorical"])
 def test_rules_use_the_column_names(name):
+    if not hasattr(FunctionTransformer().fit(TABLES[name]), "feature_names_in_"):
+        pytest.skip("this scikit-learn cannot read the column names of this polars")
     rule = FindS().fit(TABLES[name], LABELS).hypothesis_.as_rule()
     assert rule == "sky = sun and dry = True and n = 2"
 
