@@ -10,6 +10,7 @@ from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import skcourse
@@ -28,6 +29,9 @@ def test_every_estimator_has_a_case_and_a_top_level_name(family):
 # The checks fit on noise and on constants, about which an estimator is right to warn.
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_passes_check_estimator(case, check):
+    is_old, tags = sklearn.__version__.startswith("1.6"), get_tags(case.estimator)
+    if is_old and tags.input_tags.categorical and "check_positive_only_tag" in repr(check):
+        pytest.skip("in scikit-learn 1.6 this check crashes on its own integer data")
     check(case.new())
 
 
