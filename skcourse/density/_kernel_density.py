@@ -76,7 +76,7 @@ class KernelDensity(Component):
         norm, such as "haversine", gets the Euclidean constant.
     atol, rtol : float, default=0
         The density may be off by ``atol + rtol * density``. Above 0, large data in one or two
-        dimensions is binned and convolved by FFT, wherever that provably keeps the tolerance.
+        dimensions is binned and convolved by FFT, wherever its error estimate keeps the tolerance.
     breadth_first : bool, default=True
         Accepted for compatibility. It changes no result.
     leaf_size : int, default=40

@@ -26,7 +26,7 @@ from skcourse.svm._training_set import TrainingSet
 class SVR(RegressorMixin, SupportVectorMachine):
     """Support vector regression, with an ε-insensitive loss.
 
-    Minimises ½‖w‖² + C Σ ξ_i subject to |y_i − ⟨w, φ(x_i)⟩ − b| ≤ ε + ξ_i and ξ_i ≥ 0.
+    Minimises ½‖w‖² + C Σ ξ_i subject to ``|y_i − ⟨w, φ(x_i)⟩ − b| ≤ ε + ξ_i`` and ξ_i ≥ 0.
 
     Parameters
     ----------
