@@ -5,6 +5,7 @@ import numpy as np
 from skcourse._core.compile import FUSED, compiled
 from skcourse._core.exponential import LOG2_E, exp2
 from skcourse._core.types import Floats
+from skcourse._core.wide_vectors import use_wide_vectors
 
 # Compiled code knows an activation by its position. The last two are for output units only.
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic", "softmax", "exp")
@@ -33,6 +34,7 @@ def _tanh(z: float) -> float:
 @compiled(FUSED)
 def activate(kind: int, slope: float, z: Floats) -> None:
     """Replace net inputs by outputs. For a stochastic unit that is its chance of firing."""
+    use_wide_vectors()
     if kind == RELU:
         for k in range(len(z)):
             z[k] = 0.0 if z[k] < 0.0 else z[k]

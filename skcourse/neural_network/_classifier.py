@@ -354,7 +354,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         if reset and not is_table(y):
             found = weighted_classes(y, n_rows, sample_weight, self.class_weight)
             self._set_outputs(y, found.classes)
-            dropped = np.ravel(y)[found.weight == 0]
+            dropped = np.asarray(y).ravel()[found.weight == 0]
             self._weightless_classes = np.setdiff1d(dropped, found.classes).tolist()
             return Data(X, found.codes[:, None].astype(float), found.weight)
         if reset:

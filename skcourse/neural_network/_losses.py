@@ -11,6 +11,7 @@ from skcourse._core.compile import ANY_ORDER, FUSED, compiled
 from skcourse._core.exponential import LOG2_E, exp2
 from skcourse._core.extrema import larger
 from skcourse._core.types import Floats
+from skcourse._core.wide_vectors import use_wide_vectors
 from skcourse.neural_network._activations import (
     SOFTMAX,
     TANH,
@@ -63,6 +64,7 @@ def _log1p(x: float) -> float:
 @compiled(FUSED)
 def _logistic_log_loss(slope: float, z: Floats, deltas: Floats, errors: Floats) -> None:
     """E = −Σ log p, where p = 1 / (1 + exp(∓slope · z)) is the chance given to the right answer."""
+    use_wide_vectors()
     terms, targets = flat(z), flat(deltas)
     for k in range(len(terms)):
         scale = slope if targets[k] > 0.0 else -slope
@@ -101,6 +103,7 @@ def _softmax_log_loss(z: Floats, deltas: Floats, errors: Floats) -> None:
 
 @compiled(FUSED)
 def _exponentiate(z: Floats) -> None:
+    use_wide_vectors()
     for k in range(len(z)):
         z[k] = exp2(LOG2_E * z[k])
 
