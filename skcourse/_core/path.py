@@ -29,7 +29,7 @@ def groups(candidates: Sequence[Candidate], varying: Collection[str]) -> list[li
     found: dict[tuple[Any, ...], list[int]] = {}
     for position, candidate in enumerate(candidates):
         fixed = sorted(name for name in candidate if name not in varying)
-        key = tuple((name, _identity(candidate[name])) for name in fixed)
+        key = tuple((name, identity(candidate[name])) for name in fixed)
         found.setdefault(key, []).append(position)
     return list(found.values())
 
@@ -44,6 +44,6 @@ def recall(model: Any, query: Any) -> Any:
     return next((answer for known, answer in vars(model).get(ANSWERS, ()) if known is query), None)
 
 
-def _identity(value: Any) -> Any:
+def identity(value: Any) -> Any:
     """Plain values are compared by type and value, and all others by identity."""
     return (type(value), value) if value is None or np.isscalar(value) else id(value)

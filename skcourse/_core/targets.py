@@ -38,7 +38,7 @@ def weighted_classes(
     present = np.bincount(codes, weight, len(classes)) > 0
     if present.sum() < at_least:
         raise ValueError(
-            f"y needs at least {at_least} classes with positive weight. "
+            f"y needs at least {at_least} classes with a positive sample_weight. "
             f"Got {present.sum()} class: {classes[present].tolist()}."
         )
     codes = (np.cumsum(present) - 1).clip(min=0)[codes]

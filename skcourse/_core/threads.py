@@ -106,7 +106,7 @@ def thread_budget(n_jobs: int | None = None) -> Iterator[None]:
         try:
             yield
         except SystemError as error:
-            _unmask_interrupt(error)
+            unmask_interrupt(error)
             raise
         finally:
             _team.reset(token)
@@ -114,7 +114,7 @@ def thread_budget(n_jobs: int | None = None) -> Iterator[None]:
                 team.helpers.shutdown()
 
 
-def _unmask_interrupt(error: BaseException | None) -> None:
+def unmask_interrupt(error: BaseException | None) -> None:
     """numba reports a Ctrl-C that arrives while it returns an array as a `SystemError`."""
     while error is not None:
         if isinstance(error, KeyboardInterrupt):

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
-from skcourse._core.path import Candidate, _identity
+from skcourse._core.path import Candidate, identity
 from skcourse.model_selection._dispatch import suits_threads
 from skcourse.model_selection._folds import is_pairwise, routing_is_enabled
 
@@ -127,7 +127,7 @@ def configured(estimator: Any, settings: Candidate) -> Any:
 
 
 def settings_key(settings: Candidate) -> Hashable:
-    return tuple((name, _identity(settings[name])) for name in sorted(settings))
+    return tuple((name, identity(settings[name])) for name in sorted(settings))
 
 
 def offers_path(estimator: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from sklearn.metrics import check_scoring, get_scorer
 
 from skcourse._core import parameters as rules
-from skcourse._core.threads import _unmask_interrupt, checkpoint
+from skcourse._core.threads import checkpoint, unmask_interrupt
 from skcourse.model_selection._folds import routing_is_enabled
 from skcourse.model_selection._quick_scores import quick_score
 
@@ -39,7 +39,7 @@ class Outcome:
 
 def tolerate(error: Exception, error_score: float | str) -> str:
     """Return the traceback of `error`, unless it has to be raised or stands for an interrupt."""
-    _unmask_interrupt(error)
+    unmask_interrupt(error)
     checkpoint()
     if error_score == "raise":
         raise error

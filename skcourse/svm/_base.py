@@ -3,6 +3,7 @@
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -122,8 +123,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
     ) -> Path:
         """Share the kernel values among candidates that differ in C, and take them in its order."""
         for group in groups(candidates, varying={"C"}):
-            models = {place: clone(self).set_params(**candidates[place]) for place in group}
-            first = models[group[0]]
+            first = clone(self).set_params(**candidates[group[0]])
             if len(group) == 1 or not first._has_one_answer():
                 continue
             with thread_budget(first.n_jobs):
@@ -131,13 +131,12 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
                 training = first._pose(X, y, sample_weight)
                 if training.centre is not None:
                     continue  # an interior-point method gains nothing from a nearby solution
-                posed = {name: value for name, value in vars(first).items() if name.endswith("_")}
                 blocks = [(query, first._stored_block(query, training)) for query in queries]
             # The Gram matrices of all pairs of classes are at most twice that of all rows.
             solver = PathSolver(keeps_gram=first._fits_cache(2 * len(training.distinct.first) ** 2))
-            for place in sorted(group, key=lambda place: models[place].C):
-                model = models.pop(place)
-                vars(model).update(posed)
+            for C, place in sorted((candidates[place].get("C", self.C), place) for place in group):
+                model = copy(first)
+                model.C = C
                 model._solve_on_path(training, solver, blocks)
                 yield place, model
 
@@ -145,7 +144,9 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         """Whether the solution is the same from every start."""
         parts = self.get_params().values()
         is_indefinite = self.kernel == "sigmoid" or (self.kernel == "poly" and self.coef0 < 0)
-        return self.max_iter == -1 and not is_indefinite and Sigmoid not in map(type, parts)
+        # Copies of one model would share a generator, where separate fits get one each.
+        unsuited = any(isinstance(part, Sigmoid | np.random.RandomState) for part in parts)
+        return self.max_iter == -1 and not is_indefinite and not unsuited
 
     def _fits_cache(self, n_values: int) -> bool:
         return 8 * n_values <= self.cache_size * 2**20
