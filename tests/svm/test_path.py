@@ -32,7 +32,6 @@ def answers(model, X):
         SVC(kernel="precomputed"),
         SVR(),
     ],
-    ids=str,
 )
 def test_path_equals_separate_fits(model, n_classes):
     X, y = make_classification(330, 5, n_informative=3, n_classes=n_classes, random_state=0)
