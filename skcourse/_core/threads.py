@@ -23,7 +23,9 @@ Result = TypeVar("Result")
 
 @cache
 def _blas_pools() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    pools = ThreadpoolController().select(user_api="blas").lib_controllers
+    # A BLAS that was built without threads, as cvxopt's is, says nothing of the user's limit.
+    return [pool for pool in pools if getattr(pool, "threading_layer", "") != "disabled"]
 
 
 class _SerialBlas:

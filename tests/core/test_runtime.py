@@ -28,6 +28,16 @@ def test_the_default_budget_follows_the_blas_limit_and_n_jobs_overrides_it():
             assert thread_count() == expected
 
 
+def test_the_serial_blas_of_cvxopt_does_not_lower_the_budget():
+    code = """
+import cvxopt.blas, scipy.linalg, threadpoolctl
+from skcourse._core.threads import thread_budget, thread_count
+with threadpoolctl.threadpool_limits(2), thread_budget():
+    print(thread_count())
+"""
+    assert int(run(code)) >= 2
+
+
 def test_tasks_run_side_by_side_and_keep_their_order():
     meeting = threading.Barrier(3, timeout=60)
     with thread_budget(3):
