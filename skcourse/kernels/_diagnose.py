@@ -32,8 +32,8 @@ _SHUFFLES = 99
 _ADVICE = {
     "not symmetric": "K(x, z) differs from K(z, x), so this is no kernel. Average the two.",
     "not positive semi-definite": "No feature space has these inner products. Use another kernel.",
-    "nearly diagonal": "Each example resembles only itself, so a model can memorise but not "
-    "generalise. Lower gamma, degree, length, decay or n_iter.",
+    "nearly diagonal": "Each example resembles little but itself, so a model will tend to "
+    "memorise. Lower whichever the kernel has of gamma, degree, length, decay and n_iter.",
     "nearly constant": "All examples look alike. Raise gamma, or centre and scale X.",
     "unrelated to y": "The kernel is valid, but fits y no better than it fits y shuffled.",
     "usable": "The kernel is valid on these rows, and finds structure in them.",

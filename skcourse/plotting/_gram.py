@@ -39,9 +39,10 @@ def plot_gram(kernel: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> 
     labels, codes = (None, np.zeros(len(gram), int)) if y is None else check_labels(y, len(gram))
     order = np.argsort(codes, kind="stable")
     ax = style.axes(ax, (5.6, 4.6))
-    ax.figure.colorbar(
-        ax.imshow(gram[np.ix_(order, order)], cmap="cividis"), ax=ax, label="K(x, z)"
-    )
+    # The diagonal would take up the colour scale, and leave the blocks faint.
+    top = (gram[~np.eye(len(gram), dtype=bool)] if len(gram) > 1 else gram).max()
+    image = ax.imshow(gram[np.ix_(order, order)], cmap="cividis", vmin=gram.min(), vmax=top)
+    ax.figure.colorbar(image, ax=ax, label="K(x, z)", extend="max")
     if labels is not None:
         sizes = np.bincount(codes)
         ends, names = sizes.cumsum() - 0.5, [style.plain(label) for label in labels]

@@ -16,7 +16,8 @@ def unwrap(model: Any, stop_at: str = "") -> tuple[Any, list[Any]]:
     """The estimator that does the work, or the first with the attribute `stop_at`; and the
     transformers before it."""
     steps: list[Any] = []
-    check_is_fitted(model)
+    if hasattr(model, "fit"):
+        check_is_fitted(model)
     while not hasattr(model, stop_at):
         if isinstance(model, Pipeline):
             *before, model = (step for _, step in model.steps)

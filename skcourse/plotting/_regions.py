@@ -98,4 +98,6 @@ def _draw_support(ax: Axes, rows: Floats, machine: Any) -> None:
             ax.scatter(*rows[chosen].T, s=sizes, linewidths=1.3, label=label, **ring)
     if violates.sum() <= _NUMBERED_SLACKS:
         for row, value in zip(rows[violates], slack[violates], strict=True):
-            ax.annotate(f"{value:.2g}", row, (8, 7), textcoords="offset points", fontsize="x-small")
+            backing = {"color": "white", "alpha": 0.7, "pad": 0.5, "linewidth": 0}
+            look = {"textcoords": "offset points", "fontsize": "x-small", "bbox": backing}
+            ax.annotate(f"{value:.2g}", row, (8, 7), **look)

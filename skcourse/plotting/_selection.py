@@ -54,7 +54,7 @@ def plot_search(
 
     ax = style.axes(ax, (max(6.4, 0.62 * min(len(across), 16) + 2), 4.4 if y else 1.8))
     image = ax.imshow(table, cmap="cividis", origin="lower", aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label=style.plain(metric))
+    ax.figure.colorbar(image, ax=ax, label=style.plain(_metric_name(search, metric)))
     if table.size <= _NUMBERED_CELLS and len(across) <= 16:
         for i, j in np.argwhere(np.isfinite(table)):
             ink = "white" if image.norm(table[i, j]) < 0.5 else "black"
@@ -62,7 +62,7 @@ def plot_search(
     if (best := getattr(search, "best_index_", None)) is not None:
         corner = column[best] - 0.5, row[best] - 0.5
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, color="black", lw=2.5, clip_on=False))
-    ax.set_xticks(range(len(across)), across, rotation=45 if len(across) > 8 else 0)
+    ax.set_xticks(range(len(across)), across, rotation=45 if len(" ".join(across)) > 50 else 0)
     ax.set_yticks(range(len(down)) if y else [], down if y else [])
     ax.set(xlabel=style.plain(x), ylabel=style.plain(y or ""))
     return ax
@@ -74,6 +74,11 @@ def _mean_scores(search: Any, metric: str | None) -> tuple[str, Any]:
     metric = metric or (search.refit if search.refit in metrics else metrics[0])
     rules.one_of(*metrics).check(metric, "metric", "plot_search")
     return metric, np.asarray(search.cv_results_[prefix + metric], dtype=np.float64)
+
+
+def _metric_name(search: Any, metric: str) -> str:
+    scoring = getattr(search, "scoring", None)
+    return scoring if isinstance(scoring, str) else metric
 
 
 def _axes_of(

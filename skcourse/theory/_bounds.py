@@ -1,5 +1,7 @@
 """Vapnik's bounds, as formulas."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from collections.abc import Callable

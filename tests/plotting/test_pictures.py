@@ -63,6 +63,12 @@ def test_regions_show_the_predictions_and_ring_no_strange_rows():
     assert "support vector" not in drawn(ax)
 
 
+def test_regions_of_a_classifier_that_needs_no_fit():
+    bayes = datasets.GaussianClasses([[-1, 0], [2, 0]])
+    ax = plotting.plot_decision_regions(bayes, X, y, resolution=2)
+    assert ax.images[0].get_array().tolist() == [[0, 1], [0, 1]]
+
+
 def test_density_curves_share_an_axes():
     ax, rows = pyplot.subplots()[1], X[:, :1]
     for width in (0.1, 0.5):
