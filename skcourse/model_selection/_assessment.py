@@ -25,6 +25,7 @@ from skcourse.model_selection._folds import (
     splittable_targets,
 )
 from skcourse.model_selection._scoring import Outcome, Scoring, tolerate
+from skcourse.model_selection._wrapper import Wrapper
 
 
 @dataclass(frozen=True)
@@ -113,11 +114,12 @@ def _group_keywords(estimator: Any, y: Any) -> list[str]:
 
 
 def weight_keywords(estimator: Any) -> list[str]:
-    if routing_is_enabled():
+    """The keywords under which `fit` takes weights. Our wrappers pass them on by themselves."""
+    if routing_is_enabled() or isinstance(estimator, Wrapper):
         return ["sample_weight"]
     if is_search(estimator):
         return weight_keywords(estimator.estimator)
-    if not isinstance(estimator, Pipeline):
+    if not isinstance(estimator, Pipeline) or has_fit_parameter(estimator, "sample_weight"):
         return ["sample_weight"]
     *transformers, (last, predictor) = estimator.steps
     weighing = [

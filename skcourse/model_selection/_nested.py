@@ -59,6 +59,7 @@ def nested_cross_validate(
         How many outer folds joblib runs at once.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for fitting and scoring. In a pipeline, every step that takes weights gets them.
+        A search of scikit-learn's weighs a pipeline's inner scores only under metadata routing.
     params : dict, optional
         Further arguments for the search's `fit`. Those with an entry for each row are cut.
     verbose : bool, default=False

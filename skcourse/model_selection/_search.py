@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._core import parameters as rules
+from skcourse.model_selection._assessment import weight_keywords
 from skcourse.model_selection._folds import (
     CV,
     fit_on,
@@ -100,7 +101,8 @@ class Search(Wrapper):
             The data, in any form that the estimator takes.
         **params
             `groups` goes to the splitter, and the rest to the estimator's `fit`. `sample_weight`
-            weighs the scores too. With metadata routing, each goes where it is requested.
+            weighs the scores too, and in a pipeline goes to every step that takes weights. With
+            metadata routing, each goes where it is requested.
 
         Returns
         -------
@@ -203,7 +205,11 @@ class Search(Wrapper):
             routes = [("estimator", "fit"), ("splitter", "split"), ("scorer", "score")]
             return tuple(dict(routed[receiver][method]) for receiver, method in routes)
         groups, weight = params.pop("groups", None), params.get("sample_weight")
-        return params, {"groups": groups}, {} if weight is None else {"sample_weight": weight}
+        if weight is None:
+            return params, {"groups": groups}, {}
+        del params["sample_weight"]
+        addressed = dict.fromkeys(weight_keywords(self.estimator), weight)
+        return addressed | params, {"groups": groups}, {"sample_weight": weight}
 
     def _check_refit(self, metrics: list[str]) -> None:
         if metrics and self.refit and not callable(self.refit) and self.refit not in metrics:

@@ -119,3 +119,24 @@ def test_a_failed_outer_fold_gets_the_error_score():
 def test_needs_a_search_that_refits(search):
     with pytest.raises(ValueError, match="a search that refits"):
         nested_cross_validate(search, X, y)
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_weights_reach_the_inner_scores_of_a_pipeline(scoring):
+    weight, pipeline = np.arange(40) % 3, make_pipeline(StandardScaler(), Ridge())
+    search = PathSearchCV(pipeline, {"ridge__alpha": [5]}, cv=2, scoring=scoring)
+    found = nested_cross_validate(search, X, y, cv=2, sample_weight=weight)
+    halves = [np.arange(start, start + 10).repeat(weight[start : start + 10]) for start in (20, 30)]
+    pipeline.set_params(ridge__alpha=5)
+    expected = cross_validate(pipeline, X, y, cv=[halves, halves[::-1]], scoring=scoring)
+    assert found["inner_score"][0] == pytest.approx(expected["test_score"].mean())
+
+
+def test_a_pipeline_that_takes_weights_itself_gets_them_as_they_are():
+    class Squaring(Pipeline):
+        def fit(self, X, y, sample_weight):
+            return super().fit(X, y, ridge__sample_weight=sample_weight**2)
+
+    weight, pipeline = np.arange(40) % 3, Squaring([("ridge", Ridge())])
+    search = PathSearchCV(pipeline, {"ridge__alpha": [5]}, cv=2).fit(X, y, sample_weight=weight)
+    np.testing.assert_allclose(search.predict(X), Ridge(5).fit(X, y, weight**2).predict(X))
