@@ -15,12 +15,19 @@ from skcourse.model_selection._starts import MultiStart
 from skcourse.model_selection._wrapper import ESTIMATOR
 
 
+def _averages(wrapper: Any) -> bool:
+    """Once fitted, it answers as it was fitted, whatever `combine` has been set to since."""
+    if hasattr(wrapper, "selected_index_"):
+        return wrapper.selected_index_ is None
+    return wrapper.combine == "average"
+
+
 def _has_probabilities(wrapper: Any) -> bool:
-    return wrapper.combine == "average" or hasattr(wrapper.estimator, "predict_proba")
+    return _averages(wrapper) or hasattr(wrapper.estimator, "predict_proba")
 
 
 def _has_decisions(wrapper: Any) -> bool:
-    return wrapper.combine != "average" and hasattr(wrapper.estimator, "decision_function")
+    return not _averages(wrapper) and hasattr(wrapper.estimator, "decision_function")
 
 
 @public
@@ -89,7 +96,7 @@ class MultiStartClassifier(ClassifierMixin, MultiStart):
 
     def predict(self, X: Any) -> Any:
         """Return the chosen start's labels, or the likeliest on average."""
-        if self.combine != "average":
+        if not _averages(self):
             return self._answers("predict", X)[0]
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]

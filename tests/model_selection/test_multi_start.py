@@ -99,3 +99,12 @@ def test_a_precomputed_kernel_with_held_out_rows():
 def test_an_unsuitable_estimator_is_refused(estimator, message):
     with pytest.raises(ValueError, match=message):
         MultiStartClassifier(estimator).fit(FLOWERS, CODES)
+
+
+@pytest.mark.parametrize(("fitted", "later"), [("average", "best"), ("best", "average")])
+def test_a_change_of_combine_waits_for_the_next_fit(fitted, later):
+    rows = np.random.default_rng(0).normal(size=(60, 3))
+    model = MultiStartClassifier(Perceptron(), combine=fitted, random_state=0)
+    before = model.fit(rows, np.arange(60) % 3).predict(rows)
+    assert model.set_params(combine=later).predict(rows).tolist() == before.tolist()
+    assert hasattr(model, "decision_function") == (fitted == "best")
