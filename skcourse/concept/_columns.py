@@ -65,6 +65,8 @@ def split_columns(table: Any) -> list[Column]:
 
 def plain(value: Any) -> Any:
     """One Python value for all spellings of a category: ``np.float32(2)`` is 2."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return _plain_time(value)
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
@@ -103,6 +105,14 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 def code_type(n_values: int) -> np.dtype[Any]:
     """The smallest type that holds the codes, and the negative markers too."""
     return np.min_scalar_type(-n_values - 1)
+
+
+def _plain_time(value: Any) -> Any:
+    """Python's times end at microseconds. For a finer unit, NumPy would give a bare integer."""
+    if np.datetime_data(value.dtype)[0] != "ns":
+        return value.item()
+    coarse = value.astype(f"{value.dtype.kind}8[us]")
+    return coarse.item() if coarse == value else value
 
 
 def _check_lengths(rows: Any) -> None:
@@ -147,6 +157,9 @@ def _from_polars(series: Any) -> Column:
 
 
 def _factorize_array(cells: NDArray[Any]) -> tuple[list[Any], Codes]:
+    if cells.dtype.kind in "mM":
+        times, codes = np.unique(cells, return_inverse=True)
+        return list(times), codes
     if cells.dtype.kind not in "iuf":
         return _factorize_objects(cells.tolist())
     cells = np.ascontiguousarray(cells)

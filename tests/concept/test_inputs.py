@@ -159,3 +159,18 @@ def test_a_grid_search_tunes_the_bins(learner):
     assert search.best_params_ == {"kbinsdiscretizer__n_bins": 3}
     assert search.best_score_ > 0.93
     assert search.best_estimator_[-1].feature_names_in_.tolist() == X.columns.tolist()
+
+
+@pytest.mark.parametrize("kind", ["datetime64", "timedelta64"])
+def test_a_time_is_one_value_in_every_unit_and_container(kind):
+    seconds, y = np.array([[0], [60], [60], [0]], f"{kind}[s]"), [0, 1, 1, 0]
+    nanoseconds = seconds.astype(f"{kind}[ns]")
+    tables = [seconds, nanoseconds, pd.DataFrame(nanoseconds), [[t] for t in nanoseconds[:, 0]]]
+    for training in tables:
+        model = ID3Classifier().fit(training, y)
+        assert [model.predict(table).tolist() for table in tables] == [y] * len(tables)
+    close = np.array([[1], [2], [2], [1]], f"{kind}[ns]")
+    assert ID3Classifier().fit(close, y).predict(close).tolist() == y
+    nanoseconds[2] = "NaT"
+    with pytest.raises(ValueError, match="missing value in column 0, at row 2"):
+        ID3Classifier().fit(nanoseconds, y)
