@@ -30,6 +30,7 @@ class LineSearch:
         self._max_calls = max_calls
         with np.errstate(all="ignore"):  # a line search may well try a point that overflows
             self.monitor.require_finite(np.square(self._evaluate(self.weights)[1]))
+            self._n_calls = 0  # that check is no part of the search's budget
             has_converged = self._lbfgs(tol) if solver == "lbfgs" else self._conjugate(tol)
             if not self.monitor.curves.loss:
                 self._record(self.weights)

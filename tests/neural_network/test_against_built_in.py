@@ -121,3 +121,14 @@ def test_sparse_labels_give_sparse_predictions():
     y = sparse.csr_matrix(TASKS["labels"][1])
     mine, theirs = (model.fit(X, y).predict(X) for model in pair("MLPClassifier"))
     np.testing.assert_array_equal(mine.toarray(), theirs.toarray())
+
+
+@pytest.mark.parametrize("max_fun", [3, 4, 9])
+def test_lbfgs_spends_the_same_budget_of_gradients(max_fun):
+    settings = {"solver": "lbfgs", "max_fun": max_fun, "random_state": 0}
+    found, expected = (
+        module.MLPClassifier(5, **settings).fit(X, TASKS["classes"][1])
+        for module in (ours, built_in)
+    )
+    assert found.n_iter_ == expected.n_iter_
+    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-9)
