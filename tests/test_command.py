@@ -16,8 +16,9 @@ def test_help_lists_the_families():
     assert all(family in printed for family in CONTESTS)
 
 
-@pytest.mark.parametrize("family", CONTESTS)
-def test_each_family_scores_as_well_as_its_counterpart(family, capsys):
+# These are the quick ones. `.ci/run` runs the whole command.
+@pytest.mark.parametrize("family", ["density", "linear_model", "concept"])
+def test_a_family_scores_as_well_as_its_counterpart(family, capsys):
     command.main([family])
     printed = capsys.readouterr()
     rows = re.findall(r"^(s\w+(?:-learn|, PathSearchCV)?) +(-?\d+\.\d+)", printed.out, re.MULTILINE)
