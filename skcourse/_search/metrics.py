@@ -36,7 +36,8 @@ _FROM_SCIPY = (*_BOOLEAN, "yule", "braycurtis", "canberra")
 METRICS: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys([*POWERS, "sqeuclidean", "hamming", *_FROM_SCIPY], ("w",)),
     **dict.fromkeys(["minkowski", "p"], ("p", "w")),
-    **dict.fromkeys(["cosine", "correlation", "haversine", "nan_euclidean"], ()),
+    **dict.fromkeys(["cosine", "correlation", "haversine"], ()),
+    "nan_euclidean": ("missing_values",),
     "seuclidean": ("V",),
     "mahalanobis": ("V", "VI"),
 }
@@ -94,7 +95,8 @@ def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -
         case "hamming":
             return DenseIndex(X, HAMMING, weights=weights)
         case "nan_euclidean":
-            return DenseIndex(X, NAN_EUCLIDEAN)
+            mark = partial(_gaps_as_nan, parameters.get("missing_values", np.nan))
+            return Converted(DenseIndex(mark(X), NAN_EUCLIDEAN), mark)
         case "haversine":
             return Converted(MinkowskiIndex(_on_sphere(X), 2, method), _on_sphere, _arc)
     whiten = partial(_whitened, X[0], _whitening(parameters, X.shape[1]))
@@ -193,6 +195,13 @@ def _whitening(parameters: dict[str, Any], width: int) -> Floats:
 def _whitened(origin: Floats, whitening: Floats, X: Matrix) -> Floats:
     # BLAS may round a row differently depending on where it stands; einsum does not.
     return np.einsum("ij,jk->ik", plain(X) - origin, whitening)
+
+
+def _gaps_as_nan(missing: Any, X: Matrix) -> Floats:
+    if not isinstance(missing, Real):
+        raise ValueError(f"metric_params['missing_values'] must be a number. Got {missing!r}.")
+    is_gap = missing == X
+    return np.where(is_gap, np.nan, X) if is_gap.any() else X
 
 
 def _centred(X: Matrix) -> Floats:

@@ -26,6 +26,7 @@ from skcourse.neighbors._metric import (
     effective_metric,
     index_for,
     reads_objects,
+    true_distances,
 )
 from skcourse.neighbors._neighborhoods import (
     Demand,
@@ -114,7 +115,7 @@ class KNeighbors(Component):
             _require_rows(k, self._cache.index.n_rows - (X is None))
             distances, rows = map(np.array, self._cache.nearest(queries, int(k)))
         require_reachable(distances, k)
-        return (distances, rows) if return_distance else rows
+        return (self._true_distances(distances), rows) if return_distance else rows
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -170,6 +171,9 @@ class KNeighbors(Component):
         X = check_rows(X, self.effective_metric_, self._holds_objects, self, reset=False)
         return Queries(self._cache.index.prepare(X))
 
+    def _true_distances(self, searched: Floats) -> Floats:
+        return true_distances(self.effective_metric_, self._rows, searched)
+
     def _demand(self) -> Demand:
         for name in self._rules.keys() & _READ_LATE:
             self._rules[name].check(getattr(self, name), name, type(self).__name__)
@@ -188,7 +192,10 @@ class KNeighbors(Component):
             step = _QUERIES_IN_A_TICK if self.verbose else _QUERIES_AT_ONCE
             step = min(step, _ANSWERS_AT_ONCE // self._answer_width(demand.k))
             for which, found in self._cache.neighborhoods(queries, demand, step):
-                lines = combine(found, neighbor_weights(found, self.weights, self.bandwidth))
+                weights = neighbor_weights(
+                    found, self.weights, self.bandwidth, self._true_distances
+                )
+                lines = combine(found, weights)
                 if out is None:
                     out = np.empty((len(queries), *lines.shape[1:]), dtype=lines.dtype)
                 out[which], done = lines, done + len(lines)

@@ -184,6 +184,8 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
 
         codes = self._answer(X, winners).T
         labels = [classes[own] for classes, own in zip(self._classes(), codes, strict=True)]
+        if len({own.dtype.kind == "U" for own in labels}) > 1:
+            labels = [own.astype(object) for own in labels]  # or numbers would become text
         return np.column_stack(labels) if self.outputs_2d_ else labels[0]
 
     def predict_proba(self, X: Any) -> Floats | list[Floats]:
@@ -223,4 +225,8 @@ def _outputs(y: Any) -> list[Any]:
     """The columns of `y` if it has several, and otherwise `y` as it came."""
     y = to_dense(y)
     table = np.asarray(y)
-    return list(table.T) if table.ndim == 2 and table.shape[1] > 1 else [y]
+    if table.ndim != 2 or table.shape[1] < 2:
+        return [y]
+    if table.dtype.kind == "U" and isinstance(y, list | tuple):
+        return [list(column) for column in zip(*y, strict=True)]  # NumPy made text of any number
+    return list(table.T)

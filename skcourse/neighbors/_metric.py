@@ -1,7 +1,6 @@
 """An estimator's `metric`: what it is called once fitted, what it reads, and how to search it."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from skcourse._core import parameters as rules
 from skcourse._core.inputs import check_objects, check_vectors, column_name, holds_vectors
-from skcourse._core.rows import dense_if_cheaper, take_rows
+from skcourse._core.rows import dense_if_cheaper, take_rows, to_dense
 from skcourse._core.types import Floats, Indices, Matrix, Rows
 from skcourse._search import METRICS, Converted, Index, Method, PrecomputedIndex, build_index
 from skcourse.kernels import RBF, Kernel
@@ -28,6 +27,7 @@ METRIC_RULE = (
 )
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+_EXACT_BELOW = 2**53
 
 
 def effective_metric(
@@ -55,7 +55,16 @@ def reads_objects(metric: Any, X: Any) -> bool:
     """Whether the training set `X` is to be taken as symbols or objects, and not as numbers."""
     if isinstance(metric, Kernel):
         return not metric.requires_vector_input
-    return (metric == "hamming" or callable(metric)) and not holds_vectors(X)
+    if metric == "hamming":
+        return not holds_vectors(X) or _may_round(X)
+    return callable(metric) and not holds_vectors(X)
+
+
+def _may_round(X: Any) -> bool:
+    """Whether float64 could confuse two whole numbers in `X`, as it does 64-bit identifiers."""
+    if sparse.issparse(X) or (table := np.asarray(X)).dtype.kind == "c" or not table.size:
+        return False
+    return bool(_EXACT_BELOW <= max(float(table.max()), -float(table.min())) < np.inf)
 
 
 def check_rows(X: Any, metric: Any, objects: bool, estimator: BaseEstimator, reset: bool) -> Rows:
@@ -80,16 +89,23 @@ def index_for(
         return PrecomputedIndex(np.arange(X.shape[0]) if rows is None else rows)
     X = X if rows is None else take_rows(X, rows)
     if type(metric) is RBF:
-        # Far rows all have K = 0 in floating point, but their Euclidean distances still differ.
-        euclidean = build_index(X, method=method)
-        return Converted(euclidean, after=partial(_rbf_distance, gamma_for(metric.gamma, X)))
+        return build_index(X, method=method)  # see `true_distances`
     if isinstance(metric, Kernel) and metric.requires_vector_input:
         return Converted(build_index(dense_if_cheaper(X), metric, method=method), dense_if_cheaper)
     return build_index(X, metric, parameters, method)
 
 
-def _rbf_distance(gamma: float, euclidean: Floats) -> Floats:
-    return np.sqrt(-2 * np.expm1(-gamma * euclidean**2))
+def true_distances(metric: Any, X: Rows, searched: Floats) -> Floats:
+    """The metric's distances, from those that `index_for` ranks by. Infinity marks a missing row.
+
+    Under `RBF` all far rows lie at √2 in floating point. They are ranked, and their ties are
+    judged, by the Euclidean distance, which still tells them apart.
+    """
+    if type(metric) is not RBF:
+        return searched
+    with np.errstate(over="ignore"):
+        induced = np.sqrt(-2 * np.expm1(-gamma_for(metric.gamma, X) * searched**2))
+    return np.where(searched < np.inf, induced, np.inf)
 
 
 def _check_distances(X: Matrix, is_training: bool) -> None:
@@ -104,7 +120,11 @@ def _check_objects(X: Any, estimator: BaseEstimator, reset: bool, are_symbols: b
     if are_symbols and isinstance(X, list | tuple) and X and not isinstance(X[0], str | bytes):
         X = np.array(X, dtype=object)
     checked = check_objects(X, estimator, reset=reset)
-    array = np.asarray(checked.toarray() if sparse.issparse(checked) else checked, dtype=object)
+    if hasattr(checked, "iloc"):
+        checked = checked.astype(object)  # or whole numbers beside floats would become floats
+    elif hasattr(checked, "iter_rows") and are_symbols:  # polars, likewise
+        checked = list(checked.iter_rows())
+    array = np.asarray(to_dense(checked), dtype=object)
     if are_symbols and array.ndim == 2:
         if not array.shape[1]:
             raise ValueError("X has 0 columns, and at least 1 is required.")

@@ -31,18 +31,25 @@ def is_adaptive(weights: Weights, bandwidth: float | str) -> bool:
     return bandwidth == "adaptive" or (bandwidth == "auto" and WINDOWS[weights].is_compact)
 
 
-def neighbor_weights(found: Neighborhoods, weights: Weights, bandwidth: float | str) -> Floats:
+def neighbor_weights(
+    found: Neighborhoods,
+    weights: Weights,
+    bandwidth: float | str,
+    true_distances: Callable[[Floats], Floats],
+) -> Floats:
     """Finite weights ≥ 0, of which each query has at least one that is positive."""
     if weights is None or weights == "uniform":
         return found.places
+    distances = true_distances(found.distances)
     if callable(weights):
-        return _from_function(found, weights)
+        return _or_nearest(found, _from_function(distances, found.places, weights))
     if weights not in WINDOWS:
-        ratios = _inverse(found.distances)
+        ratios = _inverse(distances)
         return found.places * (ratios if weights == "distance" else ratios**2)
+    radius: Floats | float = 1.0 if isinstance(bandwidth, str) else bandwidth
     if found.next_distance is not None and is_adaptive(weights, bandwidth):
-        return _windowed(found, WINDOWS[weights], found.next_distance[:, None])
-    return _windowed(found, WINDOWS[weights], 1.0 if isinstance(bandwidth, str) else bandwidth)
+        radius = true_distances(found.next_distance)[:, None]
+    return _or_nearest(found, _windowed(distances, WINDOWS[weights], radius))
 
 
 def _inverse(distances: Floats) -> Floats:
@@ -50,34 +57,32 @@ def _inverse(distances: Floats) -> Floats:
     return np.divide(distances[:, :1], distances, out=np.ones(distances.shape), where=distances > 0)
 
 
-def _windowed(found: Neighborhoods, window: Window, radius: Floats | float) -> Floats:
-    distances = found.distances
+def _windowed(distances: Floats, window: Window, radius: Floats | float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         logs = window.log_profile(np.where(distances > 0, distances / radius, 0.0))
-        ratios = np.where(logs[:, :1] > -np.inf, np.exp(logs - logs[:, :1]), 0.0)
-    return _or_nearest(found, found.places * ratios)
+        return np.where(logs[:, :1] > -np.inf, np.exp(logs - logs[:, :1]), 0.0)
 
 
-def _from_function(found: Neighborhoods, function: Callable[[Floats], Any]) -> Floats:
-    values = np.asarray(function(found.distances.copy()), dtype=np.float64)
-    if values.shape != found.distances.shape:
+def _from_function(distances: Floats, places: Floats, function: Callable[[Floats], Any]) -> Floats:
+    values = np.asarray(function(distances.copy()), dtype=np.float64)
+    if values.shape != distances.shape:
         raise ValueError(
             f"The weights function returned shape {values.shape} for distances of shape "
-            f"{found.distances.shape}. It must return one weight for each distance."
+            f"{distances.shape}. It must return one weight for each distance."
         )
-    values = np.where(found.places > 0, values, 0.0)
+    values = np.where(places > 0, values, 0.0)
     if not (values >= 0).all():
         raise ValueError(
             f"The weights function must return numbers ≥ 0. Got {values[~(values >= 0)][0]}."
         )
     largest = values.max(axis=1, keepdims=True)
     # A power of two scales without rounding, so that equal votes stay equal.
-    ratios = np.where(largest < np.inf, np.ldexp(values, -np.frexp(largest)[1]), values == np.inf)
-    return _or_nearest(found, found.places * ratios)
+    return np.where(largest < np.inf, np.ldexp(values, -np.frexp(largest)[1]), values == np.inf)
 
 
-def _or_nearest(found: Neighborhoods, weights: Floats) -> Floats:
+def _or_nearest(found: Neighborhoods, ratios: Floats) -> Floats:
     """Where no neighbour has any weight, the nearest ones decide, as in a window just wider."""
+    weights = found.places * ratios
     empty = ~weights.any(axis=1)
     distances = found.distances[empty]
     weights[empty] = found.places[empty] * (distances == distances[:, :1])

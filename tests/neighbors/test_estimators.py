@@ -303,3 +303,11 @@ def test_letter_is_searched_exactly_despite_its_ties(data_file):
     expected = np.argsort(cdist(rows[16000:16080], rows[:16000]), kind="stable")[:, :5]
     np.testing.assert_array_equal(model.kneighbors(rows[16000:16080])[1], expected)
     assert model.score(rows[16000:], letters[16000:]) > 0.94
+
+
+def test_a_list_of_mixed_outputs_keeps_its_numbers_and_shows_its_gaps():
+    model = KNeighborsClassifier(1).fit(column(0, 1), [[1, "a"], [2, "b"]])
+    assert [classes.tolist() for classes in model.classes_] == [[1, 2], ["a", "b"]]
+    assert model.predict(column(1)).tolist() == [[2, "b"]]
+    with pytest.raises(ValueError, match="nan at row 1"):
+        model.fit(column(0, 1), [["x", "a"], ["y", np.nan]])

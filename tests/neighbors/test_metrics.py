@@ -305,3 +305,44 @@ def test_a_metric_that_cannot_work_says_why(parameters, data, message):
     model = KNeighborsRegressor(**{"n_neighbors": 1, **parameters})
     with pytest.raises(ValueError, match=message):
         model.fit(data, y[: np.shape(data)[0]]).predict(data)
+
+
+def test_far_rows_do_not_tie_where_the_rbf_kernel_underflows():
+    narrow, labels = kernels.RBF(1e4), np.arange(len(X)) % 3
+    shared = KNeighborsRegressor(metric=narrow, distance_ties="share").fit(X, y)
+    expected = y[np.argsort(cdist(QUERIES, X))]
+    np.testing.assert_allclose(shared.kneighbors(QUERIES)[0], np.sqrt(2))
+    np.testing.assert_allclose(shared.predict(QUERIES), expected[:, :5].mean(axis=1))
+    voters = KNeighborsClassifier(2, metric=narrow, vote_ties="nearest").fit(X, labels)
+    np.testing.assert_array_equal(voters.predict(QUERIES), labels[cdist(QUERIES, X).argmin(axis=1)])
+
+
+@pytest.mark.parametrize("weights", ["distance", "linear", np.reciprocal])
+def test_weights_see_the_distance_of_the_rbf_kernel(weights):
+    kernel, model = kernels.RBF(0.4), KNeighborsRegressor(weights=weights, metric="precomputed")
+    expected = model.fit(np.zeros((300, 300)), y).predict(kernel_distances(kernel, QUERIES, X))
+    np.testing.assert_allclose(model.set_params(metric=kernel).fit(X, y).predict(QUERIES), expected)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda ids: np.column_stack([ids, [0, 0]]),
+        lambda ids: [[one, 0.5] for one in ids],
+        lambda ids: pd.DataFrame({"id": ids, "size": [0.5, 0.5]}),
+        lambda ids: pl.DataFrame({"id": ids, "size": [0.5, 0.5]}),
+    ],
+    ids=["array", "list", "pandas", "polars"],
+)
+def test_hamming_tells_long_identifiers_apart(container):
+    table = container([2**60, 2**60 + 1])
+    model = KNeighborsClassifier(2, metric="hamming").fit(table, [0, 1])
+    assert model.kneighbors(table)[0].tolist() == [[0, 0.5], [0, 0.5]]
+
+
+def test_nan_euclidean_takes_another_mark_for_gaps():
+    rows, queries = np.where(X > 1, -9, X), np.where(QUERIES > 1, -9, QUERIES)
+    distances = pairwise.nan_euclidean_distances(queries, rows, missing_values=-9)
+    options = {"metric": "nan_euclidean", "metric_params": {"missing_values": -9}}
+    found = KNeighborsRegressor(**options).fit(rows, y).kneighbors(queries)[0]
+    np.testing.assert_allclose(found, np.sort(distances)[:, :5], atol=1e-7)
