@@ -95,6 +95,8 @@ def _increasing(values: Any) -> Floats | None:
 
 
 def _given_limits(limits: Any, n_columns: int) -> list[Limits | None]:
+    if hasattr(limits, "iloc"):  # pandas would index by label
+        limits = limits.to_numpy()
     if limits is None or (len(limits) and isinstance(limits[0], Integral | float | np.number)):
         limits = [limits] * n_columns
     pairs = [None if pair is None else _increasing(pair) for pair in limits]

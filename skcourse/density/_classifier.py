@@ -1,5 +1,6 @@
 """Bayes' rule over one density estimate for each class."""
 
+from collections.abc import Mapping, Set
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from skcourse._core.inputs import check_vectors
 from skcourse._core.targets import WeightedClasses, weighted_classes
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats
+from skcourse.density._kernel_density import KernelDensity
 
 _MAX_REPEATED_ENTRIES = 2**26
 
@@ -23,7 +25,11 @@ _DENSITY_ESTIMATOR = rules.Rule(
 )
 _NUMBERS = rules.Rule(
     "a sequence of numbers ≥ 0",
-    lambda value: np.iterable(value) and all(map(rules.NON_NEGATIVE.accepts, value)),
+    lambda value: (
+        np.iterable(value)
+        and not isinstance(value, Mapping | Set)
+        and all(map(rules.NON_NEGATIVE.accepts, value))
+    ),
 )
 
 
@@ -41,8 +47,8 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
         Anything whose ``score_samples`` returns a log density, such as `HistogramDensity` or
         scikit-learn's ``GaussianMixture``. By default, ``KernelDensity(bandwidth="scott")``.
     priors : array-like of shape (n_classes,), optional
-        P(c), in the order of `classes_`. They must sum to 1. By default, the classes' shares of
-        the total weight.
+        P(c), in the order of `classes_`, or a pandas Series whose index holds the classes. They
+        must sum to 1. By default, the classes' shares of the total weight.
     class_weight : dict or "balanced", optional
         A factor for each prior: the cost of missing that class. The densities do not depend on it.
         "balanced" makes the default priors equal.
@@ -158,7 +164,7 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
         if self.priors is None:
             priors = np.bincount(labels.codes, labels.weight, len(labels.classes))
         else:
-            priors = np.array(self.priors, dtype=float)
+            priors = np.array(_in_class_order(self.priors, labels.classes.tolist()), dtype=float)
             if len(priors) != len(labels.classes) or not np.isclose(priors.sum(), 1.0):
                 raise ValueError(
                     f"priors must sum to 1 and have one entry for each class that has weight, "
@@ -167,8 +173,6 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
         return priors * labels.factors / (priors @ labels.factors)
 
     def _fit_density(self, X: Floats, weight: Floats) -> Any:
-        from skcourse.density import KernelDensity
-
         default = self.estimator is None
         density = KernelDensity(bandwidth="scott") if default else clone(self.estimator)
         if (weight == 1).all():
@@ -178,6 +182,13 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
         else:
             density.fit(_repeated(X, weight, type(density).__name__))
         return density
+
+
+def _in_class_order(priors: Any, classes: list[Any]) -> Any:
+    """A Series, such as ``value_counts`` returns, may list the classes in any order."""
+    if hasattr(priors, "iloc") and set(priors.index) == set(classes):
+        return priors.reindex(classes)
+    return priors
 
 
 def _repeated(X: Floats, weight: Floats, name: str) -> Floats:

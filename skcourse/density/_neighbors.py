@@ -1,6 +1,5 @@
 """The density estimate that fixes the number of rows and measures the volume that holds them."""
 
-import math
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -17,8 +16,6 @@ from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats
 from skcourse._search import build_index
 from skcourse._windows import NORMS, effective_size, log_ball_volume
-
-_SEARCH_METRICS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
 @public
@@ -136,4 +133,4 @@ class KNeighborsDensity(DensityMixin, Component):
         return held, radius
 
     def _build_cache(self) -> Any:
-        return build_index(self._rows, metric=_SEARCH_METRICS[self._norm])
+        return build_index(self._rows, "minkowski", {"p": self._norm})

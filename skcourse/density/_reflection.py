@@ -38,7 +38,18 @@ def check_bounds(bounds: Any, rows: Floats, original: Any) -> Floats:
                 f"X holds {outside[0]} in {column_name(original, column)}, outside its bounds "
                 f"({low}, {high}). Widen the bounds, or drop such rows."
             )
+    # Each wall gives an image at any bandwidth, so this need not wait for one to be chosen.
+    _refuse_too_many(math.prod((1.0 + np.isfinite(box).sum(axis=1)).tolist()))
     return box
+
+
+def _refuse_too_many(images: float) -> None:
+    if images > MOST_IMAGES:
+        raise ValueError(
+            f"These bounds need at least {images:.3g} mirror images of each point, and the limit "
+            f"is {MOST_IMAGES}. Use fewer bounds, or if the window is wider than the box, a "
+            "compact kernel or a smaller bandwidth."
+        )
 
 
 class Reflected:
@@ -50,12 +61,7 @@ class Reflected:
             boxes = mixture.window.reach() * self._extents / (box[:, 1] - box[:, 0])
         # How many mirrored boxes a window reaches on each side of a column.
         walls, self._folds = np.isfinite(box).sum(axis=1), np.floor(boxes) + 1
-        images = math.prod((1 + self._folds * walls).tolist())
-        if images > MOST_IMAGES:
-            raise ValueError(
-                f"These bounds need {images:.3g} mirror images of each point, and the limit is "
-                f"{MOST_IMAGES}. Use a compact kernel, a smaller bandwidth or fewer bounds."
-            )
+        _refuse_too_many(math.prod((1 + self._folds * walls).tolist()))
         # In the far tails, the nearest row may itself be a whole box away.
         self._folds += (walls == 2) * (not mixture.window.is_compact)
         self._n_images = math.prod((1 + self._folds * walls).tolist())

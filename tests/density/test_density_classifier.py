@@ -1,6 +1,7 @@
 """DensityClassifier against Bayes' rule over densities from elsewhere."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -106,3 +107,11 @@ def test_a_density_that_is_no_number_is_reported(value):
 
     with pytest.raises(ValueError, match=f"class 0 a log density of {value}"):
         DensityClassifier(Degenerate()).fit(X, y).predict(X)
+
+
+def test_priors_in_a_series_go_by_their_labels():
+    rows, labels = [[0], [1], [2], [3]], ["a", "a", "b", "b"]
+    priors = pd.Series(list("bbba")).value_counts(normalize=True)
+    assert DensityClassifier(priors=priors).fit(rows, labels).class_prior_.tolist() == [0.25, 0.75]
+    with pytest.raises(ValueError, match="'priors' parameter"):
+        DensityClassifier(priors={0: 0.25, 1: 0.75}).fit(rows, [0, 0, 1, 1])

@@ -152,3 +152,11 @@ def test_a_rule_is_cut_down_to_a_grid_that_fits():
 def test_bad_grids_are_explained(parameters, n_columns, message):
     with pytest.raises(ValueError, match=message):
         HistogramDensity(**parameters).fit(normal(20, n_columns))
+
+
+def test_pandas_may_give_the_range():
+    table = pd.DataFrame({"a": [0.0, 1, 4], "b": [2.0, 3, 8]})
+    both = HistogramDensity(2, range=table.agg(["min", "max"]).T).fit(table)
+    assert_array_equal(both.bin_edges_, [[0, 2, 4], [2, 5, 8]])
+    one = HistogramDensity(1, range=table["a"].quantile([0.5, 1])).fit(table[["a"]])
+    assert_array_equal(one.bin_edges_, [[1, 4]])

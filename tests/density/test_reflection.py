@@ -69,3 +69,9 @@ def test_a_row_outside_the_bounds_is_named_unless_it_has_no_weight():
     with pytest.raises(ValueError, match=r"-2.0 in column 'age'"):
         model.fit(table)
     assert model.fit(table, sample_weight=[1, 0]).cdf(table)[0] == pytest.approx(0.5)
+
+
+def test_too_many_walls_are_refused_before_a_bandwidth_is_sought(monkeypatch):
+    monkeypatch.delattr(KernelDensity, "_choose_bandwidth")
+    with pytest.raises(ValueError, match="mirror images"):
+        KernelDensity(bandwidth="cv-ml", bounds=(0, 1)).fit(np.eye(11))
