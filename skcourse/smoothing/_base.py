@@ -1,7 +1,7 @@
 """What the two smoothers share: everything but the degree of the local fit."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -34,7 +34,11 @@ _SMALLEST_BANDWIDTH = 1e-300
 _WIDTH = rules.number("a number > 0", lambda value: value > 0)
 _WIDTHS = rules.Rule(
     "one such number for each column",
-    lambda value: np.iterable(value) and {*map(_WIDTH.accepts, value)} == {True},
+    lambda value: (
+        np.iterable(value)
+        and not isinstance(value, Mapping | Set)
+        and {*map(_WIDTH.accepts, value)} == {True}
+    ),
 )
 
 

@@ -192,3 +192,9 @@ def test_a_prediction_that_overflows_is_an_error():
     model = LocalLinearRegressor(bandwidth=np.inf).fit([[0], [1]], [0, 1e300])
     with pytest.raises(ValueError, match="row 1 of X overflows"):
         model.predict([[0], [1e100]])
+
+
+@pytest.mark.parametrize("bandwidth", [{1: 0.5, 2: 0.5}, {1, 2}])
+def test_bandwidths_without_an_order_are_refused(bandwidth):
+    with pytest.raises(ValueError, match="'bandwidth' parameter"):
+        LocalLinearRegressor(bandwidth=bandwidth).fit(np.eye(2), [0, 1])
