@@ -20,6 +20,11 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, str | Integral) and not isinstance(value, bool)
 
 
+def _are_names(columns: Any) -> bool:
+    listed = [columns] if _is_column(columns) or isinstance(columns, slice) else columns
+    return all(isinstance(column, str) for column in listed)
+
+
 def _is_part(part: Any) -> bool:
     if not isinstance(part, tuple | list) or len(part) != 3:
         return False
@@ -62,6 +67,8 @@ class _OverColumns(NamedParts):
         for name, kernel, columns in self.kernels:
             context = f"{name!r} of {type(self).__name__}, on columns {columns!r}"
             try:
+                if not is_table(X) and names and not _are_names(columns):
+                    raise ValueError("The keys of a dict may come in any order. Use their names.")
                 parts.append(_prepare_columns(kernel, table, names, columns))
             except BadExample as error:
                 raise BadExample(error.args[0], f"{error.args[1]} (In {context}.)") from None
@@ -89,9 +96,9 @@ class DirectSum(_OverColumns):
     Parameters
     ----------
     kernels : list of (name, Kernel, columns)
-        `columns` is a name, a position, a list of them, or a slice of positions. A kernel on
-        objects reads the cells of a single column. Search a part's parameters through its name,
-        as in ``kernel__text__length``.
+        `columns` is a name, a position, a list of them, or a slice of positions. Dicts are read
+        by name only. A kernel on objects reads the cells of a single column. Search a part's
+        parameters through its name, as in ``kernel__text__length``.
 
     Examples
     --------

@@ -179,9 +179,9 @@ TABLES = {
 @pytest.mark.parametrize("table", TABLES)
 def test_one_row_holds_numbers_a_text_and_a_set(kind, combine, table):
     data, expected = TABLES[table](), combine(parts_by_hand(), axis=0)
-    kernels = [over_columns(kind, slice(2), 2, -1), over_columns(kind, [0, 1], [2], [3])]
-    if table not in ("tuples", "array"):
-        kernels.append(over_columns(kind))
+    kernels = [] if table in ("tuples", "array") else [over_columns(kind)]
+    if table != "dicts":
+        kernels += [over_columns(kind, slice(2), 2, -1), over_columns(kind, [0, 1], [2], [3])]
     for kernel in kernels:
         assert_allclose(kernel(data), expected)
         model = SVC(kernel=kernel, C=100).fit(data, [0, 1, 0, 1])
@@ -257,3 +257,11 @@ def test_a_decomposition_needs_one_part_for_each_kernel():
         Convolution([Spectrum()] * 3, cuts)(WORDS)
     with pytest.raises(ValueError, match=r"Row 0 of X gets 6 from decompose"):
         Convolution(Spectrum(), len)(WORDS)
+
+
+@pytest.mark.parametrize("columns", [0, ["a", 1], slice(1)])
+def test_dicts_are_read_by_name_only(columns):
+    records, reordered = [{"a": 2, "b": 3}], [{"b": 3, "a": 2}]
+    assert DirectSum([("part", Linear(), "a")])(records, reordered) == 4
+    with pytest.raises(ValueError, match="any order"):
+        DirectSum([("part", Linear(), columns)])(records, reordered)
