@@ -63,11 +63,7 @@ class RidgeProblem:
 
     def _weighted_gram(self, kernel: Kernel, rows: Prepared) -> Floats:
         if count_rows(rows) > MAX_ROWS:
-            raise ValueError(
-                f"KernelTikhonovRegressor holds the whole Gram matrix, and takes at most "
-                f"{MAX_ROWS:,} distinct rows. X has {count_rows(rows):,}. Use MercerFeatures "
-                "followed by TikhonovRegressor, or SVR."
-            )
+            raise too_many_rows(count_rows(rows))
         require_symmetric(kernel, rows)
         gram = kernel.gram(rows, rows)
         if (self.roots != 1).any():
@@ -120,6 +116,14 @@ class RidgeProblem:
         # Most of `coef` is orthogonal to the features, and would only add its rounding errors.
         left, squares = self.spectrum
         return self.right.T @ ((np.sqrt(squares) / (squares + alpha))[:, None] * (left.T @ wanted))
+
+
+def too_many_rows(n_rows: int) -> ValueError:
+    return ValueError(
+        f"KernelTikhonovRegressor holds the whole Gram matrix, and takes at most {MAX_ROWS:,} "
+        f"distinct rows. X has {n_rows:,}. Use MercerFeatures followed by TikhonovRegressor, "
+        "or SVR."
+    )
 
 
 def _unsolvable(alpha: float) -> ValueError:

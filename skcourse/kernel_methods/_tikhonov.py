@@ -19,7 +19,13 @@ from skcourse._core.targets import check_sample_weight, check_targets
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats, Rows
 from skcourse.kernel_methods._base import KernelExpansion
-from skcourse.kernel_methods._ridge_problem import MAX_EIGEN_ROWS, RidgeFit, RidgeProblem
+from skcourse.kernel_methods._ridge_problem import (
+    MAX_EIGEN_ROWS,
+    MAX_ROWS,
+    RidgeFit,
+    RidgeProblem,
+    too_many_rows,
+)
 from skcourse.kernels._base import Prepared
 from skcourse.kernels._resolve import KernelLike, prepare_rows
 
@@ -174,6 +180,11 @@ class KernelTikhonovRegressor(MultiOutputMixin, RegressorMixin, KernelExpansion)
         weight, columns = check_sample_weight(sample_weight, len(y)), y.reshape(len(y), -1)
         names = y if y.ndim == 1 else np.unique(y, axis=0, return_inverse=True)[1].ravel()
         distinct, kernel = distinct_rows(X, names, weight), self._settle_kernel(X, weight)
+        if len(distinct.first) > MAX_ROWS:
+            # Preparing all the objects takes long, and one shows whether there are features.
+            one = prepare_rows(kernel, X, distinct.first[:1])
+            if kernel.features(one) is None:
+                raise too_many_rows(len(distinct.first))
         prepared = prepare_rows(kernel, X, distinct.first)
         problem = RidgeProblem(
             kernel, prepared, columns[distinct.first], distinct.weight, bool(self.fit_intercept)

@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 from skcourse.kernel_methods import KernelTikhonovRegressor, _ridge_problem
-from skcourse.kernels import RBF, Bilinear, Linear, Sigmoid
+from skcourse.kernels import RBF, Bilinear, Linear, Mapped, Sigmoid
 
 
 def data(n_rows=25, n_columns=3):
@@ -125,3 +125,17 @@ def test_the_path_equals_ordinary_fits(n_alphas):
         assert model.alpha == expected.alpha
         assert_allclose(model.predict(X + 0.1), expected.predict(X + 0.1))
         assert_allclose(model.loo_residuals_, expected.loo_residuals_, atol=1e-8)
+
+
+def test_too_many_objects_are_refused_before_they_are_prepared():
+    seen, y = [], np.arange(_ridge_problem.MAX_ROWS + 1.0)
+
+    def read(number):
+        seen.append(number)
+        return number
+
+    with pytest.raises(ValueError, match="at most 15,000"):
+        KernelTikhonovRegressor(kernel=Mapped(RBF(), read)).fit(list(y), y)
+    assert len(seen) == 1
+    model = KernelTikhonovRegressor(kernel=Mapped(Linear(), read)).fit(list(y), y)
+    assert_allclose(model.predict([7.0]), 7, rtol=1e-6)
