@@ -47,8 +47,6 @@ def weighted_classes(
 
 def check_targets(y: Any, n_rows: int, *, multi_output: bool = False) -> Floats:
     """Return one finite number for each row. With `multi_output`, a table keeps its columns."""
-    if sparse.issparse(y):
-        raise TypeError("y must be dense, and this one is a sparse matrix. Use y.toarray().")
     column = _check_column(y, n_rows, multi_output)
     try:
         return _check_finite(column.astype(np.float64, order="C"))
@@ -116,6 +114,10 @@ def _check_weights(weight: Floats, name: str) -> None:
 def _check_column(y: Any, n_rows: int, allow_table: bool = False) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        raise TypeError("y must be dense, and this one is a sparse matrix. Use y.toarray().")
+    if isinstance(y, set | dict):
+        raise TypeError(f"Labels and targets must be a list or an array. Got a {type(y).__name__}.")
     column = np.asarray(y)
     if column.dtype.kind == "U" and isinstance(y, list | tuple):
         _narrow_labels(np.asarray(y, dtype=object).ravel())  # NumPy has turned any NaN into text

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -146,3 +147,10 @@ def test_a_tube_that_holds_every_target_needs_no_support_vector():
 def test_bad_input_is_explained(model, X, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, [0, 1])
+
+
+@pytest.mark.parametrize("model", [SVC(), SVR()])
+@pytest.mark.parametrize(("y", "message"), [({0, 1}, "Got a set"), (sparse.eye(2, 1), "dense")])
+def test_a_target_in_the_wrong_container_is_explained(model, y, message):
+    with pytest.raises(TypeError, match=message):
+        model.fit([[0], [1]], y)
