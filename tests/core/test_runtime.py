@@ -70,8 +70,10 @@ def test_compiling_works_where_no_cache_is_writable(monkeypatch):
             raise RuntimeError("cannot cache function")
         return njit(**options)
 
-    monkeypatch.setattr(numba, "njit", without_cache)
-    assert compiled()(lambda x: x + 1)(1) == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(numba, "njit", without_cache)
+        successor = compiled()(lambda x: x + 1)
+    assert successor(1) == 2
 
 
 def test_editing_a_callee_in_another_file_renews_its_callers(tmp_path):
