@@ -90,7 +90,7 @@ def test_a_stack_of_all_regressors_explains_prices_and_loads_elsewhere(housing, 
     code = "import joblib; m, X = joblib.load('model', 'r'); joblib.dump(m.predict(X), 'answers')"
     path = f"import sys; sys.path[:0] = {skcourse.__path__[0].removesuffix('skcourse')!r},; "
     subprocess.run([sys.executable, "-c", path + code], cwd=tmp_path, check=True)
-    np.testing.assert_allclose(joblib.load(tmp_path / "answers"), model.predict(X_test), rtol=1e-12)
+    np.testing.assert_allclose(joblib.load(tmp_path / "answers"), model.predict(X_test), rtol=1e-9)
 
 
 def test_both_searches_tune_a_whole_pipeline_alike(housing):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 X = np.random.default_rng(0).normal(size=(230, 5))
 TASKS = {
-    "binary": ("MLPClassifier", np.where(X[:, 0] > X[:, 1] ** 2, "yes", "no")),
+    "binary": ("MLPClassifier", np.where(X[:, 0] > X[:, 1] ** 2, 7, -2)),
     "classes": ("MLPClassifier", X[:, :4].argmax(axis=1)),
     "labels": ("MLPClassifier", (X[:, :3] > 0).astype(int)),
     "number": ("MLPRegressor", np.sin(X[:, 0]) + X[:, 1]),

@@ -60,4 +60,5 @@ def test_loky(case):
     X, y = case.data()
     expected = fit_and_answer(case.new(), X, y)
     (model,) = Parallel(n_jobs=2, backend="loky")([delayed(case.new().fit)(X, y)])
-    assert_same(outputs(model, X), expected)
+    # The process that compiles a loop may round it differently from one that loads it.
+    assert_same(outputs(model, X), expected, 1e-6)

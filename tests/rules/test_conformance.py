@@ -79,6 +79,7 @@ def test_twin_takes_the_same_parameters(case):
         parameter = ours.pop(name)
         assert parameter.kind == theirs.kind
         assert parameter.default == theirs.default or theirs.default == "deprecated"
+    ours.pop("loss", None)  # scikit-learn 1.7 put it first among the parameters of MLPRegressor
     assert all(extra.kind == extra.KEYWORD_ONLY for extra in ours.values())
     type(case.estimator)(**case.twin().get_params())._check_parameters()
 
