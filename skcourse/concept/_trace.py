@@ -1,11 +1,10 @@
 """The boundaries after each example, as a table for the terminal or the notebook."""
 
-import html
 import itertools
-import re
 from typing import Any, NamedTuple
 
 from skcourse._core.estimator import public
+from skcourse._core.markup import plain_text
 from skcourse.concept._hypothesis import Hypothesis, show
 
 MAX_TRACE_ROWS = 1000
@@ -79,10 +78,5 @@ def _lines(boundary: list[Hypothesis]) -> list[str]:
 
 def _html_row(cells: list[list[str]], tag: str) -> str:
     style = "text-align: left; vertical-align: top; white-space: pre"
-    texts = ("<br>".join(map(_plain_text, lines)) for lines in cells)
+    texts = ("<br>".join(map(plain_text, lines)) for lines in cells)
     return "<tr>" + "".join(f'<{tag} style="{style}">{text}</{tag}>' for text in texts) + "</tr>"
-
-
-def _plain_text(text: str) -> str:
-    """Notebooks typeset what stands between $ or \\( signs, unless an element breaks the run."""
-    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))

@@ -20,8 +20,10 @@ from skcourse.kernels._resolve import (
     as_kernel,
     check_examples,
     is_precomputed,
+    prepare_queries,
     prepare_rows,
     resolve_kernel,
+    with_input_tags,
     working_form,
 )
 
@@ -42,12 +44,7 @@ class KernelExpansion(Component):
     _weights: Floats | None
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        is_matrix = is_precomputed(self.kernel)
-        reads_objects = isinstance(self.kernel, Kernel) and not self.kernel.requires_vector_input
-        tags.input_tags.pairwise, tags.input_tags.sparse = is_matrix, not is_matrix
-        tags.input_tags.string = tags.input_tags.one_d_array = reads_objects
-        return tags
+        return with_input_tags(super().__sklearn_tags__(), self.kernel)
 
     def _settle_kernel(self, X: Rows, weight: Floats) -> Kernel:
         """Work out `kernel_` from the rows that have weight."""
@@ -79,16 +76,12 @@ class KernelExpansion(Component):
         everything = np.arange(len(self.support_))
         return prepare_rows(as_kernel(self.kernel_), self.support_vectors_, everything)
 
-    def _queries(self, X: Any) -> Prepared:
-        X = check_examples(X, self.kernel_, self, reset=False)
-        return as_kernel(self.kernel_).prepare(working_form(X, self.kernel_))
-
     def _evaluate(self, X: Any) -> Floats:
         """The expansion plus its offset, with a row for each example and a column an output."""
         check_is_fitted(self)
         coef, offset = self._terms()
         with thread_budget(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
-            kernel, queries = as_kernel(self.kernel_), self._queries(X)
+            kernel, queries = as_kernel(self.kernel_), prepare_queries(X, self.kernel_, self)
             if self._weights is None:
                 sums = expand(kernel, queries, self._cache, coef)
             else:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 
 from skcourse._core import parameters as rules
 from skcourse._core.inputs import check_objects, check_vectors, holds_vectors
@@ -36,6 +37,15 @@ def is_precomputed(kernel: KernelLike) -> bool:
 
 def is_function(kernel: KernelLike) -> bool:
     return not isinstance(kernel, str | Kernel)
+
+
+def with_input_tags(tags: Tags, kernel: KernelLike) -> Tags:
+    """Declare in `tags` the kind of input that `kernel` reads."""
+    is_matrix = is_precomputed(kernel)
+    reads_objects = isinstance(kernel, Kernel) and not kernel.requires_vector_input
+    tags.input_tags.pairwise, tags.input_tags.sparse = is_matrix, not is_matrix
+    tags.input_tags.string = tags.input_tags.one_d_array = reads_objects
+    return tags
 
 
 def check_examples(X: Any, kernel: KernelLike, estimator: BaseEstimator, *, reset: bool) -> Rows:
@@ -94,6 +104,12 @@ def prepare_rows(kernel: Kernel, X: Rows, rows: Indices) -> Prepared:
     # That error counts the rows in the order of `rows`. This one will count them as the user does.
     kernel.prepare(X)
     raise failure
+
+
+def prepare_queries(X: Any, kernel: KernelLike, estimator: BaseEstimator) -> Prepared:
+    """Hold `X` to what a fitted `estimator` saw, and prepare it for its resolved `kernel`."""
+    X = check_examples(X, kernel, estimator, reset=False)
+    return as_kernel(kernel).prepare(working_form(X, kernel))
 
 
 def for_repeated_use(kernel: Kernel, rows: Prepared, megabytes: float) -> tuple[Kernel, Prepared]:

@@ -5,7 +5,6 @@ mean difference, s² / k, is too small. Nadeau and Bengio ("Inference for the Ge
 Error", 2003) replace it with s² (1 / k + n_test / n_train).
 """
 
-import html
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from scipy import stats
 
 from skcourse._core.estimator import public
+from skcourse._core.markup import plain_text
 from skcourse._core.types import Floats, Indices
 from skcourse.model_selection._results import ranks
 
@@ -126,7 +126,7 @@ class Comparison:
         return "\n".join("  ".join(line) for line in lines)
 
     def _repr_html_(self) -> str:
-        head, *body = ([_plain_text(cell) for cell in row] for row in self._cells())
+        head, *body = ([plain_text(cell) for cell in row] for row in self._cells())
         titles = "".join(f"<th>{cell}</th>" for cell in head)
         rows = "".join(
             f'<tr><th style="text-align: left">{name}</th><td>{"</td><td>".join(cells)}</td></tr>'
@@ -180,8 +180,3 @@ def _mean_and_spread(values: Floats) -> tuple[float, float]:
 
 def _number_style(typical: float) -> str:
     return ".4f" if typical == 0 or 0.01 <= abs(typical) < 1e5 else ".3e"
-
-
-def _plain_text(text: str) -> str:
-    """Notebooks read $…$ as mathematics, even when escaped, but never across elements."""
-    return html.escape(text).replace("$", "<span>$</span>")

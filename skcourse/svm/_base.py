@@ -28,10 +28,11 @@ from skcourse.kernels._resolve import (
     KERNEL_RULES,
     KernelLike,
     as_kernel,
-    check_examples,
     is_precomputed,
+    prepare_queries,
     prepare_rows,
     resolve_kernel,
+    with_input_tags,
     working_form,
 )
 from skcourse.svm._path import PathSolver, Solver
@@ -75,12 +76,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
     _slacks: tuple[Indices, Indices, Floats]
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        tags.input_tags.sparse = not is_precomputed(self.kernel)
-        if isinstance(self.kernel, Kernel) and not self.kernel.requires_vector_input:
-            tags.input_tags.string = tags.input_tags.one_d_array = True
-        return tags
+        return with_input_tags(super().__sklearn_tags__(), self.kernel)
 
     @property
     def coef_(self) -> Matrix:
@@ -153,7 +149,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
 
     def _stored_block(self, X: Any, training: TrainingSet) -> StoredRows | None:
         """The kernel between queries and the distinct training rows, if it fits."""
-        rows = self._prepare(X)
+        rows = prepare_queries(X, self.kernel_, self)
         if not self._fits_cache(count_rows(rows) * len(training.distinct.first)):
             return None
         return StoredKernel().prepare(as_kernel(self.kernel_).gram(rows, training.prepared))
@@ -249,15 +245,13 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         vectors = working_form(self.support_vectors_, self.kernel_)
         return as_kernel(self.kernel_).prepare(vectors), coef
 
-    def _prepare(self, X: Any) -> Prepared:
-        X = check_examples(X, self.kernel_, self, reset=False)
-        return as_kernel(self.kernel_).prepare(working_form(X, self.kernel_))
-
     def _queries(self, X: Any) -> Queries:
         if (known := recall(self, X)) is not None:
             return known
         check_is_fitted(self)
-        return Queries(as_kernel(self.kernel_), self._prepare(X), self._cache[0])
+        return Queries(
+            as_kernel(self.kernel_), prepare_queries(X, self.kernel_, self), self._cache[0]
+        )
 
     def _expansion(self, queries: Queries) -> Floats:
         """f(x) − b for a model with one intercept, or with weight vectors: a row for each."""
