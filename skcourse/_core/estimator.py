@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, ClassVar, TypeVar, cast
 
 from sklearn.base import BaseEstimator
+from sklearn.utils import metadata_routing
 
 from skcourse._core.parameters import Rule
 from skcourse._core.path import ANSWERS
@@ -16,8 +17,11 @@ Class = TypeVar("Class", bound=type)
 FORMAT_VERSION = 1
 _VERSION_KEY = "_skcourse_format"
 
+# From 1.10 on, scikit-learn's estimators receive routed weights unasked, and others may opt in.
+_AutoRequests: Any = getattr(metadata_routing, "AutoRequestMixin", None) or type("Unused", (), {})
 
-class Component(BaseEstimator):
+
+class Component(_AutoRequests, BaseEstimator):
     """Anything with parameters that a user may search over and save."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {}

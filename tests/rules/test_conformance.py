@@ -7,8 +7,10 @@ import pytest
 import sklearn
 from sklearn.base import is_classifier, is_regressor
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
@@ -69,6 +71,25 @@ def test_receives_routed_weights(case):
         pipeline = Pipeline([("model", case.new().set_fit_request(sample_weight=True))])
         pipeline.fit(X, y, sample_weight=weight)
     assert_same(outputs(pipeline, case.queries()), expected)
+
+
+@pytest.mark.where(test=lambda case: case.takes_weights)
+def test_receives_weights_unasked_where_the_built_ins_do(case):
+    X, y = case.data()
+    weight = np.arange(len(X)) % 4
+
+    def routed(model):
+        with sklearn.config_context(enable_metadata_routing=True):
+            return make_pipeline(FunctionTransformer(), model).fit(X, y, sample_weight=weight)
+
+    try:
+        routed(Ridge())
+    except UnsetMetadataPassedError:
+        with pytest.raises(UnsetMetadataPassedError):
+            routed(case.new())
+    else:
+        expected = outputs(case.new().fit(X, y, sample_weight=weight), case.queries())
+        assert_same(outputs(routed(case.new()), case.queries()), expected)
 
 
 @pytest.mark.where(test=lambda case: case.twin)
