@@ -1,23 +1,25 @@
 """Work on all pairs of rows, in bounded memory and on the budget's threads."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 
-from skcourse._core import distance_tiles as tiles
-from skcourse._core.exponential import LOG2_E
 from skcourse._core.rows import to_dense
 from skcourse._core.threads import parallel_map, slices
-from skcourse._core.types import Floats, Matrix
+from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._native import kernel_sums as native
+from skcourse._native.kernel_sums import CANCELLATION_LIMIT, Formula, Shape
+
+LOG2_E = math.log2(math.e)
 
 # In pairs. A smaller task does not repay waking a thread; a larger one delays Ctrl-C.
-_SMALLEST_TASK = 2**17
+_SMALLEST_TASK = 2**18
 _LARGEST_TASK = 2**21
 _TASKS_WANTED = 8
+_SHORTEST_BLOCK = 160
 _STORED_COLUMNS = 4096
-
-_NO_WEIGHTS = np.empty((0, 0))
 
 
 def for_stripes(n_rows: int, n_columns: int, work: Callable[[slice], None]) -> None:
@@ -27,7 +29,7 @@ def for_stripes(n_rows: int, n_columns: int, work: Callable[[slice], None]) -> N
         return work(slice(0, n_rows))
     task = min(max(pairs // _TASKS_WANTED, _SMALLEST_TASK), _LARGEST_TASK)
     height = -(-n_rows // (pairs // task))
-    parallel_map(work, slices(n_rows, max(height + -height % 16, tiles.TILE_ROWS)))
+    parallel_map(work, slices(n_rows, max(height + -height % 16, _SHORTEST_BLOCK)))
 
 
 def inner_products(X: Matrix, Z: Matrix) -> Floats:
@@ -40,48 +42,70 @@ def squared_norms(X: Matrix) -> Floats:
     return np.einsum("ij,ij->i", X, X)
 
 
+def gaussian(gamma: float) -> Formula:
+    """exp(−gamma · ‖x − z‖²)."""
+    return Formula(Shape.GAUSSIAN, -gamma * LOG2_E)
+
+
 def scaled_squared_distances(X: Matrix, Z: Matrix, scale: float) -> Floats:
     """scale · ‖x − z‖² for each pair, to about 1e-12 absolute or relative, at any origin."""
-    return _block(X, Z, scale, tiles.DISTANCES)
+    return kernel_block(Formula(Shape.DISTANCE, scale), X, Z)
 
 
 def gaussian_block(X: Matrix, Z: Matrix, gamma: float) -> Floats:
     """exp(−gamma · ‖x − z‖²) for each pair."""
-    return _block(X, Z, -gamma * LOG2_E, tiles.GAUSSIANS)
+    return kernel_block(gaussian(gamma), X, Z)
 
 
 def gaussian_sums(X: Matrix, Z: Matrix, gamma: float, weights: Floats) -> Floats:
     """Σ_j weights[j] · exp(−gamma · ‖x − z_j‖²) for each x. `weights` may have columns."""
-    columns = plain(weights[:, None] if weights.ndim == 1 else weights)
-    sums, scale = np.empty((X.shape[0], columns.shape[1])), -gamma * LOG2_E
+    return kernel_sums(gaussian(gamma), X, Z, weights)
+
+
+def kernel_block(formula: Formula, X: Matrix, Z: Matrix) -> Floats:
+    """K(x, z) for each pair. Only a formula of distances takes a sparse `Z`."""
+    out = np.empty((X.shape[0], Z.shape[0]))
+    if not isinstance(Z, np.ndarray):
+        _sparse_distances(sparse.csr_array(X), sparse.csr_array(Z), formula.scale, out)
+        return np.exp2(out, out=out) if formula.shape == Shape.GAUSSIAN else out
+    Z = as_float64(Z)
+
+    def fill(rows: slice) -> None:
+        native.kernel_block(formula, as_float64(X[rows]), Z, out[rows])
+
+    for_stripes(len(out), out.shape[1], fill)
+    return out
+
+
+def kernel_sums(formula: Formula, X: Matrix, Z: Matrix, weights: Floats) -> Floats:
+    """Σ_j weights[j] · K(x, z_j) for each x. `weights` may have columns."""
+    columns = as_float64(weights[:, None] if weights.ndim == 1 else weights)
+    sums, bounds = np.empty((X.shape[0], columns.shape[1])), np.array([0, len(columns)])
 
     def by_tiles(rows: slice) -> None:
-        stripe = np.zeros((columns.shape[1], rows.stop - rows.start))
-        tiles.sweep(Z, plain(X[rows]), scale, tiles.GAUSSIAN_SUMS, columns, stripe)
-        sums[rows] = stripe.T
+        sums[rows] = grouped_sums(formula, X[rows], Z, columns, bounds)[0].T
 
     def by_blocks(rows: slice) -> None:
         parts = slices(len(columns), _STORED_COLUMNS)
-        sums[rows] = sum(gaussian_block(X[rows], Z[part], gamma) @ columns[part] for part in parts)
+        sums[rows] = sum(kernel_block(formula, X[rows], Z[part]) @ columns[part] for part in parts)
 
     if is_dense := isinstance(Z, np.ndarray):
-        Z = plain(Z)
+        Z = as_float64(Z)
     for_stripes(len(sums), len(columns), by_tiles if is_dense else by_blocks)
     return sums[:, 0] if weights.ndim == 1 else sums
 
 
-def _block(X: Matrix, Z: Matrix, scale: float, result: int) -> Floats:
-    out = np.empty((X.shape[0], Z.shape[0]))
-    if isinstance(Z, np.ndarray):
-        Z = plain(Z)
+def grouped_sums(
+    formula: Formula, X: Matrix, Z: Floats, weights: Floats, bounds: Indices
+) -> Floats:
+    """The sums over each run of `Z` between two `bounds`, by group, column of weights and x."""
+    return native.kernel_sums(formula, as_float64(X), as_float64(Z), weights, bounds)
 
-        def sweep(rows: slice) -> None:
-            tiles.sweep(plain(X[rows]), Z, scale, result, _NO_WEIGHTS, out[rows])
 
-        for_stripes(len(out), out.shape[1], sweep)
-        return out
-    _sparse_distances(sparse.csr_array(X), sparse.csr_array(Z), scale, out)
-    return np.exp2(out, out=out) if result == tiles.GAUSSIANS else out
+def as_float64(array: Matrix) -> Floats:
+    """A dense, aligned, C-ordered float64 array, which is what the native loops read."""
+    array = np.ascontiguousarray(to_dense(array), dtype=np.float64)
+    return array if array.flags.aligned else array.copy()
 
 
 def plain(array: Matrix) -> Floats:
@@ -101,8 +125,8 @@ def _sparse_distances(X: Matrix, Z: Matrix, scale: float, out: Floats) -> None:
         stripe *= -2.0
         stripe += norms[:, None]
         stripe += z_norms
-        for row in np.flatnonzero(abs(scale) * norms > tiles.CANCELLATION_LIMIT):
-            near = np.flatnonzero(stripe[row] < norms[row] / tiles.CANCELLATION_LIMIT)
+        for row in np.flatnonzero(abs(scale) * norms > CANCELLATION_LIMIT):
+            near = np.flatnonzero(stripe[row] < norms[row] / CANCELLATION_LIMIT)
             stripe[row, near] = squared_norms(Z[near] - X[np.full(len(near), rows.start + row)])
         stripe *= scale
 

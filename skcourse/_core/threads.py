@@ -1,16 +1,16 @@
 """Threads: how many an estimator may use, and one way to use them.
 
-Work is cut into tasks by its shape alone, never by the number of threads, and BLAS runs each call
-on one thread. That is why results agree to the last bit whatever the thread count.
+A budget costs nothing until work comes in several tasks. Only then is BLAS asked how many threads
+it may use, and held to one while ours run, so that the two kinds do not multiply.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import joblib
@@ -20,70 +20,81 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_LARGE_CALL = 2**24  # in multiplications
+
 
 @cache
-def _blas_pools() -> list[Any]:
-    pools = ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas() -> Any:
+    pools = ThreadpoolController().select(user_api="blas")
     # A BLAS that was built without threads, as cvxopt's is, says nothing of the user's limit.
-    return [pool for pool in pools if getattr(pool, "threading_layer", "") != "disabled"]
+    threaded = [pool for pool in pools.info() if pool.get("threading_layer") != "disabled"]
+    return pools.select(filepath=[pool["filepath"] for pool in threaded])
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any estimator works. The last to leave restores it."""
+def _blas_sizes() -> list[int]:
+    return [pool.num_threads or 1 for pool in _blas().lib_controllers]
+
+
+def _limit_this_thread(size: int) -> Any:
+    """MKL keeps a limit for each thread, so each of ours sets its own."""
+    return _blas().limit(limits=size) if max(_blas_sizes(), default=0) > size else nullcontext()
+
+
+class _BlasLimit:
+    """OpenBLAS has one limit for the process, so only one caller at a time may change it.
+
+    A second one would find the lowered limit, and might put that back after the first had left.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
-        self._sizes: list[int] = []
+        self._limiter: Any = None
 
-    def __enter__(self) -> int:
-        """Return the number of threads that BLAS was allowed."""
-        with self._lock:
-            if not self._holders:
-                self._sizes = [pool.num_threads or 1 for pool in _blas_pools()]
-                self._resize([1] * len(self._sizes))
-            self._holders += 1
-            return min(self._sizes, default=0) or _threads_without_blas()
+    @contextmanager
+    def at_most(self, size: int) -> Iterator[bool]:
+        """Lower the limit if no other caller has it, and say whether that was so."""
+        if not (lock := self._lock).acquire(blocking=False):
+            yield False
+            return
+        try:
+            with _limit_this_thread(size) as self._limiter:
+                yield True
+        finally:
+            self._limiter = None
+            lock.release()
 
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            if self._holders == 1:
-                self._resize(self._sizes)
-            self._holders = max(self._holders - 1, 0)
-
-    def forget_holders(self) -> None:
-        """A forked child inherits the hold, but not the threads that would release it."""
-        if self._holders:
-            self._resize(self._sizes)
-        self._lock, self._holders = threading.Lock(), 0
-
-    @staticmethod
-    def _resize(sizes: list[int]) -> None:
-        for pool, size in zip(_blas_pools(), sizes, strict=True):
-            pool.set_num_threads(size)
-
-
-def _threads_without_blas() -> int:
-    """Apple's Accelerate has no pool to ask. joblib's workers announce their limit here too."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(int(limit), 1) if limit.isdigit() else joblib.cpu_count()
+    def reset(self) -> None:
+        """A forked child inherits the limit, but not the thread that would lift it."""
+        if self._limiter is not None:
+            self._limiter.restore_original_limits()
+        self._lock, self._limiter = threading.Lock(), None
 
 
 class _Team:
     """The threads of one call to an estimator. Helpers start on first need and end with it."""
 
-    def __init__(self, size: int, stop: threading.Event | None = None) -> None:
-        self.size = size
+    def __init__(self, n_jobs: int | None, stop: threading.Event | None = None) -> None:
+        self.n_jobs = n_jobs
         self.stop = stop
         self.helpers: ThreadPoolExecutor | None = None
 
+    @cached_property
+    def size(self) -> int:
+        if self.n_jobs is not None:
+            return self.n_jobs if self.n_jobs > 0 else max(joblib.cpu_count() + 1 + self.n_jobs, 1)
+        if sizes := _blas_sizes():
+            return min(sizes)
+        # Apple's Accelerate has no pool to ask. joblib's workers announce their limit here too.
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return max(int(limit), 1) if limit.isdigit() else joblib.cpu_count()
+
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
-_serial_blas = _SerialBlas()
+_blas_limit = _BlasLimit()
 
 
 def _reset_after_fork() -> None:
-    _serial_blas.forget_holders()
+    _blas_limit.reset()
     _team.set(None)
 
 
@@ -100,20 +111,22 @@ def thread_budget(n_jobs: int | None = None) -> Iterator[None]:
     if _team.get() is not None:
         yield
         return
-    with _serial_blas as blas_threads:
-        if n_jobs is not None and n_jobs < 0:
-            n_jobs = max(joblib.cpu_count() + 1 + n_jobs, 1)
-        team = _Team(n_jobs or blas_threads)
-        token = _team.set(team)
-        try:
-            yield
-        except SystemError as error:
-            unmask_interrupt(error)
-            raise
-        finally:
-            _team.reset(token)
-            if team.helpers is not None:
-                team.helpers.shutdown()
+    team = _Team(n_jobs)
+    token = _team.set(team)
+    try:
+        yield
+    finally:
+        _team.reset(token)
+        if team.helpers is not None:
+            team.helpers.shutdown()
+
+
+def blas_budget(multiplications: float) -> Any:
+    """A context for work that runs on BLAS's own threads. If it is large, `n_jobs` bounds them."""
+    team = _team.get()
+    if team is None or team.n_jobs is None or multiplications < _LARGE_CALL:
+        return nullcontext()
+    return _blas_limit.at_most(team.size)
 
 
 def unmask_interrupt(error: BaseException | None) -> None:
@@ -142,10 +155,21 @@ def checkpoint() -> None:
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Return ``[function(item) for item in items]``, computed on the budget's threads."""
+    """Return ``[function(item) for item in items]``, computed on the budget's threads.
+
+    A small job must come as one item, so that it starts no thread and touches no setting.
+    """
     team = _team.get()
-    if team is not None and team.size > 1 and len(items) > 1:
-        return _share_out(team, function, items)
+    if len(items) < 2 or team is None or team.stop is not None:
+        return _in_turn(function, items)
+    size = team.size  # read before BLAS is limited
+    with _blas_limit.at_most(1) as owns_blas:
+        if size == 1:
+            return _in_turn(function, items)
+        return _side_by_side(team, function, items, owns_blas)
+
+
+def _in_turn(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     results = []
     for item in items:
         checkpoint()
@@ -153,8 +177,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return results
 
 
-def _share_out(
-    team: _Team, function: Callable[[Item], Result], items: Sequence[Item]
+def _side_by_side(
+    team: _Team, function: Callable[[Item], Result], items: Sequence[Item], owns_blas: bool
 ) -> list[Result]:
     results: list[Any] = [None] * len(items)
     queue, queue_lock = enumerate(items), threading.Lock()
@@ -175,11 +199,15 @@ def _share_out(
             stop.set()
             raise
 
+    def help_out() -> None:
+        with _limit_this_thread(1) if owns_blas else nullcontext():
+            work()
+
     team.helpers = team.helpers or ThreadPoolExecutor(team.size - 1, "skcourse")
     helping = []
     try:
         for _ in range(min(team.size, len(items)) - 1):
-            helping.append(team.helpers.submit(copy_context().run, work))
+            helping.append(team.helpers.submit(copy_context().run, help_out))
         copy_context().run(work)
         for future in helping:
             if not future.cancel():

@@ -10,7 +10,7 @@ Each tile of exponents is small enough to stay in cache, and is used up in a sin
 import numpy as np
 
 from skcourse._core.compile import ANY_ORDER, compiled
-from skcourse._core.distance_tiles import CANCELLATION_LIMIT
+from skcourse._native.kernel_sums import CANCELLATION_LIMIT
 from skcourse._core.exponential import LOG2_E, exp2
 from skcourse._core.pairwise import for_stripes
 from skcourse._core.types import Floats

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from skcourse._core.distance_tiles import CANCELLATION_LIMIT
+from skcourse._native.kernel_sums import CANCELLATION_LIMIT
 from skcourse._core.pairwise import plain
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from skcourse._core.compile import ANY_ORDER, compiled
-from skcourse._core.pairwise import for_stripes
+from skcourse._core.pairwise import as_float64, for_stripes
 from skcourse._core.rows import to_dense
 from skcourse._core.types import Floats, Indices, Rows
+from skcourse._native.kernel_sums import gather, stored_sums
 from skcourse.kernels._base import Kernel
 
 
@@ -45,15 +45,12 @@ class StoredKernel(Kernel):
     is_cheap = True
 
     def prepare(self, X: Floats) -> StoredRows:
-        # Marking every matrix read-only lets one compiled version serve memory maps too.
-        values = np.ascontiguousarray(X).view()
-        values.flags.writeable = False
-        return StoredRows(values, np.arange(len(values)))
+        return StoredRows(as_float64(X), np.arange(len(X)))
 
     def block(self, A: StoredRows, B: StoredRows) -> Floats:
         out = np.empty((len(A), len(B)))
         for_stripes(
-            *out.shape, lambda rows: _gather(A.values, A.positions[rows], B.positions, out[rows])
+            *out.shape, lambda rows: gather(A.values, A.positions[rows], B.positions, out[rows])
         )
         return out
 
@@ -63,26 +60,7 @@ class StoredKernel(Kernel):
         if weights.ndim > 1 or A.values is not B.values:
             return super().weighted_sum(A, B, weights)
         # A training matrix is symmetric, and its rows are faster to read than its columns.
-        out = np.zeros(len(A))
-        _add_rows(A.values, B.positions, A.positions, weights, out)
-        return out
+        return stored_sums(A.values, B.positions, A.positions, weights)
 
     def diagonal(self, A: StoredRows) -> Floats:
         return A.values[A.positions, A.positions]
-
-
-@compiled()
-def _gather(values: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            out[i, j] = values[np.uintp(rows[i]), np.uintp(columns[j])]
-
-
-@compiled(ANY_ORDER)
-def _add_rows(
-    values: Floats, rows: Indices, columns: Indices, weights: Floats, out: Floats
-) -> None:
-    for i in range(len(rows)):
-        row, weight = values[rows[i]], weights[i]
-        for j in range(len(columns)):
-            out[j] += weight * row[np.uintp(columns[j])]

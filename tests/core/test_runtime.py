@@ -1,15 +1,13 @@
-"""Threads, compilation and imports."""
+"""Threads and imports."""
 
 import subprocess
 import sys
 import threading
 
-import numba
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skcourse
-from skcourse._core.compile import compiled
 from skcourse._core.path import groups
 from skcourse._core.threads import checkpoint, parallel_map, thread_budget, thread_count
 
@@ -57,48 +55,12 @@ def test_a_failing_task_stops_the_others():
         parallel_map(task, [0, 1])
 
 
-def test_an_interrupt_that_numba_wrapped_is_restored():
-    with pytest.raises(KeyboardInterrupt), thread_budget():
-        raise SystemError from KeyboardInterrupt()
-
-
-def test_compiling_works_where_no_cache_is_writable(monkeypatch):
-    njit = numba.njit
-
-    def without_cache(cache=False, **options):
-        if cache:
-            raise RuntimeError("cannot cache function")
-        return njit(**options)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(numba, "njit", without_cache)
-        successor = compiled()(lambda x: x + 1)
-    assert successor(1) == 2
-
-
-def test_editing_a_callee_in_another_file_renews_its_callers(tmp_path):
-    header = "from skcourse._core.compile import compiled\n"
-    caller = "from callee import inner\n@compiled()\ndef outer():\n    return inner()\n"
-    (tmp_path / "caller.py").write_text(header + caller)
-    for value in ("1", "22"):
-        (tmp_path / "callee.py").write_text(
-            f"{header}@compiled()\ndef inner():\n    return {value}\n"
-        )
-        code = (
-            f"import sys; sys.path.append({str(tmp_path)!r}); import caller; print(caller.outer())"
-        )
-        assert run(code) == value
-
-
-def test_importing_compiles_nothing_and_defers_heavy_libraries():
+def test_importing_defers_heavy_libraries():
     code = """
-import gc, sys, skcourse
-assert "numba" not in sys.modules
+import sys, skcourse
+assert "sklearn" not in sys.modules
 for name in skcourse.__all__:
     getattr(skcourse, name)
-from numba.core.dispatcher import Dispatcher
-functions = [found for found in gc.get_objects() if issubclass(type(found), Dispatcher)]
-assert functions and not any(function.signatures for function in functions)
 print(sorted({"cvxopt", "matplotlib", "networkx", "polars"} & set(sys.modules)))
 """
     assert run(code) == "[]"

@@ -1,0 +1,234 @@
+"""Kernel values and their weighted sums, by tiles that are small enough to stay in cache.
+
+One matrix product gives a tile of inner products. It gives squared distances too, through
+‖z − x‖² = ‖z‖² − 2z·x + ‖x‖². That expansion cancels far from the origin, so it is taken about a
+centre among the z, and a z that is far even from there is measured by plain differences.
+"""
+
+cimport cython
+from libc.math cimport fabs
+
+from skcourse._native.vectors cimport vectors
+
+import numpy as np
+
+# The expansion errs by a few ε · |scale| · ‖z − centre‖². Up to here that is about 1e-12.
+cdef double cancellation_limit = 2048.0
+CANCELLATION_LIMIT = cancellation_limit
+
+cdef enum:
+    HEIGHT = 48  # of a tile
+    WIDTH = 80
+    CHUNK = 24 * WIDTH  # the columns that are packed at a time
+    FEW = 4  # fewer columns than this do not repay packing
+
+
+@cython.final
+cdef class Formula:
+    """A kernel that the native loops can evaluate. `Shape` says what the parameters mean."""
+
+    def __init__(self, Shape shape, double scale, double offset=0.0, Py_ssize_t degree=1):
+        self.shape, self.scale, self.offset, self.degree = shape, scale, offset, degree
+
+    cdef void finish(self, double* values, Py_ssize_t n) noexcept nogil:
+        """Turn inner products, or scaled squared distances, into kernel values."""
+        if self.shape == GAUSSIAN:
+            vectors.exp2(values, n)
+        elif self.shape == POLYNOMIAL and (self.scale != 1 or self.offset or self.degree != 1):
+            vectors.power(values, n, self.scale, self.offset, self.degree)
+
+
+@cython.final
+cdef class Tiles:
+    """Tiles of K(z, x), with a row for each of some z and a column for each of some x.
+
+    Write the positions of the x to `columns` and pack them. Then set some rows, and fill tiles.
+    """
+
+    def __init__(
+        self, Formula formula, const double[:, ::1] Z, const double[:, ::1] X, Py_ssize_t capacity
+    ):
+        self.formula, self.Z, self.X = formula, Z, X
+        self.depth = Z.shape[1] + (0 if formula.shape == POLYNOMIAL else 2)
+        self.centre = np.zeros(Z.shape[1])
+        self.left = np.empty((min(Z.shape[0], HEIGHT), self.depth))
+        self.panels = np.empty((capacity // WIDTH + 1, self.depth, WIDTH))
+        self.columns = np.empty(capacity, dtype=np.intp)
+
+    cdef void set_centre(self, const double* a, const double* b, const double* c) noexcept nogil:
+        """Take the median of three points: near enough to the mean, and unmoved by an outlier."""
+        cdef Py_ssize_t k
+        if self.formula.shape != POLYNOMIAL:
+            for k in range(self.Z.shape[1]):
+                self.centre[k] = max(min(a[k], b[k]), min(max(a[k], b[k]), c[k]))
+
+    cdef void pack_columns(self, Py_ssize_t count) noexcept nogil:
+        """Lay each centred x down a column, followed by 1 and scale · ‖x‖² for distances."""
+        cdef Py_ssize_t j, k, n_features = self.X.shape[1]
+        cdef const double* centre = &self.centre[0]
+        cdef const double* x
+        cdef double* column
+        self.n_columns = count
+        for j in range(count if count >= FEW else 0):
+            x, column = &self.X[self.columns[j], 0], &self.panels[j // WIDTH, 0, j % WIDTH]
+            for k in range(n_features):
+                column[k * WIDTH] = x[k] - centre[k]
+            if self.formula.shape != POLYNOMIAL:
+                column[n_features * WIDTH] = 1.0
+                column[(n_features + 1) * WIDTH] = self.formula.scale * vectors.squared_distance(
+                    x, centre, n_features
+                )
+
+    cdef void set_rows(self, Py_ssize_t top, Py_ssize_t stop) noexcept nogil:
+        """Take a tile's height of the z from `top` on, but none from `stop` on.
+
+        For distances, each centred z becomes the row (−2 · scale · z, scale · ‖z‖², 1).
+        """
+        cdef Py_ssize_t i, k, n_features = self.Z.shape[1]
+        cdef double scale = self.formula.scale
+        cdef const double* centre = &self.centre[0]
+        cdef const double* z
+        cdef double* row
+        self.top, self.height = top, min(HEIGHT, stop - top)
+        if self.formula.shape == POLYNOMIAL or self.n_columns < FEW:
+            return
+        for i in range(self.height):
+            z, row = &self.Z[top + i, 0], &self.left[i, 0]
+            for k in range(n_features):
+                row[k] = -2 * scale * (z[k] - centre[k])
+            row[n_features] = scale * vectors.squared_distance(z, centre, n_features)
+            row[n_features + 1] = 1.0
+
+    cdef void fill(self, Py_ssize_t panel, double* out, Py_ssize_t step) noexcept nogil:
+        """Write a tile of inner products or scaled squared distances, with rows `step` apart."""
+        cdef Py_ssize_t i, j, n_features = self.Z.shape[1], first = panel * WIDTH
+        cdef Py_ssize_t width = min(WIDTH, self.n_columns - first)
+        cdef bint is_radial = self.formula.shape != POLYNOMIAL, is_packed = self.n_columns >= FEW
+        cdef const double* z
+        cdef const double* x
+        if is_packed:
+            z = &self.Z[self.top, 0]
+            if is_radial:
+                z = &self.left[0, 0]
+            x = &self.panels[panel, 0, 0]
+            vectors.product(
+                self.height, width, self.depth, z, self.depth, 1, x, WIDTH, out, step, False
+            )
+            if not is_radial:
+                return
+        for i in range(self.height):
+            if is_packed and fabs(self.left[i, n_features]) <= cancellation_limit:
+                continue
+            for j in range(width):
+                z, x = &self.Z[self.top + i, 0], &self.X[self.columns[first + j], 0]
+                out[i * step + j] = (
+                    self.formula.scale * vectors.squared_distance(z, x, n_features)
+                    if is_radial else vectors.dot(z, x, n_features)
+                )
+
+    cdef void fill_rows(self, double* out, Py_ssize_t step) noexcept nogil:
+        """Write the kernel's values for the rows that are set, and all the columns."""
+        cdef Py_ssize_t panel, i
+        for panel in range(_pieces(self.n_columns, WIDTH)):
+            self.fill(panel, out + panel * WIDTH, step)
+        for i in range(self.height):
+            self.formula.finish(out + i * step, self.n_columns)
+
+
+cdef Tiles _tiles(Formula formula, const double[:, ::1] Z, const double[:, ::1] X):
+    cdef Tiles tiles = Tiles(formula, Z, X, min(X.shape[0], CHUNK))
+    tiles.set_centre(&Z[0, 0], &Z[Z.shape[0] // 2, 0], &Z[Z.shape[0] - 1, 0])
+    return tiles
+
+
+cdef void _pack_chunk(Tiles tiles, Py_ssize_t start) noexcept nogil:
+    cdef Py_ssize_t j, count = min(CHUNK, tiles.X.shape[0] - start)
+    for j in range(count):
+        tiles.columns[j] = start + j
+    tiles.pack_columns(count)
+
+
+cdef inline Py_ssize_t _pieces(Py_ssize_t length, Py_ssize_t piece) noexcept nogil:
+    return (length + piece - 1) // piece
+
+
+def kernel_block(Formula formula, const double[:, ::1] Z, const double[:, ::1] X, double[:, :] out):
+    """out[i, j] = K(z_i, x_j). The rows of `out` are contiguous, and may lie apart."""
+    if Z.shape[0] == 0 or X.shape[0] == 0:
+        return
+    cdef Tiles tiles = _tiles(formula, Z, X)
+    cdef Py_ssize_t chunk, band, step = out.strides[0] // sizeof(double)
+    with nogil:
+        for chunk in range(_pieces(X.shape[0], CHUNK)):
+            _pack_chunk(tiles, chunk * CHUNK)
+            for band in range(_pieces(Z.shape[0], HEIGHT)):
+                tiles.set_rows(band * HEIGHT, Z.shape[0])
+                tiles.fill_rows(&out[tiles.top, chunk * CHUNK], step)
+
+
+def kernel_sums(
+    Formula formula,
+    const double[:, ::1] X,
+    const double[:, ::1] Z,
+    const double[:, ::1] weights,
+    const Py_ssize_t[::1] bounds,
+):
+    """Return sums[g, c, j] = Σ_i weights[i, c] · K(z_i, x_j), over the rows i of each group g.
+
+    Group g runs from bounds[g] to bounds[g + 1]. A multiclass SVM has one for each class.
+    """
+    result = np.zeros((bounds.shape[0] - 1, weights.shape[1], X.shape[0]))
+    if Z.shape[0] == 0 or result.size == 0:
+        return result
+    cdef double[:, :, ::1] sums = result
+    cdef double[HEIGHT * WIDTH] tile
+    cdef Tiles tiles = _tiles(formula, Z, X)
+    cdef Py_ssize_t chunk, group, band, panel, width, n_sums = weights.shape[1]
+    with nogil:
+        for chunk in range(_pieces(X.shape[0], CHUNK)):
+            _pack_chunk(tiles, chunk * CHUNK)
+            for group in range(sums.shape[0]):
+                for band in range(_pieces(bounds[group + 1] - bounds[group], HEIGHT)):
+                    tiles.set_rows(bounds[group] + band * HEIGHT, bounds[group + 1])
+                    for panel in range(_pieces(tiles.n_columns, WIDTH)):
+                        width = min(WIDTH, tiles.n_columns - panel * WIDTH)
+                        tiles.fill(panel, tile, width)
+                        tiles.formula.finish(tile, tiles.height * width)
+                        vectors.product(
+                            n_sums, width, tiles.height,
+                            &weights[tiles.top, 0], 1, n_sums,
+                            tile, width,
+                            &sums[group, 0, chunk * CHUNK + panel * WIDTH], X.shape[0], True,
+                        )
+    return result
+
+
+def gather(
+    const double[:, ::1] values,
+    const Py_ssize_t[:] rows,
+    const Py_ssize_t[:] columns,
+    double[:, ::1] out,
+):
+    """out[i, j] = values[rows[i], columns[j]], for a kernel whose values are stored."""
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(rows.shape[0]):
+            for j in range(columns.shape[0]):
+                out[i, j] = values[rows[i], columns[j]]
+
+
+def stored_sums(
+    const double[:, ::1] values,
+    const Py_ssize_t[:] rows,
+    const Py_ssize_t[:] columns,
+    const double[:] weights,
+):
+    """Return Σ_i weights[i] · values[rows[i], columns[j]] for each j."""
+    result = np.zeros(columns.shape[0])
+    cdef double[::1] sums = result
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(rows.shape[0]):
+            for j in range(columns.shape[0]):
+                sums[j] += weights[i] * values[rows[i], columns[j]]
+    return result

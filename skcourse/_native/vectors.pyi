@@ -1,0 +1,2 @@
+LEVEL: str
+SUPPORTED_LEVELS: tuple[str, ...]
