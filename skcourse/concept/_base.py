@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -22,11 +22,16 @@ from skcourse.concept._columns import (
     is_fractional,
     is_missing,
     split_columns,
+    warn_of_near_match,
 )
 
 UNSEEN = -2  # the code of a value that is not among the categories
 
 _MAX_COUNTS = 2**27
+
+# Up to this many distinct values, a column with fractions may get a warning and not an error.
+# scikit-learn's checks fit on such columns, whatever the tags say.
+FEW_FRACTIONS = 15
 
 
 def encode(columns: Sequence[Column], categories: Sequence[Sequence[Any]]) -> Codes:
@@ -71,10 +76,6 @@ def with_abstentions(labels: Any, is_sure: Any, abstain: Any) -> Any:
 class SymbolicClassifier(ClassifierMixin, Component):
     """A classifier of rows of categories."""
 
-    # Up to this many distinct values, a column with fractions gets a warning and not an error.
-    # scikit-learn's check of sample weights fits on 15 rows of fractions.
-    _tolerated_fractions: ClassVar[int] = 0
-
     categories_: list[list[Any]]
 
     def __sklearn_tags__(self) -> Any:
@@ -101,7 +102,7 @@ class SymbolicClassifier(ClassifierMixin, Component):
             table = validate_data(self, check_table(X), reset=reset, skip_check_array=True)
         columns = split_columns(table)
         for j, column in enumerate(columns):
-            self._check_complete(column, j)
+            self._check_complete(column, j, may_drop=reset)
         return columns
 
     def _weighted_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Codes, Indices, Floats]:
@@ -112,7 +113,8 @@ class SymbolicClassifier(ClassifierMixin, Component):
         if not (kept := weight > 0).all():
             columns, labels, weight = [c.take(kept) for c in columns], labels[kept], weight[kept]
         for j, column in enumerate(columns):
-            self._check_discrete(column, j, tolerated=self._tolerated_fractions)
+            self._check_first_column(column, j, tolerated=FEW_FRACTIONS)
+        warn_of_near_match(target.classes.tolist(), (), "y")
         self.classes_ = target.classes
         self.categories_ = [in_order(set(column.values)) for column in columns]
         return encode(columns, self.categories_), labels, weight
@@ -124,11 +126,16 @@ class SymbolicClassifier(ClassifierMixin, Component):
             self._check_later_column(column, j)
         return encode(columns, self.categories_)
 
+    def _check_first_column(self, column: Column, j: int, tolerated: int) -> None:
+        self._check_discrete(column, j, tolerated)
+        warn_of_near_match(column.values, (), f"In X, {self._title(j)}")
+
     def _check_later_column(self, column: Column, j: int) -> None:
         """Hold a column to the kind of values that `fit` found in it."""
         known = self.categories_[j]
         if not any(map(is_fractional, known)):
             self._check_discrete(column, j)
+        warn_of_near_match(column.values, known, f"In X, {self._title(j)}")
         was_text, is_text = ({isinstance(v, str) for v in each} for each in (known, column.values))
         if was_text.isdisjoint(is_text):
             warnings.warn(
@@ -138,7 +145,12 @@ class SymbolicClassifier(ClassifierMixin, Component):
                 stacklevel=4,
             )
 
-    def _check_complete(self, column: Column, j: int) -> None:
+    def _check_complete(self, column: Column, j: int, may_drop: bool) -> None:
+        if may_drop and len(column.codes) > 1 and all(map(is_missing, column.values)):
+            raise ValueError(
+                f"Input X has only missing or infinite values in {self._title(j)}, so drop that "
+                'column. A separator such as ";" at the end of each line of a file leaves one.'
+            )
         bad = next((i for i, value in enumerate(column.values) if is_missing(value)), None)
         if bad is not None:
             value = column.values[bad]

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -92,6 +93,29 @@ def is_fractional(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and value % 1 != 0
 
 
+def near_match(values: Iterable[Any], known: Iterable[Any] = ()) -> tuple[str, str] | None:
+    """A new text that differs from a known or an earlier one only in spaces or letter case."""
+    known = set(known)
+    new = [value for value in values if isinstance(value, str) and value not in known]
+    if not new:
+        return None
+    spellings = {_folded(value): value for value in in_order(known) if isinstance(value, str)}
+    for value in new:
+        if (other := spellings.setdefault(_folded(value), value)) != value:
+            return value, other
+    return None
+
+
+def warn_of_near_match(values: Iterable[Any], known: Iterable[Any], where: str) -> None:
+    if pair := near_match(values, known):
+        warnings.warn(
+            f"{where} holds {pair[0]!r}, which differs from {pair[1]!r} only in spaces or letter "
+            "case, and counts as another value. If they mean the same, tidy the text first, for "
+            "example with str.strip and str.lower.",
+            stacklevel=5,
+        )
+
+
 def in_order(values: Iterable[Any]) -> list[Any]:
     """Sort values, also where their types differ."""
     values = list(values)
@@ -105,6 +129,10 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 def code_type(n_values: int) -> np.dtype[Any]:
     """The smallest type that holds the codes, and the negative markers too."""
     return np.min_scalar_type(-n_values - 1)
+
+
+def _folded(text: str) -> str:
+    return "".join(text.split()).casefold()
 
 
 def _plain_time(value: Any) -> Any:

@@ -9,8 +9,16 @@ from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting
 from skcourse._core.targets import check_labels
 from skcourse._core.types import Mask
-from skcourse.concept._base import SymbolicClassifier, encode
-from skcourse.concept._columns import Codes, Column, in_order, is_missing, plain
+from skcourse.concept._base import FEW_FRACTIONS, SymbolicClassifier, encode
+from skcourse.concept._columns import (
+    Codes,
+    Column,
+    in_order,
+    is_missing,
+    near_match,
+    plain,
+    warn_of_near_match,
+)
 from skcourse.concept._evidence import ANY, EMPTY, Evidence
 from skcourse.concept._hypothesis import Hypothesis, Symbol
 from skcourse.concept._trace import MAX_TRACE_ROWS, Trace, TraceStep
@@ -71,6 +79,7 @@ class ConjunctionLearner(SymbolicClassifier):
             if known - allowed:
                 raise ValueError(f"classes={classes!r} leaves out {in_order(known - allowed)}.")
             known = allowed
+        warn_of_near_match(in_order(known), (), "y")
         if len(known) > 2:
             raise ValueError(
                 f"Only binary classification is supported. y has {len(known)} classes. Use "
@@ -132,7 +141,8 @@ class ConjunctionLearner(SymbolicClassifier):
             if self.categories_[j]:
                 self._check_later_column(column, j)
             else:
-                self._check_discrete(column, j)
+                # Fractions can serve as categories only where they repeat.
+                self._check_first_column(column, j, min(FEW_FRACTIONS, len(column.codes) // 2))
         before = self.categories_
         pairs = zip(before, columns, strict=True)
         self.categories_ = [in_order({*known, *column.values}) for known, column in pairs]
@@ -156,9 +166,11 @@ class ConjunctionLearner(SymbolicClassifier):
         allowed = set(self.categories_[j])
         for position, value in enumerate(column.values):
             if value not in allowed:
+                pair = near_match([value], allowed)
+                hint = f" It differs from {pair[1]!r} only in spaces or case." if pair else ""
                 raise ValueError(
                     f"In X, {self._title(j)} holds {value!r} at row {column.first_row(position)}, "
-                    f"and categories allows only {self.categories_[j]}."
+                    f"and categories allows only {self.categories_[j]}.{hint}"
                 )
 
     def _sizes(self) -> list[int]:

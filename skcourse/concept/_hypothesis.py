@@ -7,7 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from skcourse._core.estimator import public
-from skcourse.concept._columns import check_table, is_missing, plain, split_columns
+from skcourse.concept._columns import (
+    check_table,
+    is_missing,
+    plain,
+    split_columns,
+    warn_of_near_match,
+)
 
 
 @public
@@ -116,8 +122,11 @@ class Hypothesis:
         table = check_table([list(X)] if is_row else X)
         self._check_columns(table)
         covered = np.ones(table.shape[0], dtype=bool)
-        for wanted, column in zip(self, split_columns(table), strict=True):
+        for name, wanted, column in zip(
+            self.feature_names, self, split_columns(table), strict=True
+        ):
             if wanted is not Symbol.ANY:
+                warn_of_near_match(column.values, [wanted], f"In X, column {name!r}")
                 meets = [not is_missing(value) and value == wanted for value in column.values]
                 covered &= np.array(meets)[column.codes]
         return bool(covered[0]) if is_row else covered

@@ -14,6 +14,7 @@ from skcourse._core.targets import check_labels, check_sample_weight
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats, Indices
 from skcourse.concept._base import SymbolicClassifier
+from skcourse.concept._columns import warn_of_near_match
 from skcourse.concept._export import as_rules, as_text
 from skcourse.concept._growth import Options, grow
 from skcourse.concept._node import Node, Vocabulary
@@ -75,7 +76,6 @@ class ID3Classifier(SymbolicClassifier):
         "ccp_alpha": rules.NON_NEGATIVE,
         "verbose": rules.VERBOSE,
     }
-    _tolerated_fractions = 15
 
     def __init__(
         self,
@@ -196,6 +196,7 @@ class ID3Classifier(SymbolicClassifier):
         labels, positions = check_labels(y, len(rows))
         weight = check_sample_weight(sample_weight, len(rows))
         known = {label: code for code, label in enumerate(self.classes_.tolist())}
+        warn_of_near_match(labels.tolist(), known, "y")
         codes = np.array([known.get(label, -1) for label in labels.tolist()])[positions]
         if not (kept := codes >= 0).any():
             raise ValueError(

@@ -47,7 +47,6 @@ class RoteLearner(SymbolicClassifier):
     """
 
     _rules: ClassVar[dict[str, rules.Rule]] = {"unseen": rules.one_of("uniform", "prior")}
-    _tolerated_fractions = 15
 
     def __init__(self, *, unseen: str = "uniform") -> None:
         self.unseen = unseen

@@ -166,6 +166,7 @@ def test_reduced_error_pruning_finds_the_best_subtree(seed):
     assert 1 < tree.get_n_leaves() < before
 
 
+@pytest.mark.filterwarnings("ignore:y holds .* only in spaces or letter case")
 def test_pruning_with_foreign_labels_is_refused():
     tree = ID3Classifier().fit(X, y)
     with pytest.raises(ValueError, match="the tree's classes are"):

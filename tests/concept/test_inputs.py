@@ -1,3 +1,6 @@
+import io
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -174,3 +177,54 @@ def test_a_time_is_one_value_in_every_unit_and_container(kind):
     nanoseconds[2] = "NaT"
     with pytest.raises(ValueError, match="missing value in column 0, at row 2"):
         ID3Classifier().fit(nanoseconds, y)
+
+
+@every_learner
+def test_a_few_fractions_that_repeat_are_categories_with_a_warning(learner):
+    with pytest.warns(UserWarning, match="KBinsDiscretizer"):
+        model = learner().fit([[0.5], [1.5], [0.5], [1.5]], [0, 1, 0, 1])
+    assert model.predict([[1.5], [0.5]]).tolist() == [1, 0]
+
+
+@every_learner
+@pytest.mark.filterwarnings("error", "ignore:The version space collapsed")
+@pytest.mark.parametrize("typed", ["true", "TRUE ", " true\xa0"])
+def test_a_value_that_differs_only_in_spaces_or_case_is_pointed_out(learner, typed):
+    def table(*values):
+        return pd.DataFrame({"windy": values})
+
+    message = re.escape(
+        f"column 'windy' holds {typed!r}, which differs from 'true ' only in spaces"
+    )
+    model = learner().fit(table("true ", "false "), [1, 0])
+    model.predict(table("true ", "calm"))
+    with pytest.warns(UserWarning, match=message):
+        model.predict(table(typed))
+    with pytest.warns(UserWarning, match=message):
+        learner().fit(table("true ", typed, "false "), [1, 1, 0])
+    for method in {"partial_fit", "prune"} & set(dir(model)):
+        with pytest.warns(UserWarning, match=message):
+            getattr(model, method)(table(typed), [1])
+
+
+@every_learner
+def test_labels_that_differ_only_in_spaces_or_case_are_pointed_out(learner):
+    with pytest.warns(UserWarning, match="y holds 'yes', which differs from 'Yes'"):
+        learner().fit([["a"], ["b"]], ["yes", "Yes"])
+
+
+def test_other_spellings_are_pointed_out_wherever_values_are_compared():
+    X, y = [["a"], ["b"]], ["yes", "no"]
+    with pytest.warns(UserWarning, match="y holds 'No', which differs from 'no'"):
+        ID3Classifier().fit(X, y).prune(X, ["yes", "No"])
+    with pytest.warns(UserWarning, match="holds 'A', which differs from 'a'"):
+        assert not FindS().fit(X, y).hypothesis_.covers(["A"])
+    with pytest.raises(ValueError, match="differs from 'a' only in spaces or case"):
+        CandidateElimination(categories=[["a", "b"]]).fit([["a "], ["b"]], y)
+
+
+@every_learner
+def test_a_wholly_empty_column_is_to_be_dropped(learner):
+    X = pd.read_csv(io.StringIO("sky;wind;\nsun;weak;\nrain;strong;\n"), sep=";")
+    with pytest.raises(ValueError, match="column 'Unnamed: 2', so drop that column"):
+        learner().fit(X, [1, 0])
