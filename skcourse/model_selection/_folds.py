@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 
 from skcourse._core import parameters as rules
@@ -109,7 +110,27 @@ def fit_on(model: Any, X: Rows, y: Any, params: Mapping[str, Any]) -> Any:
 
 
 def is_pairwise(estimator: Any) -> bool:
-    return bool(get_tags(estimator).input_tags.pairwise)
+    """Whether X is a precomputed matrix, which several of scikit-learn's wrappers do not disclose.
+
+    Those all hand X on as it is. A wrapper from elsewhere may compute the matrix itself, and is
+    taken at its word.
+    """
+    if isinstance(estimator, Pipeline):
+        active = [step for _, step in estimator.steps if not is_skipped(step)]
+        return any(map(is_pairwise, active[:1]))
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    if get_tags(estimator).input_tags.pairwise:
+        return True
+    if not type(estimator).__module__.startswith("sklearn."):
+        return False
+    params = estimator.get_params(deep=False)
+    members = [member for _, member in params.get("estimators") or () if member != "drop"]
+    return all(map(is_pairwise, members or [params.get("estimator", params.get("regressor"))]))
+
+
+def is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
 
 
 def routing_is_enabled() -> bool:

@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from skcourse._core.path import Candidate, identity
 from skcourse.model_selection._dispatch import suits_threads
-from skcourse.model_selection._folds import is_pairwise, routing_is_enabled
+from skcourse.model_selection._folds import is_pairwise, is_skipped, routing_is_enabled
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Plan:
             *leading, (name, default) = self._estimator.steps
             for own_name, own_default in leading:
                 estimator, own = candidate.get(own_name, own_default), _within(candidate, own_name)
-                if not _is_skipped(estimator):
+                if not is_skipped(estimator):
                     transformers.append(self._step(own_name, estimator, layout, own))
             last = self._step(name, candidate.get(name, default), layout, {})
             settings = _within(candidate, name)
@@ -145,13 +145,12 @@ def _within(candidate: Candidate, name: str) -> dict[str, Any]:
     return {k.removeprefix(prefix): v for k, v in candidate.items() if k.startswith(prefix)}
 
 
-def _is_skipped(step: Any) -> bool:
-    return step is None or (isinstance(step, str) and step == "passthrough")
-
-
 def _has_steps_to_share(model: Any, candidate: Candidate) -> bool:
     """A subclass of `Pipeline` may treat its steps differently, as those that resample do."""
-    if type(model) is not Pipeline or model.transform_input is not None:
+    if type(model) is not Pipeline:
+        return False
+    # Only the pipeline knows whether its version takes a `transform_input` without routing.
+    if not routing_is_enabled() and model.transform_input != Pipeline([]).transform_input:
         return False
     names = dict(model.steps)
     return (
@@ -162,8 +161,17 @@ def _has_steps_to_share(model: Any, candidate: Candidate) -> bool:
 
 
 def _address_to_steps(pipeline: Any, params: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Each step's share of the arguments of `fit`, or None if only the pipeline can tell."""
-    steps = {name: step for name, step in pipeline.steps if not _is_skipped(step)}
+    """Each step's share of the arguments of `fit`, or None if only the pipeline can tell.
+
+    Validation rows are such a case: they must first pass through the steps before theirs.
+    """
+    shares = _shares(pipeline, params)
+    names = {name for share in (shares or {}).values() for name in share}
+    return shares if names.isdisjoint(pipeline.transform_input or ()) else None
+
+
+def _shares(pipeline: Any, params: Mapping[str, Any]) -> dict[str, Any] | None:
+    steps = {name: step for name, step in pipeline.steps if not is_skipped(step)}
     if not params or not routing_is_enabled():
         shares = {name: _within(params, name) for name in steps}
         return shares if sum(map(len, shares.values())) == len(params) else None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skcourse._core.path import Candidate, Path
 from skcourse._core.threads import checkpoint, parallel_map
@@ -41,21 +42,22 @@ class _Stage:
 
 def run_trial(terms: Terms, fold: Fold, branches: Sequence[Branch]) -> dict[int, Outcome]:
     """Return the outcome of each candidate of `branches`, under its position."""
-    trial = _Trial(terms, fold, branches[0].pairwise)
+    trial = _Trial(terms, fold, branches)
     return trial.descend(branches, trial.raw)
 
 
 class _Trial:
-    def __init__(self, terms: Terms, fold: Fold, pairwise: bool) -> None:
-        self.terms, self.fold = terms, fold
+    def __init__(self, terms: Terms, fold: Fold, branches: Sequence[Branch]) -> None:
+        self.terms, self.fold, pairwise = terms, fold, branches[0].pairwise
         X, self.y = fold.inputs(fold.train, pairwise), fold.targets(fold.train)
         self.raw = _Stage(X, [fold.inputs(fold.test, pairwise), X][: 1 + terms.with_train])
         self.truths = [
             (fold.targets(rows), fold.metadata(terms.score_params, rows))
             for rows in [fold.test, fold.train][: 1 + terms.with_train]
         ]
-        routed = bool(terms.score_params) and routing_is_enabled()
-        self.scores_last_step = terms.scoring.reads_only_answers and not routed
+        self.scores_last_step = terms.scoring.reads_only_answers and not any(
+            _needs_router(branch, terms) for branch in branches
+        )
 
     def descend(self, branches: Sequence[Branch], stage: _Stage) -> dict[int, Outcome]:
         """Carry on with branches that have all come through the transformers of `stage`."""
@@ -156,6 +158,17 @@ class _Trial:
 
     def _fit_params(self, step: Step) -> dict[str, Any]:
         return self.fold.metadata(step.fit_params, self.fold.train)
+
+
+def _needs_router(branch: Branch, terms: Terms) -> bool:
+    """Whether the pipeline's own `score` would do more than hand the weights to its last step."""
+    params = set(terms.score_params)
+    if terms.scoring.scoring is not None or not params or not routing_is_enabled():
+        return False
+    steps = (*branch.transformers, branch.last)
+    *leading, last = (get_routing_for_object(step.estimator) for step in steps)
+    is_direct = params == last.consumes("score", params) == {"sample_weight"}
+    return not is_direct or any(step.consumes("transform", params) for step in leading)
 
 
 def _detached(candidates: Sequence[Candidate]) -> list[Candidate]:

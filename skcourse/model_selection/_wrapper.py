@@ -9,6 +9,7 @@ from sklearn.utils import Tags, get_tags
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import Component
+from skcourse.model_selection._folds import is_pairwise
 
 ESTIMATOR = rules.Rule(
     "an estimator object, with fit and get_params",
@@ -41,6 +42,7 @@ class Wrapper(MetaEstimatorMixin, Component):
         if ESTIMATOR.accepts(self.estimator):
             inner = deepcopy(get_tags(self.estimator))
             tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+            tags.input_tags.pairwise = is_pairwise(self.estimator)
             tags.estimator_type = inner.estimator_type
             tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
             tags.transformer_tags = inner.transformer_tags

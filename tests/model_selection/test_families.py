@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from sklearn import svm
 from sklearn.base import clone, is_regressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
+from sklearn.ensemble import VotingRegressor
 from sklearn.exceptions import FitFailedWarning
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -133,6 +136,27 @@ def test_precomputed_kernels_and_lists_of_strings(ordinary_fits):
             skcourse.SVR(kernel=kernel, tol=1e-9), grid, data, TARGET, **options
         )
     assert not ordinary_fits
+
+
+WRAPPERS = {
+    "estimator__C": MultiOutputRegressor,
+    "regressor__C": TransformedTargetRegressor,
+    "a__C": lambda model: VotingRegressor([("a", model), ("b", "drop")]),
+    "svr__C": lambda model: make_pipeline("passthrough", model),
+}
+
+
+@pytest.mark.parametrize("name", WRAPPERS)
+def test_a_precomputed_kernel_is_cut_inside_wrappers_that_hide_it(name):
+    y = np.column_stack([TARGET, X[:, 2]]) if name == "estimator__C" else TARGET
+    stored, linear = (
+        PathSearchCV(WRAPPERS[name](skcourse.SVR(kernel=kernel, tol=1e-9)), {name: [0.1, 1]}, cv=2)
+        for kernel in ("precomputed", "linear")
+    )
+    expected = linear.fit(X, y).cv_results_["mean_test_score"]
+    assert stored.fit(X @ X.T, y).cv_results_["mean_test_score"] == pytest.approx(expected)
+    expected = cross_val_score(linear, X, y, cv=2)
+    assert cross_val_score(stored, X @ X.T, y, cv=2) == pytest.approx(expected)
 
 
 def test_spambase_at_the_default_tolerance(data_file):

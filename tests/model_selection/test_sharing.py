@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold
-from sklearn.pipeline import Pipeline
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skcourse.model_selection import PathSearchCV
+from skcourse.model_selection import CoarseToFineSearchCV, CoordinateSearchCV, PathSearchCV
 from skcourse.svm import SVR
 from tests.model_selection.helpers import (
     Log,
@@ -38,6 +40,59 @@ def test_each_shared_step_and_each_path_runs_once_for_a_fold():
     PathSearchCV(chain(log), GRID, cv=4, refit=False).fit(X, y)
     for_a_fold = {"shift": 1 + 2, "path": 2, "query": 4, "recall": 4, "fit": 2, "predict": 2}
     assert log.count_kinds() == {kind: 4 * count for kind, count in for_a_fold.items()}
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_a_default_pipeline_shares_under_every_setting(routing, weighted, scoring):
+    log, params = Log(), {"sample_weight": np.arange(len(y)) % 3 + 1.0} if weighted else {}
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = PathShrinker(log=log)
+        if routing:
+            model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+            scoring = scoring and get_scorer(scoring).set_score_request(sample_weight=True)
+        pipeline, grid = make_pipeline(Shift(3, log), model), {"pathshrinker__factor": [0.5, 0.8]}
+        options = {"cv": 4, "refit": False, "scoring": scoring, "error_score": "raise"}
+        search = PathSearchCV(pipeline, grid, **options).fit(X, y, **params)
+        assert log.count_kinds() == {"shift": 4, "path": 4, "query": 8, "recall": 8}
+        if routing:
+            assert_same_results(search, GridSearchCV(pipeline, grid, **options).fit(X, y, **params))
+
+
+def test_weights_under_an_alias_are_routed_by_the_pipeline():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = PathShrinker().set_fit_request(sample_weight="w")
+        pipeline = chain().set_params(model=model.set_score_request(sample_weight="w"))
+        assert_like_grid_search(pipeline, GRID, X.copy(), y, {"w": 1 + y**2}, refit=False)
+
+
+class Validated(Shrinker):
+    """It logs the mean of the validation rows that it is given."""
+
+    def fit(self, X, y, X_val=None):
+        self.log.append(("mean", round(X_val[:, 1:].mean(), 9)))
+        return self._adopt(np.ones(X.shape[1]))
+
+
+@pytest.mark.parametrize("search", [PathSearchCV, CoordinateSearchCV, CoarseToFineSearchCV])
+def test_validation_rows_pass_through_the_steps_before_theirs(search):
+    log, X_val = Log(), np.zeros((7, 4))
+    with sklearn.config_context(enable_metadata_routing=True):
+        copier = FunctionTransformer(np.copy)
+        model = Validated(log=log).set_fit_request(X_val=True)
+        pipeline = make_pipeline(copier, Shift(3), model, transform_input=["X_val"])
+        search(pipeline, {"validated__factor": [1.0, 2.0]}, cv=2).fit(X, y, X_val=X_val)
+    assert {mean for kind, mean in log if kind == "mean"} == {3}
+
+
+def test_validation_rows_without_routing_arrive_as_the_pipeline_hands_them_on():
+    """Its default is to transform them from scikit-learn 1.10 on."""
+    log, params = Log(), {"validated__X_val": np.zeros((7, 4))}
+    pipeline = make_pipeline(FunctionTransformer(np.copy), Shift(3), Validated(log=log))
+    sklearn.clone(pipeline).fit(X, y, **params)
+    PathSearchCV(pipeline, {"validated__factor": [1, 2]}, cv=2).fit(X, y, **params)
+    assert [mean for kind, mean in log if kind == "mean"] == [log[0][1]] * 6
 
 
 def test_held_out_rows_are_only_ever_queries():
