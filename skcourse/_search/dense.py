@@ -1,25 +1,32 @@
-"""Indexes over dense rows of numbers."""
+"""Indexes over dense rows of numbers.
 
+Every distance is a float64 sum over the columns in their order. A pair of rows thus has one
+distance, to the last bit, whichever method comes to measure it.
+"""
+
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from skcourse._core.compile import compiled
 from skcourse._core.pairwise import plain
 from skcourse._core.types import Floats, Indices, Matrix
-from skcourse._search.distances import COSINE, MINKOWSKI, dense_distances
-from skcourse._search.index import Found, Index, scan, search_by_shortlist
-from skcourse._search.shortlists import ProductShortlist, TreeShortlist, nearby_together
+from skcourse._native import neighbors as native
+from skcourse._search.candidates import ProductCandidates, TreeCandidates, nearby_together
+from skcourse._search.index import STEPS_IN_A_POWER, Found, Index, scan, search_candidates
 
 EPS = float(np.finfo(np.float64).eps)
 
-_SAMPLE = 64
+_SAMPLE = 32
 _FARTHEST = 1e12
 _TREE_ROUNDING = 1e-10
 
 # Up to this power no gap between points overflows in the tree, and only those below 1e-15 vanish.
 _HIGHEST_POWER = 20
+
+# Preparing for candidates costs about as much as a scan of this many queries, or this many pairs.
+_QUERIES_TO_REPAY = 32
+_PAIRS_TO_REPAY = 2**15
 
 
 @dataclass(frozen=True)
@@ -30,22 +37,39 @@ class Method:
     leaf_size: int = 30
 
     def wants_tree(self, n_rows: int, width: int, p: float) -> bool:
+        if not (1 <= p <= _HIGHEST_POWER or p == np.inf):
+            return False
         if self.algorithm != "auto":
             return self.algorithm != "brute"
-        # A tree's work doubles with each column. Its rival is much faster when p is 2.
-        return width <= 3 or (width < 32 and n_rows >= 2**width * (400 if p == 2 else 20))
+        # A tree's work doubles with each column. Its rivals differ much in speed.
+        rival = 1000 if p == 2 else 60 if p in (1, np.inf) else 2
+        return width < 32 and n_rows >= 2**width * rival
+
+
+def steps_in_a_pair(width: int, p: float) -> int:
+    """About how many nanoseconds the Minkowski distance takes."""
+    return max(width, 1) * (1 if p in (1, 2, np.inf) else STEPS_IN_A_POWER)
+
+
+def cosine_distances(products: Floats, own_squares: Floats, squares: Floats) -> Floats:
+    """1 − x·z / √(‖x‖²‖z‖²), written over the products. It is 1 if either row is zero."""
+    lengths = np.where(own_squares > 0, own_squares, 1.0)[:, None] * np.where(
+        squares > 0, squares, 1
+    )
+    products /= np.sqrt(lengths, out=lengths)
+    return np.subtract(1.0, products, out=products).clip(0.0, 2.0, out=products)
 
 
 class DenseIndex(Index):
-    """Measures all pairs, by one of the kinds in `skcourse._search.distances`."""
+    """Measures all pairs."""
 
-    def __init__(self, X: Matrix, kind: int, p: float = 2.0, weights: Floats | None = None) -> None:
-        self._weights = np.ones(X.shape[1]) if weights is None else plain(weights)
-        self._rows, self._kind, self._p, self.n_rows = self.prepare(X), kind, float(p), X.shape[0]
+    def __init__(self, X: Matrix) -> None:
+        self.n_rows, self._width = X.shape
+        self._rows, self.steps = self.prepare(X), self._width
 
     def prepare(self, queries: Matrix) -> Floats:
-        if queries.shape[1] != len(self._weights):
-            raise ValueError(f"X has {queries.shape[1]} columns, not {len(self._weights)}.")
+        if queries.shape[1] != self._width:
+            raise ValueError(f"X has {queries.shape[1]} columns, not {self._width}.")
         return plain(queries)
 
     def search(self, queries: Floats, k: int) -> Found:
@@ -55,79 +79,113 @@ class DenseIndex(Index):
         def block(batch: Floats, part: slice) -> Floats:
             return self.measure(batch, np.arange(part.start, part.stop)[None])
 
-        return scan(block, queries, self.n_rows, k)
+        return scan(block, queries, self.n_rows, k, self.steps)
+
+    @abstractmethod
+    def measure(self, queries: Floats, rows: Indices) -> Floats:
+        """The distance from query i to each of rows[i]. One line of rows may serve all queries."""
+
+
+class NanEuclideanIndex(DenseIndex):
+    """Euclidean over the columns that both rows have, scaled up to all the columns."""
 
     def measure(self, queries: Floats, rows: Indices) -> Floats:
-        out = np.zeros((len(queries), rows.shape[1]))
-        dense_distances(self._kind, self._p, self._weights, queries, self._rows, rows, out)
-        return out
+        (line,) = rows
+        shared = (queries == queries).astype(float) @ ~np.isnan(self._rows[line]).T
+        squares = native.known_squares(queries, self._rows, rows)
+        with np.errstate(invalid="ignore", over="ignore"):  # the heaps take 0 / 0 for infinity
+            return np.sqrt(squares * self._width / shared)
 
 
 class MinkowskiIndex(DenseIndex):
     """(Σ w_j |x_j − z_j|^p)^(1/p), for positive weights.
 
-    Shortlists are drawn up among *points*: the rows centred, weighted and scaled to about size 1.
+    Candidates are found among *points*: the rows centred, weighted and scaled to about size 1.
     """
 
-    _kind = MINKOWSKI
-
     def __init__(self, X: Matrix, p: float, method: Method, weights: Floats | None = None) -> None:
-        super().__init__(X, self._kind, p, weights)
-        stretch = self._weights ** (1 / max(p, 1))
-        sample = self._coordinates(self._rows[:: -(-self.n_rows // _SAMPLE)])
-        self._centre, self._unit = _centre_and_size(sample, stretch)
-        self._factors = stretch / self._unit
-        self._lister: Any = None
-        if (1 <= p <= _HIGHEST_POWER or p == np.inf) and method.wants_tree(
-            self.n_rows, len(stretch), p
-        ):
-            self._lister = TreeShortlist(self._rows, self._points, p, method.leaf_size)
-        elif p == 2:
-            self._lister = ProductShortlist(self._rows, self._points)
-        self.batch = self._lister.batch if self._lister else 0
-        self.longest_list = self._lister.longest_list if self._lister else 0
+        super().__init__(X)
+        self._weights = np.ones(self._width) if weights is None else plain(weights)
+        self._p, self._method, self.steps = p, method, steps_in_a_pair(self._width, p)
+        self._wants_tree = method.wants_tree(self.n_rows, self._width, p)
+        self._source: TreeCandidates | ProductCandidates | None = None
+        self._queries_seen = 0
 
     def search(self, queries: Floats, k: int) -> Found:
-        if not isinstance(self._lister, TreeShortlist) or len(queries) < self.batch:
-            return search_by_shortlist(self, queries, k)
+        if self._source is None:
+            self._queries_seen += len(queries)
+            if not self._repays_candidates():
+                return self.scan(queries, k)
+            self._prepare_candidates()
+        if not self._wants_tree or len(queries) < self.batch:
+            return search_candidates(self, queries, k)
         order = nearby_together(self._points(queries))
-        distances, rows = search_by_shortlist(self, queries.take(order, axis=0), k)
+        distances, rows = search_candidates(self, queries.take(order, axis=0), k)
         back = np.argsort(order)
         return distances.take(back, axis=0), rows.take(back, axis=0)
 
-    def shortlist(self, queries: Floats, length: int) -> tuple[Indices, Floats]:
+    def candidates(self, queries: Floats, count: int) -> tuple[Indices, Floats]:
+        assert self._source is not None
         points = self._points(queries)
-        rows, floor = self._lister(points, length)
+        rows, bound = self._source(points, count)
         # Each coordinate of a point is rounded, and so are the tree's sums.
-        floor = floor * (1 - _TREE_ROUNDING) - 16 * EPS * (1 + np.einsum("ij->i", np.abs(points)))
+        bound = bound * (1 - _TREE_ROUNDING) - 16 * EPS * (1 + np.einsum("ij->i", np.abs(points)))
         with np.errstate(over="ignore"):
-            return rows, np.maximum(floor, 0.0) * self._unit
+            return rows, np.maximum(bound, 0.0) * self._unit
+
+    def measure(self, queries: Floats, rows: Indices) -> Floats:
+        return native.minkowski(queries, self._rows, rows, self._weights, self._p)
+
+    def _repays_candidates(self) -> bool:
+        """Left to choose, scan until the scans have cost what the preparation would."""
+        enough = max(_QUERIES_TO_REPAY, _PAIRS_TO_REPAY // self.n_rows)
+        is_due = self._method.algorithm != "auto" or self._queries_seen >= enough
+        return is_due and (self._wants_tree or self._p == 2)
+
+    def _prepare_candidates(self) -> None:
+        stretch = self._weights ** (1 / max(self._p, 1))
+        sample = self._coordinates(self._rows[:: -(-self.n_rows // _SAMPLE)])
+        self._centre, self._unit = _centre_and_size(sample, stretch)
+        self._factors = stretch / self._unit
+        source: TreeCandidates | ProductCandidates
+        if self._wants_tree:
+            leaf_size = self._method.leaf_size
+            source = TreeCandidates(self._rows, self._points, self._p, leaf_size, self.steps)
+        else:
+            source = ProductCandidates(self._rows, self._points)
+        self.batch, self.most_candidates = source.batch, source.most
+        self._source = source  # last, since another thread may be searching too
 
     def _coordinates(self, X: Floats) -> Floats:
         return X
 
     def _points(self, X: Floats) -> Floats:
-        points = np.empty(X.shape)
-        _standardise(self._coordinates(X), self._centre, self._factors, points)
-        return points
+        with np.errstate(over="ignore", invalid="ignore"):
+            points = self._coordinates(X) - self._centre
+            points *= self._factors
+        # Clipping an outlier only brings points closer, so lower bounds still hold. NaN goes too.
+        return np.fmax(np.fmin(points, _FARTHEST, out=points), -_FARTHEST, out=points)
 
 
 class CosineIndex(MinkowskiIndex):
     """1 − cos(x, z), which is half the squared Euclidean distance between the two directions."""
 
-    _kind = COSINE
-
     def __init__(self, X: Matrix, method: Method) -> None:
         super().__init__(X, 2.0, method)
+        self._squares = native.squared_norms(self._rows)
 
     def prepare(self, queries: Matrix) -> Floats:
         """Scale each row by a power of two: that rounds nothing, and keeps its square in range."""
         rows = super().prepare(queries)
         return np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
 
-    def shortlist(self, queries: Floats, length: int) -> tuple[Indices, Floats]:
-        rows, floor = super().shortlist(queries, length)
-        return rows, floor**2 / 2 - 8 * (queries.shape[1] + 2) * EPS
+    def candidates(self, queries: Floats, count: int) -> tuple[Indices, Floats]:
+        rows, bound = super().candidates(queries, count)
+        return rows, bound**2 / 2 - 8 * (self._width + 2) * EPS
+
+    def measure(self, queries: Floats, rows: Indices) -> Floats:
+        products = native.products(queries, self._rows, rows)
+        return cosine_distances(products, native.squared_norms(queries), self._squares[rows])
 
     def _coordinates(self, X: Floats) -> Floats:
         lengths = np.sqrt(np.einsum("ij,ij->i", X, X))
@@ -141,13 +199,3 @@ def _centre_and_size(sample: Floats, stretch: Floats) -> tuple[Floats, float]:
         sizes = (np.abs(sample - centre) * stretch).max(axis=1)
     sizes = np.sort(sizes[sizes > 0])
     return centre, min(max(sizes[len(sizes) // 2], 1e-250), 1e250) if len(sizes) else 1.0
-
-
-@compiled()
-def _standardise(X: Floats, centre: Floats, factors: Floats, points: Floats) -> None:
-    for i in range(len(X)):
-        for j in range(len(centre)):
-            # Clipping an outlier only brings points closer, so every floor stays a floor.
-            value = (X[i, j] - centre[j]) * factors[j]
-            value = value if value < _FARTHEST else _FARTHEST  # NaN too
-            points[i, j] = value if value > -_FARTHEST else -_FARTHEST

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.types import Floats, Indices, Matrix, Rows
-from skcourse._search.index import Found, Index, scan
+from skcourse._search.index import STEPS_IN_A_POWER, Found, Index, scan
 
 # Shares of K(x, x) + K(z, z): a squared distance this small is rounding, and this negative is not.
 _ROUNDING = 2.0**-48
@@ -21,6 +21,8 @@ class FunctionIndex(Index):
 
     def __init__(self, X: Rows, pairwise: Callable[[Rows, Rows], Floats]) -> None:
         self._rows, self._pairwise, self.n_rows = X, pairwise, count_rows(X)
+        is_table = isinstance(X, np.ndarray) and X.ndim == 2
+        self._steps = STEPS_IN_A_POWER * X.shape[1] if is_table else 1  # for the slowest metrics
 
     def search(self, queries: Rows, k: int) -> Found:
         def block(batch: Rows, part: slice) -> Floats:
@@ -29,7 +31,7 @@ class FunctionIndex(Index):
                 raise ValueError("The metric gave NaN for two rows of X. It must give a number.")
             return distances
 
-        return scan(block, queries, self.n_rows, k)
+        return scan(block, queries, self.n_rows, k, self._steps)
 
 
 @runtime_checkable

@@ -1,4 +1,4 @@
-"""What every index offers, and the two ways to fill it in: all pairs, or a proven shortlist."""
+"""What every index offers, and the two ways to search: all pairs, or candidates with a proof."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from skcourse._core.pairwise import plain
 from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.threads import checkpoint, parallel_map, slices
 from skcourse._core.types import Floats, Indices, Rows
-from skcourse._search.heaps import empty_heaps, offer, sort_heaps
+from skcourse._native.neighbors import Heaps
 
 # Distances and rows, each of shape (n_queries, k), with the nearest first.
 Found: TypeAlias = tuple[Floats, Indices]
@@ -18,12 +18,17 @@ Found: TypeAlias = tuple[Floats, Indices]
 # Returns the distances from some prepared queries to a slice of the indexed rows.
 Block: TypeAlias = Callable[[Any, slice], Floats]
 
-_SCAN_QUERIES = 128
-_SCAN_ROWS = 1024
+# Work is counted in steps of about a nanosecond, and cut so that Ctrl-C is heard between pieces.
+STEPS_BETWEEN_CHECKS = 2**27
+STEPS_IN_A_POWER = 32
 
-_SPARE_PLACES = 2
+_BLOCK_QUERIES = 128
+_BLOCK_ROWS = 1024
+_SMALLEST_TASK = 2**22  # in steps; less does not repay waking a thread
+
+_SPARE_CANDIDATES = 2
 _GROWTH = 6
-_LISTED_AT_ONCE = 2**18
+_CANDIDATES_AT_ONCE = 2**18
 
 
 class Index(ABC):
@@ -69,6 +74,8 @@ class Converted(Index):
 def in_batches(search: Callable[[Any], Found], queries: Any, k: int, step: int) -> Found:
     """Search `step` queries at a time, on the budget's threads."""
     n_queries = count_rows(queries)
+    if 0 < n_queries <= step:
+        return search(queries)
     distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), dtype=np.intp)
 
     def fill(part: slice) -> None:
@@ -78,59 +85,61 @@ def in_batches(search: Callable[[Any], Found], queries: Any, k: int, step: int) 
     return distances, rows
 
 
-def scan(block: Block, queries: Any, n_rows: int, k: int) -> Found:
-    """Measure the distance from every query to every row, one tile at a time."""
+def scan(block: Block, queries: Any, n_rows: int, k: int, steps: int = 1) -> Found:
+    """Measure the distance from every query to every row, at about `steps` steps for each pair."""
+    steps += 8  # for the root and the heap
+    height = max(_BLOCK_QUERIES, _SMALLEST_TASK // (n_rows * steps))
+    width = max(min(_BLOCK_ROWS, STEPS_BETWEEN_CHECKS // (height * steps)), 1)
 
     def search(batch: Any) -> Found:
-        best = empty_heaps(count_rows(batch), k)
-        for part in slices(n_rows, _SCAN_ROWS):
+        heaps = Heaps(count_rows(batch), k)
+        for part in slices(n_rows, width):
             checkpoint()
-            offer(*best, plain(block(batch, part)), np.arange(part.start, part.stop)[None])
-        sort_heaps(*best)
-        return best
+            heaps.push_block(plain(block(batch, part)), part.start)
+        return heaps.sorted()
 
-    return in_batches(search, queries, k, _SCAN_QUERIES)
+    return in_batches(search, queries, k, height)
 
 
-class Shortlisted(Protocol):
+class HasCandidates(Protocol):
     """An index with a quick, inexact way to find likely neighbours."""
 
-    n_rows: int
     batch: int  # queries in one task
-    longest_list: int  # beyond this, a scan is cheaper
+    most_candidates: int  # beyond this, a scan is cheaper
+    steps: int  # in measuring one pair
 
-    def shortlist(self, queries: Any, length: int) -> tuple[Indices, Floats]:
-        """Likely rows for each query, and a *floor*: no row left out is nearer than that."""
+    def candidates(self, queries: Any, count: int) -> tuple[Indices, Floats]:
+        """Likely rows for each query, and a lower bound on the distance of every other row."""
 
     def measure(self, queries: Any, rows: Indices) -> Floats:
         """The exact distance from query i to each of rows[i]."""
 
     def scan(self, queries: Any, k: int) -> Found:
-        """The answer without a shortlist."""
+        """The answer without candidates."""
 
 
-def search_by_shortlist(index: Shortlisted, queries: Any, k: int, length: int = 0) -> Found:
-    """Rank a shortlist by exact distance, and lengthen it until it provably holds the k nearest.
+def search_candidates(index: HasCandidates, queries: Any, k: int, count: int = 0) -> Found:
+    """Rank candidates by exact distance, and take more until they provably hold the k nearest.
 
-    The proof is that the k-th distance lies strictly below the floor. A row left out can then
-    neither beat nor tie it, so the answer owes nothing to how the list was drawn up.
+    The proof is that the k-th distance lies strictly below the lower bound. A row left out can then
+    neither beat nor tie it, so the answer owes nothing to how the candidates were chosen.
     """
-    length = length or k + _SPARE_PLACES + k // 8
-    if length > index.longest_list:
+    count = count or k + _SPARE_CANDIDATES + k // 8
+    if count > index.most_candidates:
         return index.scan(queries, k)
 
     def search(batch: Any) -> Found:
-        listed, floor = index.shortlist(batch, length)
-        distances, rows = empty_heaps(len(listed), k)
-        offer(distances, rows, index.measure(batch, listed), listed)
-        sort_heaps(distances, rows)
-        rows[~(distances[:, -1] < floor), 0] = -1
+        candidates, lower_bound = index.candidates(batch, count)
+        heaps = Heaps(len(candidates), k)
+        heaps.push_candidates(index.measure(batch, candidates), candidates)
+        distances, rows = heaps.sorted()
+        rows[~(distances[:, -1] < lower_bound), 0] = -1
         return distances, rows
 
-    step = max(min(index.batch, _LISTED_AT_ONCE // length), 1)
-    distances, rows = in_batches(search, queries, k, step)
+    pairs = min(_CANDIDATES_AT_ONCE, STEPS_BETWEEN_CHECKS // index.steps)
+    distances, rows = in_batches(search, queries, k, max(min(index.batch, pairs // count), 1))
     unproven = np.flatnonzero(rows[:, 0] < 0)
     if len(unproven):
-        longer = search_by_shortlist(index, queries[unproven], k, length * _GROWTH)
-        distances[unproven], rows[unproven] = longer
+        again = search_candidates(index, queries[unproven], k, count * _GROWTH)
+        distances[unproven], rows[unproven] = again
     return distances, rows

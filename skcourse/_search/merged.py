@@ -1,4 +1,4 @@
-"""An index for data with many equal rows, whose long ties no shortlist could settle."""
+"""An index for data with many equal rows, whose long ties no few candidates could settle."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skcourse._core.compile import compiled
-from skcourse._core.types import Floats, Indices, Rows
-from skcourse._search.heaps import empty_heaps, replace_worst, sort_heaps
+from skcourse._core.types import Floats, Rows
+from skcourse._native.neighbors import Heaps
 from skcourse._search.index import Found, Index
 
 _FEWEST_ROWS = 2000
@@ -44,31 +43,11 @@ class MergedIndex(Index):
 
     def search(self, queries: Any, k: int) -> Found:
         distances, groups = self._inner.search(queries, min(k, self._inner.n_rows))
-        best = empty_heaps(len(groups), k)
-        _offer_copies(distances, groups, self._starts, self._copies, *best)
-        sort_heaps(*best)
-        return best
+        heaps = Heaps(len(groups), k)
+        heaps.push_copies(distances, groups, self._starts, self._copies)
+        return heaps.sorted()
 
 
 def _as_bytes(X: Floats) -> NDArray[np.void]:
     """Each row as a single value that can be sorted."""
     return np.ascontiguousarray(X).view(np.dtype((np.void, X[0].nbytes))).ravel()
-
-
-@compiled()
-def _offer_copies(
-    distances: Floats,
-    groups: Indices,
-    starts: Indices,
-    copies: Indices,
-    best: Floats,
-    rows: Indices,
-) -> None:
-    for query in range(len(groups)):
-        for j in range(groups.shape[1]):
-            distance, group = distances[query, j], groups[query, j]
-            for position in range(starts[group], starts[group + 1]):
-                worst, row = best[query, 0], copies[position]
-                if distance > worst or (distance == worst and row > rows[query, 0]):
-                    break
-                replace_worst(best, rows, query, best.shape[1], distance, row)

@@ -14,8 +14,7 @@ from skcourse._core.pairwise import plain
 from skcourse._core.rows import count_rows, dense_if_cheaper, take_rows
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Matrix, Rows
-from skcourse._search.dense import CosineIndex, DenseIndex, Method, MinkowskiIndex
-from skcourse._search.distances import HAMMING, NAN_EUCLIDEAN
+from skcourse._search.dense import CosineIndex, Method, MinkowskiIndex, NanEuclideanIndex
 from skcourse._search.general import FunctionIndex, KernelIndex, KernelValues
 from skcourse._search.index import Converted, Index
 from skcourse._search.merged import MergedIndex, has_many_copies
@@ -30,14 +29,15 @@ POWERS = {
 SPARSE_METRICS = (*POWERS, "sqeuclidean", "cosine")
 
 _BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath")
-_FROM_SCIPY = (*_BOOLEAN, "yule", "braycurtis", "canberra")
+_ON_NUMBERS = ("braycurtis", "canberra", "hamming")
+_FROM_SCIPY = (*_BOOLEAN, "yule", *_ON_NUMBERS)
 
 # The parameters that each metric takes.
 METRICS: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys([*POWERS, "sqeuclidean", "hamming", *_FROM_SCIPY], ("w",)),
+    **dict.fromkeys([*POWERS, "sqeuclidean", "correlation", *_FROM_SCIPY], ("w",)),
     **dict.fromkeys(["minkowski", "p"], ("p", "w")),
-    **dict.fromkeys(["cosine", "correlation", "haversine"], ()),
-    "nan_euclidean": ("missing_values",),
+    **dict.fromkeys(["cosine", "haversine"], ()),
+    "nan_euclidean": ("missing_values", "squared", "copy"),
     "seuclidean": ("V",),
     "mahalanobis": ("V", "VI"),
 }
@@ -61,7 +61,8 @@ def build_index(
         return FunctionIndex(X, metric.pairwise)
     if callable(metric):
         return FunctionIndex(X, partial(_pair_by_pair, partial(metric, **parameters)))
-    if unknown := sorted(set(parameters) - set(METRICS[metric])):
+    given = {name for name, value in parameters.items() if value is not None}
+    if unknown := sorted(given - set(METRICS[metric])):
         taken = ", ".join(METRICS[metric]) or "none"
         raise ValueError(f"metric_params holds {unknown}, and {metric!r} takes {taken}.")
     if sparse.issparse(X) and (metric not in SPARSE_METRICS or parameters.get("w") is not None):
@@ -91,12 +92,12 @@ def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -
         case "cosine":
             return SparseCosineIndex(X) if sparse.issparse(X) else CosineIndex(X, method)
         case "correlation":
-            return Converted(CosineIndex(_centred(X), method), _centred)
-        case "hamming":
-            return DenseIndex(X, HAMMING, weights=weights)
+            centre = partial(_centred, weights)
+            return Converted(CosineIndex(centre(X), method), centre)
         case "nan_euclidean":
             mark = partial(_gaps_as_nan, parameters.get("missing_values", np.nan))
-            return Converted(DenseIndex(mark(X), NAN_EUCLIDEAN), mark)
+            after = np.square if parameters.get("squared") else None
+            return Converted(NanEuclideanIndex(mark(X)), mark, after)
         case "haversine":
             return Converted(MinkowskiIndex(_on_sphere(X), 2, method), _on_sphere, _arc)
     whiten = partial(_whitened, X[0], _whitening(parameters, X.shape[1]))
@@ -131,13 +132,16 @@ def _pair_by_pair(function: Callable[[Any, Any], float], A: Rows, B: Rows) -> Fl
 
     out, others = np.empty((count_rows(A), count_rows(B))), each(B)
     for line, one in zip(out, each(A), strict=True):
-        checkpoint()
-        line[:] = np.ravel([function(one, other) for other in others])
+        values = []
+        for other in others:
+            checkpoint()  # one call may be slow
+            values.append(function(one, other))
+        line[:] = np.ravel(values)
     return out
 
 
 def _from_scipy(name: str, weights: Floats | None, A: Floats, B: Floats) -> Floats:
-    if name not in ("braycurtis", "canberra"):
+    if name not in _ON_NUMBERS:
         A, B = A != 0, B != 0
     # SciPy has dropped the name "sokalmichener", whose formula was that of Rogers and Tanimoto.
     distances = cdist(A, B, name.replace("sokalmichener", "rogerstanimoto"), w=weights)
@@ -204,10 +208,12 @@ def _gaps_as_nan(missing: Any, X: Matrix) -> Floats:
     return np.where(is_gap, np.nan, X) if is_gap.any() else X
 
 
-def _centred(X: Matrix) -> Floats:
+def _centred(weights: Floats | None, X: Matrix) -> Floats:
+    """Rows whose cosine is their correlation, with these weights on the columns."""
     X = plain(X)
-    X = X - X[:, :1]  # so that a constant row comes out exactly 0
-    return X - X.mean(axis=1, keepdims=True)
+    X = X - X[:, [0 if weights is None else weights.argmax()]]  # a constant row becomes exactly 0
+    X -= np.average(X, axis=1, weights=weights, keepdims=True)
+    return X if weights is None else X * np.sqrt(weights)
 
 
 def _on_sphere(X: Matrix) -> Floats:

@@ -1,23 +1,26 @@
-"""Indexes over sparse rows. Their distances equal those of the dense rows to the last bit.
-
-A query visits only the rows that share a column with it, as a search engine does with words.
-"""
+"""Indexes over sparse rows. Their sums run over the columns in order, as those of dense rows do."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
 
-from skcourse._core.compile import compiled
+from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Indices, Matrix
-from skcourse._search.dense import EPS
-from skcourse._search.distances import cosine_distance, norm
-from skcourse._search.heaps import empty_heaps, offer, sort_heaps
-from skcourse._search.index import Found, Index, in_batches, scan, search_by_shortlist
+from skcourse._native import neighbors as native
+from skcourse._search.dense import EPS, cosine_distances, steps_in_a_pair
+from skcourse._search.index import (
+    STEPS_BETWEEN_CHECKS,
+    Found,
+    Index,
+    in_batches,
+    scan,
+    search_candidates,
+)
 
-_BATCH = 64
-_PAIRS_AT_ONCE = 2**16
+_BATCH = 256
+_PAIRS_AT_ONCE = 2**18
 _UNDERFLOW = 1e-290
 
 
@@ -28,160 +31,113 @@ def _canonical(X: Matrix) -> Matrix:
     return X
 
 
-def _arrays(X: Matrix) -> tuple[Floats, Indices, Indices]:
-    return X.data, X.indices.astype(np.intp, copy=False), X.indptr.astype(np.intp, copy=False)
-
-
-def _power_sums(X: Matrix, p: float) -> Floats:
-    """Σ |x_j|^p for each row, added in the order of the columns. p is 1 or 2."""
+def _squared_norms(X: Matrix) -> Floats:
     rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
     with np.errstate(over="ignore"):
-        terms = np.abs(X.data) if p == 1 else X.data * X.data
-    return np.bincount(rows, terms, X.shape[0]).astype(np.float64, copy=False)
+        return np.bincount(rows, X.data * X.data, X.shape[0]).astype(np.float64, copy=False)
 
 
-class _Columns:
-    """The rows listed by column. Columns that are not in use cost nothing, however many."""
+class _Products:
+    """The inner products of queries with the rows of X."""
 
-    def __init__(self, X: Matrix, p: float) -> None:
-        used, renumbered = np.unique(X.indices, return_inverse=True)
-        narrow = sparse.csr_array((X.data, renumbered, X.indptr), (X.shape[0], len(used) + 1))
-        self._used, self._lists = used.astype(np.intp), _arrays(narrow.tocsc())
-        self._p, self.sums = p, _power_sums(X, p)
+    def __init__(self, X: Matrix) -> None:
+        # The transpose takes memory for each column, and hashed features leave most of them empty.
+        self._used = np.unique(X.indices) if X.shape[1] > X.nnz > 0 else None
+        self._transposed = self._narrowed(X).T.tocsr()
+        self.squares = _squared_norms(X)
+        self._step = max(min(_PAIRS_AT_ONCE // X.shape[0], STEPS_BETWEEN_CHECKS // (X.nnz + 1)), 1)
 
-    def lowest(self, queries: Matrix, k: int, score: Callable[[Floats, Floats], None]) -> Found:
-        """The k lowest scores. ``score(overlaps, own sums)`` writes them over the overlaps."""
-        entries, own = _arrays(queries), _power_sums(queries, self._p)
-        values, rows = empty_heaps(len(own), k)
-        labels, step = np.arange(len(self.sums))[None], max(_PAIRS_AT_ONCE // len(self.sums), 1)
-        for first in range(0, len(own), step):
-            part = slice(first, first + step)
-            block = np.zeros((len(own[part]), len(self.sums)))
-            _add_overlaps(entries, first, self._used, self._lists, self._p, block)
-            score(block, own[part])
-            offer(values[part], rows[part], block, labels)
-        sort_heaps(values, rows)
+    def lowest(self, queries: Matrix, k: int, score: Callable[[Floats, Floats], Floats]) -> Found:
+        """The k rows with the lowest ``score(products, squared norms of the queries)``."""
+        own, queries = _squared_norms(queries), self._narrowed(queries)
+        values, rows = np.empty((len(own), k)), np.empty((len(own), k), dtype=np.intp)
+        for part in slices(len(own), self._step):
+            checkpoint()
+            products = safe_sparse_dot(queries[part], self._transposed, dense_output=True)
+            heaps = native.Heaps(len(products), k)
+            heaps.push_block(score(np.ascontiguousarray(products), own[part]), 0)
+            values[part], rows[part] = heaps.sorted()
         return values, rows
+
+    def _narrowed(self, X: Matrix) -> Matrix:
+        if self._used is None:
+            return X
+        columns = np.searchsorted(self._used[:-1], X.indices).astype(X.indices.dtype)
+        values = np.where(self._used[columns] == X.indices, X.data, 0.0)
+        return sparse.csr_array((values, columns, X.indptr), (X.shape[0], len(self._used)))
 
 
 class SparseMinkowskiIndex(Index):
     """(Σ |x_j − z_j|^p)^(1/p).
 
-    For p = 1 or 2, the sum is Σ|x_j|^p + Σ|z_j|^p − 2 · overlap, which gives a shortlist.
+    For p = 2, the sum is ‖x‖² + ‖z‖² − 2x·z, and a sparse product finds candidates. For p = 1 the
+    same serves on square roots, since |a − b| ≥ (√|a| − √|b|)².
     """
 
     batch = _BATCH
 
     def __init__(self, X: Matrix, p: float) -> None:
         X = _canonical(X)
-        self._rows, self._p, self.n_rows = _arrays(X), float(p), X.shape[0]
-        self._longest_row, self.longest_list = int(np.diff(X.indptr).max()), 0
+        self._rows, self._p, self.n_rows = native.SparseRows(X), float(p), X.shape[0]
+        self.most_candidates = 0
+        self.steps = 4 * steps_in_a_pair(X.nnz // self.n_rows, p)
         if p in (1, 2):
-            self._columns = _Columns(X, self._p)
-            self.longest_list = self.n_rows // 8 if np.isfinite(self._columns.sums).all() else 0
+            self._products = _Products(self._embedded(X))
+            is_finite = np.isfinite(self._products.squares).all()
+            self.most_candidates = self.n_rows // 8 if is_finite else 0
 
     def prepare(self, queries: Matrix) -> Matrix:
         return _canonical(queries)
 
     def search(self, queries: Matrix, k: int) -> Found:
-        return search_by_shortlist(self, queries, k)
+        return search_candidates(self, queries, k)
 
     def scan(self, queries: Matrix, k: int) -> Found:
         def block(batch: Matrix, part: slice) -> Floats:
             return self.measure(batch, np.arange(part.start, part.stop)[None])
 
-        return scan(block, queries, self.n_rows, k)
+        own_steps = 4 * steps_in_a_pair(queries.nnz // max(queries.shape[0], 1), self._p)
+        return scan(block, queries, self.n_rows, k, self.steps + own_steps)
 
     def measure(self, queries: Matrix, rows: Indices) -> Floats:
-        out = np.empty((queries.shape[0], rows.shape[1]))
-        ones = np.ones(self._most_terms(queries))
-        _sparse_distances(_arrays(queries), self._rows, rows, ones, self._p, out)
-        return out
+        return native.sparse_minkowski(native.SparseRows(queries), self._rows, rows, self._p)
 
-    def shortlist(self, queries: Matrix, length: int) -> tuple[Indices, Floats]:
-        shrink = 1 - 4 * (self._most_terms(queries) + 4) * EPS
+    def candidates(self, queries: Matrix, count: int) -> tuple[Indices, Floats]:
+        most_terms = self._rows.longest + int(np.diff(queries.indptr).max())
+        shrink = 1 - 4 * (most_terms + 8) * EPS
+        halves = shrink / 2 * self._products.squares
+        points = self._embedded(queries)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores, rows = self._products.lowest(
+                points, count, lambda products, _: np.subtract(halves, products, out=products)
+            )
+            sums = 2 * scores[:, -1] + shrink * _squared_norms(points) - _UNDERFLOW
+        # An overflow proves nothing.
+        return rows, np.where((sums > 0) & (sums < np.inf), sums, 0.0) ** (1 / self._p)
 
-        def score(overlaps: Floats, own: Floats) -> None:
-            _to_lower_bounds(overlaps, own, self._columns.sums, shrink)
-
-        bounds, rows = self._columns.lowest(queries, length, score)
-        return rows, np.maximum(bounds[:, -1] - _UNDERFLOW, 0.0) ** (1 / self._p)
-
-    def _most_terms(self, queries: Matrix) -> int:
-        return self._longest_row + int(np.diff(queries.indptr).max())
+    def _embedded(self, X: Matrix) -> Matrix:
+        if self._p == 2:
+            return X
+        roots = np.sqrt(np.abs(X.data))
+        return sparse.csr_array((roots, X.indices, X.indptr), X.shape)
 
 
 class SparseCosineIndex(Index):
     """1 − cos(x, z)."""
 
     def __init__(self, X: Matrix) -> None:
-        self._columns, self.n_rows = _Columns(self.prepare(X), 2.0), X.shape[0]
+        self._products, self.n_rows = _Products(self.prepare(X)), X.shape[0]
 
     def prepare(self, queries: Matrix) -> Matrix:
         """Scale each row by a power of two, as the dense index does."""
         X = _canonical(queries)
-        exponents = np.frexp(abs(X).max(axis=1).toarray().ravel())[1]
-        X.data = np.ldexp(X.data, -np.repeat(exponents, np.diff(X.indptr)))
+        sizes = np.diff(X.indptr)
+        largest = np.maximum.reduceat(np.abs(X.data), X.indptr[:-1][sizes > 0])
+        X.data = np.ldexp(X.data, -np.repeat(np.frexp(largest)[1], sizes[sizes > 0]))
         return X
 
     def search(self, queries: Matrix, k: int) -> Found:
-        def score(products: Floats, own: Floats) -> None:
-            _to_cosine_distances(products, own, self._columns.sums)
+        def score(products: Floats, own_squares: Floats) -> Floats:
+            return cosine_distances(products, own_squares, self._products.squares)
 
-        return in_batches(lambda batch: self._columns.lowest(batch, k, score), queries, k, _BATCH)
-
-
-@compiled()
-def _add_overlaps(
-    queries: Any, first: int, used: Indices, lists: Any, p: float, out: Floats
-) -> None:
-    """Over the columns that two rows share, add x·z for p = 2, and their common part for p = 1."""
-    (values, columns, starts), (entries, rows, list_starts) = queries, lists
-    for query in range(len(out)):
-        for a in range(starts[first + query], starts[first + query + 1]):
-            low, high, x = 0, len(used), values[a]
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if used[middle] < columns[a] else (low, middle)
-            if low == len(used) or used[low] != columns[a]:
-                continue
-            for b in range(np.uintp(list_starts[low]), np.uintp(list_starts[low + 1])):
-                z = entries[b]
-                common = min(abs(x), abs(z)) if (x > 0) == (z > 0) else 0.0
-                out[query, np.uintp(rows[b])] += x * z if p == 2 else common
-
-
-@compiled()
-def _to_lower_bounds(overlaps: Floats, own: Floats, others: Floats, shrink: float) -> None:
-    for i in range(len(own)):
-        for j in range(len(others)):
-            bound = shrink * (own[i] + others[j]) - 2 * overlaps[i, j]
-            overlaps[i, j] = bound if bound < np.inf else 0.0  # an overflow proves nothing
-
-
-@compiled()
-def _to_cosine_distances(products: Floats, own: Floats, others: Floats) -> None:
-    for i in range(len(own)):
-        for j in range(len(others)):
-            products[i, j] = cosine_distance(products[i, j], own[i] * others[j])
-
-
-@compiled()
-def _sparse_distances(
-    queries: Any, X: Any, rows: Indices, ones: Floats, p: float, out: Floats
-) -> None:
-    """Walk two rows in step, list their gaps in the order of the columns, and take the norm."""
-    (left, left_columns, left_starts), (right, right_columns, right_starts) = queries, X
-    gaps = np.empty(len(ones))
-    for query in range(len(out)):
-        for place in range(out.shape[1]):
-            row = rows[min(query, len(rows) - 1), place]
-            a, a_end = left_starts[query], left_starts[query + 1]
-            b, b_end = right_starts[row], right_starts[row + 1]
-            count = 0
-            while a < a_end or b < b_end:
-                from_a = a < a_end and (b == b_end or left_columns[a] <= right_columns[b])
-                from_b = b < b_end and (a == a_end or right_columns[b] <= left_columns[a])
-                gaps[count] = abs((left[a] if from_a else 0.0) - (right[b] if from_b else 0.0))
-                a, b, count = a + from_a, b + from_b, count + 1
-            out[query, place] = norm(gaps, count, ones, p)
+        return in_batches(lambda batch: self._products.lowest(batch, k, score), queries, k, _BATCH)

@@ -2,11 +2,16 @@
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
 
-from skcourse._core.compile import compiled
-from skcourse._core.types import Floats, Indices
+from skcourse._core.threads import checkpoint, slices
+from skcourse._core.types import Floats, Indices, Matrix
 from skcourse.kernels._keys import Keys
-from skcourse.kernels._ragged import IndexedKernel, Ragged, bouts, owners_of, starts_of
+from skcourse.kernels._ragged import IndexedKernel, Ragged, bouts, starts_of
+
+# BLAS beats a sparse product on a key that more than this share of the pairs have in common.
+_DENSE_SHARE = 0.02
+_DENSE_ENTRIES = 2**20
 
 
 def count_keys(keys: Keys, owners: Indices, n_rows: int) -> Ragged:
@@ -21,33 +26,32 @@ def count_keys(keys: Keys, owners: Indices, n_rows: int) -> Ragged:
 
 def add_products(A: Ragged, B: Ragged, out: Floats) -> None:
     """Add the inner product of each pair of bags, visiting only the keys that the two share."""
-    index, owners = B.index(), owners_of(A.starts)
-    first, matches = index.find(A.keys)
-    for bout in bouts(matches):
-        found = first[bout], matches[bout], index.owners, index.details
-        _scatter(owners[bout], A.details[bout], *found, out)
+    left, right = _on_keys_of(B, A).tocsc(), _by_key(B)
+    pairs = np.diff(left.indptr).astype(np.intp) * np.diff(right.indptr)
+    is_common = pairs > _DENSE_SHARE * out.size
+    rare = np.flatnonzero(~is_common & (pairs > 0))
+    for part in bouts(pairs[rare]) if len(rare) else ():
+        keys = rare[part]
+        out += safe_sparse_dot(left[:, keys].tocsr(), right[keys], dense_output=True)
+    common = np.flatnonzero(is_common)
+    for part in slices(len(common), max(_DENSE_ENTRIES // max(sum(out.shape), 1), 1)):
+        checkpoint()
+        out += left[:, common[part]].toarray() @ right[common[part]].toarray()
 
 
-@compiled()
-def _scatter(
-    rows: Indices,
-    amounts: Floats,
-    first: Indices,
-    matches: Indices,
-    columns: Indices,
-    their_amounts: Floats,
-    out: Floats,
-) -> None:
-    for entry in range(len(rows)):
-        row, amount = out[rows[entry]], amounts[entry]
-        found = slice(first[entry], first[entry] + matches[entry])
-        owners, theirs = columns[found], their_amounts[found]
-        if len(theirs) == len(row):  # every bag has this key, and a plain loop vectorises
-            for match in range(len(theirs)):
-                row[match] += amount * theirs[match]
-        else:
-            for match in range(len(theirs)):
-                row[np.uintp(owners[match])] += amount * theirs[match]
+def _by_key(B: Ragged) -> Matrix:
+    """The bags as the columns of a matrix, with a row for each of their keys."""
+    index = B.index()
+    return sparse.csr_array((index.details, index.owners, index.starts), (len(index.keys), len(B)))
+
+
+def _on_keys_of(B: Ragged, A: Ragged) -> Matrix:
+    """The bags of `A` as the rows of a matrix, with a column for each key of `B`."""
+    keys = B.index().keys
+    columns = np.searchsorted(keys[:-1], A.keys)
+    found = np.flatnonzero(keys[columns] == A.keys) if len(keys) else columns[:0]
+    starts = np.searchsorted(found, A.starts)
+    return sparse.csr_array((A.details[found], columns[found], starts), (len(A), len(keys)))
 
 
 class BagKernel(IndexedKernel):
@@ -58,10 +62,4 @@ class BagKernel(IndexedKernel):
 
     def weighted_sum(self, A: Ragged, B: Ragged, weights: Floats) -> Floats:
         """Sum the bags of `B` first, so that the cost does not grow with the number of pairs."""
-        index = B.index()
-        first, matches = index.find(A.keys)
-        found = matches > 0
-        shape = len(index.keys), len(B)
-        totals = sparse.csr_array((index.details, index.owners, index.starts), shape) @ weights
-        places = owners_of(A.starts)[found], np.searchsorted(index.starts, first[found])
-        return sparse.coo_array((A.details[found], places), (len(A), len(totals))).tocsr() @ totals
+        return _on_keys_of(B, A) @ (_by_key(B) @ weights)

@@ -135,8 +135,9 @@ class Subsequence(Kernel):
         add_products(*A.bags.estranged(), out)
 
         def with_itself(row: int) -> None:
-            symbols = A.text.keys[A.text.starts[row] : A.text.starts[row + 1]]
-            out[row] = gapped.compare(symbols, symbols[:, None], self.length, float(self.decay))
+            text = A.text[row : row + 1]
+            strings = gapped.side_by_side(text)
+            out[row] = gapped.compare(text.keys, strings, int(self.length), float(self.decay))[0]
 
         parallel_map(with_itself, np.flatnonzero(~A.is_listed).tolist())
         return out[:, 0]

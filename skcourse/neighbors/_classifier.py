@@ -10,13 +10,12 @@ from sklearn.utils import Tags
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
-from skcourse._core.pairwise import plain
 from skcourse._core.rows import to_dense
 from skcourse._core.targets import check_sample_weight, weighted_classes
 from skcourse._core.types import Floats, Indices
 from skcourse.neighbors._base import KNeighbors
 from skcourse.neighbors._neighborhoods import Neighborhoods
-from skcourse.neighbors._votes import count_votes
+from skcourse.neighbors._votes import vote_shares
 from skcourse.neighbors._weights import Weights
 
 
@@ -198,12 +197,9 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         return np.hsplit(shares, ends[:-1]) if self.outputs_2d_ else shares
 
     def _votes(self, found: Neighborhoods, weights: Floats) -> Iterator[Floats]:
-        weights, nearest_wins = plain(weights), self.vote_ties == "nearest"
-        distances = plain(found.distances) if nearest_wins else weights  # else it is not read
+        distances = found.distances if self.vote_ties == "nearest" else None
         for classes, codes in zip(self._classes(), self._codes, strict=True):
-            shares = np.zeros((len(weights), len(classes)))
-            count_votes(codes.take(found.rows), weights, distances, nearest_wins, shares)
-            yield shares
+            yield vote_shares(codes.take(found.rows), weights, len(classes), distances)
 
     def _classes(self) -> list[NDArray[Any]]:
         return self.classes_ if self.outputs_2d_ else [self.classes_]
@@ -218,7 +214,7 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         return self.class_weight
 
     def _answer_width(self, k: int) -> int:
-        return sum(map(len, self._classes()))
+        return 2 * sum(map(len, self._classes()))
 
 
 def _outputs(y: Any) -> list[Any]:

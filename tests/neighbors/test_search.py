@@ -94,7 +94,8 @@ def test_a_sparse_matrix_of_zeros():
 def test_queries_come_back_in_their_own_order():
     rng = np.random.default_rng(0)
     X, queries = rng.normal(size=(200, 2)), rng.normal(size=(2500, 2))
-    assert_found(build_index(X).query(queries, 3), plain_search(X, queries, 3))
+    index = build_index(X, method=Method("kd_tree"))
+    assert_found(index.query(queries, 3), plain_search(X, queries, 3))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

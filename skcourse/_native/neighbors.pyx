@@ -1,0 +1,370 @@
+"""The k nearest rows so far, float32 candidates for them, and exact distances to rank them."""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
+
+from skcourse._native.vectors cimport level
+
+import numpy as np
+
+
+cdef extern from "neighbors.h" nogil:
+    enum:
+        PANEL_ROWS
+        TILE_HEIGHT
+        TILE_WIDTH
+
+    ctypedef enum Term:
+        MAGNITUDE  # Σ w |x − z|
+        SQUARE  # Σ w (x − z)²
+        LARGEST  # max |x − z|
+        PRODUCT  # Σ w x z
+        KNOWN_SQUARE  # Σ w (x − z)², where neither is NaN
+
+    ctypedef struct Tile:
+        float[TILE_HEIGHT][TILE_WIDTH] scores
+        int[TILE_WIDTH] queries  # those with a score below their limit
+        int n_queries
+
+    ctypedef struct Search:
+        # For a query and each row of a panel, which is stored column by column.
+        void (*column_sums)(
+            Term term, const double* query, const double* panel, const double* weights,
+            Py_ssize_t n_columns, double* sums,
+        ) noexcept nogil
+        # Find the first panel in which some query's inner product with a row is below its limit.
+        Py_ssize_t (*next_tile)(
+            const float* panels, Py_ssize_t n_panels, const float* queries, Py_ssize_t depth,
+            const float* limits, Tile* tile,
+        ) noexcept nogil
+
+    const Search* search_at(int level)
+
+cdef const Search* search = search_at(level)
+
+TILE_ROWS, TILE_QUERIES = TILE_HEIGHT, TILE_WIDTH
+
+cdef Py_ssize_t NO_ROW = np.iinfo(np.intp).max
+cdef Py_ssize_t CACHED_ENTRIES = 2**15
+
+# A sum of powers outside this range may have overflowed, or lost its terms to underflow.
+cdef double SMALLEST_SUM = 1e-280, LARGEST_SUM = 1e280
+
+
+cdef inline bint _is_worse(
+    double value, Py_ssize_t row, double other_value, Py_ssize_t other_row
+) noexcept nogil:
+    # No short circuit: which child of a node is worse is a branch that no processor can predict.
+    return (value > other_value) | ((value == other_value) & (row > other_row))
+
+
+cdef inline void _replace_top(
+    double* values, Py_ssize_t* rows, Py_ssize_t size, double value, Py_ssize_t row
+) noexcept nogil:
+    """Drop the top of a heap, and sift (value, row) down from there."""
+    cdef Py_ssize_t hole = 0, child = 1, sibling
+    while child < size:
+        sibling = min(child + 1, size - 1)
+        if values[sibling] == values[child]:
+            child += rows[sibling] > rows[child]
+        else:
+            child += values[sibling] > values[child]
+        if not _is_worse(values[child], rows[child], value, row):
+            break
+        values[hole], rows[hole] = values[child], rows[child]
+        hole, child = child, 2 * child + 1
+    values[hole], rows[hole] = value, row
+
+
+@cython.final
+cdef class Heaps:
+    """For each query, the k best rows so far, in a binary heap with the worst on top.
+
+    Entries compare by value and then by row, so the order in which they come is immaterial. NaN
+    counts as infinity, so that every heap fills with rows that exist.
+    """
+
+    cdef readonly object values, rows
+    cdef double[:, ::1] _values
+    cdef Py_ssize_t[:, ::1] _rows
+
+    def __init__(self, Py_ssize_t n_queries, Py_ssize_t k):
+        self._values = self.values = np.full((n_queries, k), INFINITY)
+        self._rows = self.rows = np.full((n_queries, k), NO_ROW, dtype=np.intp)
+
+    cdef inline bint push(self, Py_ssize_t query, double value, Py_ssize_t row) noexcept nogil:
+        """Return whether the row is now among the best."""
+        cdef double* values = &self._values[query, 0]
+        cdef Py_ssize_t* rows = &self._rows[query, 0]
+        if isnan(value):
+            value = INFINITY
+        if not _is_worse(values[0], rows[0], value, row):
+            return False
+        _replace_top(values, rows, self._values.shape[1], value, row)
+        return True
+
+    def push_block(self, const double[:, ::1] block, Py_ssize_t first_row):
+        """block[i, j] is the value of row first_row + j for query i."""
+        cdef Py_ssize_t query, j
+        cdef double worst
+        with nogil:
+            for query in range(block.shape[0]):
+                worst = self._values[query, 0]
+                for j in range(block.shape[1]):
+                    if not block[query, j] > worst:
+                        self.push(query, block[query, j], first_row + j)
+                        worst = self._values[query, 0]
+
+    def push_candidates(self, const double[:, ::1] block, const Py_ssize_t[:, ::1] rows):
+        """block[i, j] is the value of rows[i, j] for query i."""
+        cdef Py_ssize_t query, j
+        with nogil:
+            for query in range(block.shape[0]):
+                for j in reversed(range(block.shape[1])):
+                    self.push(query, block[query, j], rows[query, j])
+
+    def push_copies(
+        self,
+        const double[:, ::1] block,
+        const Py_ssize_t[:, ::1] groups,
+        const Py_ssize_t[::1] starts,
+        const Py_ssize_t[::1] copies,
+    ):
+        """Likewise for groups of equal rows. copies[starts[g]:starts[g + 1]] lists g in order."""
+        cdef Py_ssize_t query, j, copy
+        with nogil:
+            for query in range(block.shape[0]):
+                for j in range(block.shape[1]):
+                    for copy in range(starts[groups[query, j]], starts[groups[query, j] + 1]):
+                        if not self.push(query, block[query, j], copies[copy]):
+                            break
+
+    def push_products(
+        self,
+        const float[:, :, ::1] queries,
+        const float[:, :, ::1] panels,
+        const Py_ssize_t[::1] first_rows,
+    ):
+        """The values are float32 inner products. Of equal ones, any may be kept.
+
+        The shapes are (groups, depth, TILE_QUERIES) and (panels, depth, TILE_ROWS).
+        """
+        cdef Py_ssize_t chunk, group, n_panels = panels.shape[0]
+        cdef Py_ssize_t size = max(CACHED_ENTRIES // (panels.shape[1] * TILE_HEIGHT), 1)
+        with nogil:
+            # All the queries visit a chunk of panels while it is in the cache.
+            for chunk in range((n_panels + size - 1) // size):
+                for group in range(queries.shape[0]):
+                    self.push_tiles(
+                        &queries[group, 0, 0], group * TILE_WIDTH,
+                        panels, first_rows, chunk * size, min((chunk + 1) * size, n_panels),
+                    )
+
+    cdef void push_tiles(
+        self,
+        const float* queries,
+        Py_ssize_t first_query,
+        const float[:, :, ::1] panels,
+        const Py_ssize_t[::1] first_rows,
+        Py_ssize_t panel,
+        Py_ssize_t stop,
+    ) noexcept nogil:
+        cdef Tile tile
+        cdef float[TILE_WIDTH] limits
+        cdef Py_ssize_t hit, lane, i, query
+        for lane in range(TILE_WIDTH):
+            query = first_query + lane
+            limits[lane] = self._values[query, 0] if query < self._values.shape[0] else -INFINITY
+        while panel < stop:
+            panel += search.next_tile(
+                &panels[panel, 0, 0], stop - panel, queries, panels.shape[1], limits, &tile
+            )
+            for hit in range(tile.n_queries if panel < stop else 0):
+                lane = tile.queries[hit]
+                for i in range(TILE_HEIGHT):
+                    if tile.scores[i][lane] < limits[lane]:
+                        self.push(first_query + lane, tile.scores[i][lane], first_rows[panel] + i)
+                        limits[lane] = self._values[first_query + lane, 0]
+            panel += 1
+
+    def sorted(self):
+        """Return the values and the rows, with the best first. The heaps are then used up."""
+        cdef Py_ssize_t query, last, row
+        cdef double value
+        cdef double* values
+        cdef Py_ssize_t* rows
+        with nogil:
+            for query in range(self._values.shape[0]):
+                values, rows = &self._values[query, 0], &self._rows[query, 0]
+                for last in range(self._values.shape[1] - 1, 0, -1):
+                    value, row = values[last], rows[last]
+                    values[last], rows[last] = values[0], rows[0]
+                    _replace_top(values, rows, last, value, row)
+        return self.values, self.rows
+
+
+cdef _column_sums(
+    Term term,
+    const double[:, ::1] queries,
+    const double[:, ::1] X,
+    const Py_ssize_t[:, ::1] rows,
+    const double[::1] weights,
+):
+    """Sum a term over the columns, for query i and each of rows[i]. One line may serve all."""
+    result = np.empty((queries.shape[0], rows.shape[1]))
+    cdef double[:, ::1] out = result, panel = np.zeros((X.shape[1], PANEL_ROWS))
+    cdef double[PANEL_ROWS] sums
+    cdef const double* members[PANEL_ROWS]
+    cdef Py_ssize_t piece, first, count, query, i, j
+    with nogil:
+        for piece in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
+            first = piece * PANEL_ROWS
+            count = min(PANEL_ROWS, rows.shape[1] - first)
+            for query in range(queries.shape[0]):
+                if query < rows.shape[0]:
+                    for i in range(count):
+                        members[i] = &X[rows[query, first + i], 0]
+                    for j in range(X.shape[1]):
+                        for i in range(count):
+                            panel[j, i] = members[i][j]
+                search.column_sums(
+                    term, &queries[query, 0], &panel[0, 0], &weights[0], X.shape[1], sums
+                )
+                for i in range(count):
+                    out[query, first + i] = sums[i]
+    return result
+
+
+def products(queries, X, rows):
+    """x·z for query i and each of rows[i]. One line of rows may serve all the queries."""
+    return _column_sums(PRODUCT, queries, X, rows, np.ones(X.shape[1]))
+
+
+def known_squares(queries, X, rows):
+    """Likewise Σ (x_j − z_j)², over the columns in which neither is NaN."""
+    return _column_sums(KNOWN_SQUARE, queries, X, rows, np.ones(X.shape[1]))
+
+
+def squared_norms(const double[:, ::1] X):
+    """x·x for each row, summed in the same order as `products`."""
+    result = np.zeros(X.shape[0])
+    cdef double[::1] out = result
+    cdef double total
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(X.shape[0]):
+            total = 0
+            for j in range(X.shape[1]):
+                total += X[i, j] * X[i, j]
+            out[i] = total
+    return result
+
+
+cdef inline double _root(double total, double p) noexcept nogil:
+    return sqrt(total) if p == 2 else total if p == 1 else pow(total, 1 / p)
+
+
+cdef inline double _sum_of_powers(
+    const double* gaps, const double* weights, Py_ssize_t n, double p, double unit
+) noexcept nogil:
+    cdef double gap, total = 0
+    cdef Py_ssize_t j
+    for j in range(n):
+        gap = gaps[j] / unit
+        total += weights[j] * (gap * gap if p == 2 else gap if p == 1 else pow(gap, p))
+    return total
+
+
+cdef double _norm(const double* gaps, const double* weights, Py_ssize_t n, double p) noexcept nogil:
+    """The Minkowski norm of some gaps, which are ≥ 0 and of any magnitude."""
+    cdef double total, largest = 0
+    cdef Py_ssize_t j
+    if p != INFINITY:
+        total = _sum_of_powers(gaps, weights, n, p, 1)
+        if SMALLEST_SUM < total < LARGEST_SUM or isnan(total):
+            return _root(total, p)
+    for j in range(n):
+        largest = max(largest, gaps[j])
+    if p == INFINITY or largest == 0 or largest == INFINITY:
+        return largest
+    return largest * _root(_sum_of_powers(gaps, weights, n, p, largest), p)
+
+
+def minkowski(
+    const double[:, ::1] queries,
+    const double[:, ::1] X,
+    const Py_ssize_t[:, ::1] rows,
+    const double[::1] weights,
+    double p,
+):
+    """(Σ w_j |x_j − z_j|^p)^(1/p) for query i and each of rows[i]. One line may serve all."""
+    if p == 1 or p == INFINITY:
+        return _column_sums(MAGNITUDE if p == 1 else LARGEST, queries, X, rows, weights)
+    if p == 2:
+        result = _column_sums(SQUARE, queries, X, rows, weights)
+    else:
+        result = np.zeros((queries.shape[0], rows.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef double[::1] gaps = np.empty(X.shape[1])
+    cdef Py_ssize_t query, i, j, row
+    with nogil:
+        for query in range(out.shape[0]):
+            for i in range(out.shape[1]):
+                if SMALLEST_SUM < out[query, i] < LARGEST_SUM:
+                    out[query, i] = sqrt(out[query, i])
+                    continue
+                # An extreme sum of squares, or another power.
+                row = rows[min(query, rows.shape[0] - 1), i]
+                for j in range(X.shape[1]):
+                    gaps[j] = fabs(X[row, j] - queries[query, j])
+                out[query, i] = _norm(&gaps[0], &weights[0], X.shape[1], p)
+    return result
+
+
+@cython.final
+cdef class SparseRows:
+    """A CSR matrix of float64 whose columns are sorted in each row."""
+
+    cdef const double[::1] values
+    cdef const Py_ssize_t[::1] columns, starts
+    cdef readonly Py_ssize_t longest
+
+    def __init__(self, X):
+        self.values = np.ascontiguousarray(X.data)
+        self.columns = np.ascontiguousarray(X.indices, dtype=np.intp)
+        self.starts = np.ascontiguousarray(X.indptr, dtype=np.intp)
+        self.longest = np.diff(X.indptr).max(initial=0)
+
+
+cdef inline Py_ssize_t _list_gaps(
+    SparseRows A, Py_ssize_t a_row, SparseRows B, Py_ssize_t b_row, double* gaps
+) noexcept nogil:
+    """Merge two rows, write |a_j − b_j| for each column that either has, and return how many."""
+    cdef Py_ssize_t a = A.starts[a_row], a_end = A.starts[a_row + 1]
+    cdef Py_ssize_t b = B.starts[b_row], b_end = B.starts[b_row + 1], count = 0, j
+    cdef bint from_a, from_b
+    while a < a_end and b < b_end:
+        from_a, from_b = A.columns[a] <= B.columns[b], B.columns[b] <= A.columns[a]
+        gaps[count] = fabs(A.values[a] * from_a - B.values[b] * from_b)
+        a, b, count = a + from_a, b + from_b, count + 1
+    for j in range(a, a_end):
+        gaps[count], count = fabs(A.values[j]), count + 1
+    for j in range(b, b_end):
+        gaps[count], count = fabs(B.values[j]), count + 1
+    return count
+
+
+def sparse_minkowski(SparseRows queries, SparseRows X, const Py_ssize_t[:, ::1] rows, double p):
+    """`minkowski` for sparse rows, without weights."""
+    result = np.empty((queries.starts.shape[0] - 1, rows.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
+    cdef Py_ssize_t query, i, count
+    with nogil:
+        for query in range(out.shape[0]):
+            for i in range(out.shape[1]):
+                count = _list_gaps(
+                    queries, query, X, rows[min(query, rows.shape[0] - 1), i], &gaps[0]
+                )
+                out[query, i] = _norm(&gaps[0], &ones[0], count, p)
+    return result

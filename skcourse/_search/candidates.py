@@ -1,0 +1,116 @@
+"""Two quick ways to find likely neighbours, each with a lower bound on the distances left out."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from skcourse._core.threads import checkpoint, parallel_map, slices
+from skcourse._core.types import Floats, Indices
+from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps
+from skcourse._search.index import STEPS_BETWEEN_CHECKS
+
+# Maps rows to points of about unit size, whose squares float32 can hold.
+Embedding: TypeAlias = Callable[[Floats], Floats]
+
+_PACKED_ENTRIES = 2**15
+_ENTRIES_WORTH_THREADS = 2**19
+_PRODUCTS_IN_A_STEP = 16
+_UNDERFLOW = 1e-30
+
+
+class TreeCandidates:
+    """A k-d tree, for few columns. One pair of points costs it `steps` steps."""
+
+    def __init__(self, X: Floats, embed: Embedding, p: float, leaf_size: int, steps: int) -> None:
+        self._tree = cKDTree(embed(X), leaf_size, compact_nodes=False, balanced_tree=False)
+        self._p, self.batch = p, 2048 if X.shape[1] < 8 or len(X) < 4096 else 256
+        self.most = min(max(len(X) // 64, 32), len(X) - 1)
+        # SciPy cannot be interrupted, and at worst a query visits every row.
+        self._queries_at_once = max(2 * STEPS_BETWEEN_CHECKS // (len(X) * steps), 1)
+
+    def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
+        rows, bounds = np.empty((len(points), count), np.intp), np.empty(len(points))
+        for part in slices(len(points), self._queries_at_once):
+            checkpoint()
+            distances, rows[part] = self._tree.query(points[part], count, p=self._p)
+            bounds[part] = distances[:, -1]
+        return rows, bounds
+
+
+class ProductCandidates:
+    """Float32 products, for the Euclidean distance on many columns.
+
+    ‖q − x‖² = ‖q‖² + ‖x‖² − 2q·x, and the last two terms are one inner product of length d + 1.
+    In float32 it errs by less than γ(‖q‖² + ‖x‖²), where γ ≈ (d + 6) · 2⁻²³ covers the rounding of
+    the inputs and of the sum. With both squares shrunk by 1 − γ, it is a sure lower bound.
+
+    The rows are stored in panels of `TILE_ROWS`, column by column, as the native tile reads them.
+    """
+
+    def __init__(self, X: Floats, embed: Embedding) -> None:
+        n_rows, width = X.shape
+        self._shrink = 1 - 2 * math.expm1((width + 6) * 2.0**-24)
+        order = _scattered(-(-n_rows // TILE_ROWS))
+        self._first_rows, place = order * TILE_ROWS, np.argsort(order)
+        self._panels = np.empty((len(order), width + 1, TILE_ROWS), dtype=np.float32)
+
+        def pack(part: slice) -> None:
+            points = embed(X[part.start * TILE_ROWS : part.stop * TILE_ROWS])
+            lines = _padded(points, TILE_ROWS, np.inf)  # so that padding is never a candidate
+            lines[: len(points), -1] = self._shrunk_squares(points)
+            self._panels[place[part]] = _in_panels(lines, TILE_ROWS)
+
+        parts = slices(len(order), max(_PACKED_ENTRIES // (width * TILE_ROWS), 1))
+        if X.size < _ENTRIES_WORTH_THREADS:
+            for part in parts:
+                pack(part)
+        else:
+            parallel_map(pack, parts)
+        products = STEPS_BETWEEN_CHECKS * _PRODUCTS_IN_A_STEP
+        self.batch = min(max(2**26 // X.size, 256), 2048) // TILE_QUERIES * TILE_QUERIES
+        self._panels_at_once = max(products // (self.batch * self._panels[0].size), 1)
+        self.most = n_rows // 8
+
+    def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
+        lines = _padded(-2 * points, TILE_QUERIES, 1.0)
+        queries, heaps = _aligned(_in_panels(lines, TILE_QUERIES)), Heaps(len(points), count)
+        for part in slices(len(self._panels), self._panels_at_once):
+            checkpoint()
+            heaps.push_products(queries, self._panels[part], self._first_rows[part])
+        squares = heaps.values[:, 0] + self._shrunk_squares(points)
+        return heaps.rows, np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
+
+    def _shrunk_squares(self, points: Floats) -> Floats:
+        return self._shrink * np.einsum("ij,ij->i", points, points)
+
+
+def nearby_together(points: Floats) -> Indices:
+    """An order in which each query finds the previous one's part of a tree still in the cache."""
+    return cKDTree(points, 32, compact_nodes=False, balanced_tree=False).indices
+
+
+def _scattered(count: int) -> Indices:
+    """An order that samples evenly. In sorted data, each row would beat all those before it."""
+    return np.argsort(np.arange(count) * ((5**0.5 - 1) / 2) % 1.0)
+
+
+def _padded(points: Floats, multiple: int, last: float) -> Any:
+    """`points` in float32, with zeros up to a multiple of rows, and one more column of `last`."""
+    lines = np.zeros((len(points) + -len(points) % multiple, points.shape[1] + 1), np.float32)
+    lines[: len(points), :-1], lines[:, -1] = points, last
+    return lines
+
+
+def _in_panels(lines: Any, height: int) -> Any:
+    return lines.reshape(-1, height, lines.shape[1]).transpose(0, 2, 1)
+
+
+def _aligned(array: Any) -> Any:
+    """A copy that starts on a cache line, so that no vector straddles two."""
+    room = np.empty(array.size + 16, dtype=np.float32)
+    copy = room[-room.ctypes.data % 64 // 4 :][: array.size].reshape(array.shape)
+    copy[:] = array
+    return copy
