@@ -29,8 +29,8 @@ class Column:
 
     def take(self, rows: Any) -> "Column":
         """These rows alone, without the values that only the others hold."""
-        used, codes = _factorize_integers(self.codes[rows])
-        return Column([self.values[code] for code in used], codes, self.is_declared)
+        used, codes = factorize_integers(self.codes[rows])
+        return Column([self.values[code] for code in used.tolist()], codes, self.is_declared)
 
     def first_row(self, position: int) -> int:
         return int(np.argmax(self.codes == position))
@@ -194,21 +194,24 @@ def _factorize_array(cells: NDArray[Any]) -> tuple[list[Any], Codes]:
     if cells.min().item() > -(2**53) and cells.max().item() < 2**53:
         whole = cells.astype(np.int64)
         if cells.dtype.kind != "f" or np.array_equal(whole, cells):
-            return _factorize_integers(whole)
+            values, codes = factorize_integers(whole)
+            return values.tolist(), codes
     values, codes = np.unique(cells, return_inverse=True)
     return values.tolist(), codes
 
 
-def _factorize_integers(cells: Codes) -> tuple[list[int], Codes]:
-    """Counting beats sorting where the values lie close together, as categories do."""
+def factorize_integers(cells: Codes) -> tuple[Codes, Codes]:
+    """The distinct values in order, and each cell's position among them.
+
+    Counting beats sorting where the values lie close together, as categories do.
+    """
     lowest, highest = int(cells.min()), int(cells.max())
     if highest - lowest > max(len(cells), 256):
-        values, codes = np.unique(cells, return_inverse=True)
-        return values.tolist(), codes
+        return np.unique(cells, return_inverse=True)
     offsets = np.subtract(cells, lowest, dtype=np.intp)
     occurs = np.bincount(offsets) > 0
     ranks = (np.cumsum(occurs) - 1).astype(code_type(int(occurs.sum())))
-    return (np.flatnonzero(occurs) + lowest).tolist(), ranks.take(offsets)
+    return np.flatnonzero(occurs) + lowest, ranks.take(offsets)
 
 
 def _factorize_objects(cells: list[Any]) -> tuple[list[Any], Codes]:

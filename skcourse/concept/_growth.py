@@ -7,19 +7,28 @@ A node with rows S tests the column A with the largest
 or the largest ratio of that to the split information, −Σ_v |S_v|/|S| · log₂(|S_v|/|S|).
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skcourse._core.compile import compiled
 from skcourse._core.progress import Report
+from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Indices, Mask
 from skcourse.concept._base import check_count_table
-from skcourse.concept._columns import Codes
+from skcourse.concept._columns import Codes, factorize_integers
 from skcourse.concept._tree import LEAF, ROUNDING, Tree, entropy
 
-_TINY = 1e-300  # keeps the logarithm of a share finite where weights differ vastly
+_TINY = 1e-300  # keeps the logarithm of an empty share finite
+
+# The cells of a table for each entry that is counted into it. Up to the first number it is cheapest
+# to take them all, up to the second to look for the filled ones, and beyond that to sort.
+_CELLS_AN_ENTRY = 3
+_CELLS_WORTH_A_SORT = 24
+_BLOCK_ENTRIES = 2**14  # of X; so many are counted at once, and stay in cache
+
+_Shape = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Options:
 
 @dataclass(frozen=True)
 class _Rows:
-    """The training rows that are still on their way down, grouped by their node in this level."""
+    """The training rows that are still on their way down, each with its node in this level."""
 
     index: Indices
     node: Indices
@@ -66,8 +75,9 @@ def grow(
         is_open = _may_split(counts, len(levels), options)
         if is_open.any():
             kept = np.flatnonzero(is_open[rows.node])
-            rows = rows.take(kept, rows.node[kept])
+            rows = rows.take(kept, (np.cumsum(is_open) - 1)[rows.node[kept]])
             feature[is_open], gain[is_open] = _choose(codes, sizes, rows, counts[is_open], options)
+            rows = replace(rows, node=np.flatnonzero(is_open)[rows.node])
         levels.append((parent, value, np.full(n_level, len(levels)), feature, gain, counts))
         rows, parent, value = _descend(codes, max(sizes), rows, feature)
         parent, n_nodes = parent + n_nodes, n_nodes + n_level
@@ -85,12 +95,7 @@ def _choose(
     codes: Codes, sizes: Sequence[int], rows: _Rows, counts: Floats, options: Options
 ) -> tuple[Indices, Floats]:
     """The column that each node tests, and its gain. A tie goes to the first column."""
-    starts = np.flatnonzero(np.diff(rows.node, prepend=-1, append=-1))
-    remainder, split_information = np.empty((2, len(sizes), len(counts)))
-    for j, size in enumerate(sizes):
-        values = codes[:, j].take(rows.index).astype(np.int32)
-        table = np.zeros((size, counts.shape[1]))
-        _measure(values, rows.label, rows.weight, starts, table, remainder[j], split_information[j])
+    remainder, split_information = _split_entropies(codes, sizes, rows, counts)
     divides = split_information > 0
     gains = np.where(divides, np.maximum(entropy(counts) - remainder, 0.0), 0.0)
     eligible = divides & (gains >= options.min_gain - ROUNDING)
@@ -106,6 +111,68 @@ def _choose(
     return np.where(splits, best, LEAF), np.where(splits, gains[best, np.arange(len(best))], 0.0)
 
 
+def _split_entropies(
+    codes: Codes, sizes: Sequence[int], rows: _Rows, counts: Floats
+) -> tuple[Floats, Floats]:
+    """For each column and node, the entropy left after that split, and that of the split itself.
+
+    The first is H(class | value) = H(class, value) − H(value), and the second is H(value).
+    """
+    n_nodes, n_classes = counts.shape
+    share, cell = rows.weight / counts.sum(axis=1)[rows.node], rows.label * n_nodes + rows.node
+    joint, split = np.empty((2, len(sizes), n_nodes))
+    for columns in slices(len(sizes), _BLOCK_ENTRIES // len(share) + 1):
+        checkpoint()
+        values = codes.T[columns].take(rows.index, axis=1)
+        shape = len(values), max(sizes[columns]), n_classes, n_nodes
+        # Each entry's place in a table of columns × values × classes × nodes.
+        places = np.multiply(values, counts.size, dtype=np.intp)
+        places += cell
+        places[1:] += np.arange(1, len(values))[:, None] * math.prod(shape[1:])
+        is_full = math.prod(shape) <= _CELLS_AN_ENTRY * values.size
+        measure = _from_full_table if is_full else _from_filled_cells
+        shares = np.broadcast_to(share, places.shape).ravel()
+        joint[columns], split[columns] = measure(places.ravel(), shares, shape)
+    return joint - split, split
+
+
+def _from_full_table(places: Indices, shares: Floats, shape: _Shape) -> tuple[Floats, Floats]:
+    """H(class, value) and H(value) for each column and node."""
+    table = np.bincount(places, shares, math.prod(shape)).reshape(shape)
+    branches = table.sum(axis=2)
+    divides = np.count_nonzero(branches, axis=1) > 1
+    return _information(table).sum(axis=(1, 2)), _information(branches).sum(axis=1) * divides
+
+
+def _from_filled_cells(places: Indices, shares: Floats, shape: _Shape) -> tuple[Floats, Floats]:
+    """The same, where small nodes and many values would leave most of the table empty."""
+    n_columns, size, n_classes, n_nodes = shape
+    places, shares = _totals(places, shares, math.prod(shape))
+    column_value, node = places // (n_classes * n_nodes), places % n_nodes
+    joint = np.bincount(column_value // size * n_nodes + node, _information(shares))
+    places, shares = _totals(column_value * n_nodes + node, shares, n_columns * size * n_nodes)
+    tests = places // (size * n_nodes) * n_nodes + places % n_nodes
+    split = np.bincount(tests, _information(shares)) * (np.bincount(tests) > 1)
+    return joint.reshape(n_columns, n_nodes), split.reshape(n_columns, n_nodes)
+
+
+def _totals(places: Indices, shares: Floats, n_places: int) -> tuple[Indices, Floats]:
+    """The places that occur, and the sum of the shares in each."""
+    if n_places > _CELLS_WORTH_A_SORT * len(places):
+        filled, positions = np.unique(places, return_inverse=True)
+        return filled, np.bincount(positions, shares)
+    totals = np.bincount(places, shares + _TINY)
+    filled = np.flatnonzero(totals > 0)
+    return filled, totals[filled]
+
+
+def _information(shares: Floats) -> Floats:
+    """−p log₂ p. Rounding may have left p a little above 1."""
+    bits = np.log2(np.clip(shares, _TINY, 1.0))
+    bits *= -shares
+    return bits
+
+
 def _descend(
     codes: Codes, radix: int, rows: _Rows, feature: Indices
 ) -> tuple[_Rows, Indices, Indices]:
@@ -113,49 +180,6 @@ def _descend(
     moving = np.flatnonzero(feature[rows.node] != LEAF)
     nodes = rows.node[moving]
     branches = nodes * radix + codes[rows.index[moving], feature[nodes]]
-    order = np.argsort(branches, kind="stable")
-    is_first = np.diff(branches[order], prepend=-1) > 0
-    parent, value = np.divmod(branches[order[is_first]], radix)
-    return rows.take(moving[order], np.cumsum(is_first) - 1), parent, value
-
-
-@compiled()
-def _measure(
-    values: Codes,
-    labels: Indices,
-    weight: Floats,
-    starts: Indices,
-    table: Floats,
-    remainder: Floats,
-    split_information: Floats,
-) -> None:
-    """For each node, the entropy left after a split on this column, and that of the split itself.
-
-    `table` is a zeroed scratch array of values by classes. Only the values met in a node are read
-    and cleared, so small nodes stay cheap in a column with many values.
-    """
-    branch_weight = np.zeros(len(table))
-    met = np.empty(len(table), np.intp)
-    for node in range(len(starts) - 1):
-        n_met, total = 0, 0.0
-        for i in range(starts[node], starts[node + 1]):
-            value = values[i]
-            if branch_weight[value] == 0.0:
-                met[n_met] = value
-                n_met += 1
-            branch_weight[value] += weight[i]
-            table[value, labels[i]] += weight[i]
-            total += weight[i]
-        left, split = 0.0, 0.0
-        for position in range(n_met):
-            value = met[position]
-            branch = branch_weight[value]
-            for label in range(table.shape[1]):
-                count = table[value, label]
-                if n_met > 1 and 0.0 < count < branch:
-                    left -= count / total * np.log2(max(count / branch, _TINY))
-                table[value, label] = 0.0
-            if n_met > 1:
-                split -= branch / total * np.log2(max(branch / total, _TINY))
-            branch_weight[value] = 0.0
-        remainder[node], split_information[node] = left, split
+    taken, children = factorize_integers(branches) if len(moving) else (branches, branches)
+    parent, value = np.divmod(taken, radix)
+    return rows.take(moving, children.astype(np.intp)), parent, value

@@ -95,6 +95,15 @@ def test_the_tree_is_that_of_the_plain_recursion():
     assert any(criteria_differ)
 
 
+@pytest.mark.parametrize("n_values", [8, 40, 150])
+def test_so_is_the_tree_on_columns_with_many_values(n_values):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, [n_values, 2, n_values, 3], (300, 4)), rng.integers(0, 6, 300)
+    for criterion in ("information_gain", "gain_ratio"):
+        tree = ID3Classifier(criterion=criterion).fit(X, y)
+        assert nested(tree.root_) == plain_id3(X, y, use_ratio=criterion == "gain_ratio")
+
+
 @pytest.mark.parametrize(("problem", "published"), [(1, 83.2), (2, 69.1), (3, 95.6)])
 def test_monk_scores_are_near_the_published_ones(problem, published, data_file):
     train, test = (read_monks(data_file(f"monks/monks-{problem}.{x}")) for x in ("train", "test"))
