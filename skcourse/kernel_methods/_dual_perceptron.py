@@ -10,12 +10,12 @@ from itertools import islice
 
 import numpy as np
 
-from skcourse._core.compile import compiled
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.progress import Report
 from skcourse._core.rows import take_rows
 from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Indices
+from skcourse._native.linear import dual_perceptron_epoch
 from skcourse.kernel_methods._base import expand
 from skcourse.kernels import Kernel
 from skcourse.kernels._base import Prepared, require_finite
@@ -65,7 +65,7 @@ class DualPerceptron:
             checkpoint()
             if self.gram is not None:
                 state = self.signs, self.scores, self.coef, self.mistakes
-                _sweep(self.gram, self.bias_input, order[part], steps[part], *state)
+                dual_perceptron_epoch(self.gram, self.bias_input, order[part], steps[part], *state)
             elif self._errs(order[part]):
                 self._sweep_block(order[part], steps[part])
 
@@ -75,8 +75,8 @@ class DualPerceptron:
         block = take_rows(self.rows, members)
         signs, scores = self.signs.take(members, axis=1), self.scores.take(members, axis=1)
         change, mistakes = np.zeros(signs.shape), np.zeros(signs.shape, np.intp)
-        gram = plain(self.kernel.gram(block, block))
-        _sweep(gram, self.bias_input, order, steps, signs, scores, change, mistakes)
+        gram = as_float64(self.kernel.gram(block, block))
+        dual_perceptron_epoch(gram, self.bias_input, order, steps, signs, scores, change, mistakes)
         self.coef[:, members] += change
         self.mistakes[:, members] += mistakes
         moved = np.flatnonzero(mistakes.any(axis=0))
@@ -85,26 +85,4 @@ class DualPerceptron:
     def _sums(self, support: Indices, coef: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             sums = expand(self.kernel, self.rows, take_rows(self.rows, support), coef.T)
-        return plain(require_finite(sums + self.bias_input * coef.sum(axis=1)).T)
-
-
-@compiled()
-def _sweep(
-    gram: Floats,
-    bias_input: float,
-    order: Indices,
-    steps: Floats,
-    signs: Floats,
-    scores: Floats,
-    coef: Floats,
-    mistakes: Indices,
-) -> None:
-    for output in range(len(signs)):
-        sign, score = signs[output], scores[output]
-        for visit, row in enumerate(order):
-            if sign[row] * score[row] <= 0:
-                step = sign[row] * steps[visit]
-                coef[output, row] += step
-                mistakes[output, row] += 1
-                for other in range(len(score)):
-                    score[other] += step * (gram[row, other] + bias_input)
+        return as_float64(require_finite(sums + self.bias_input * coef.sum(axis=1)).T)

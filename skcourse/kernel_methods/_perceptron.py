@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.progress import progress_bar
 from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.targets import weighted_classes
@@ -165,7 +165,7 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
         rows, places = np.unique(visits.rows, return_inverse=True)
         kernel = self._settle_kernel(X, labels.weight)
         prepared = prepare_rows(kernel, X, rows)
-        learner = self._learner(kernel, prepared, plain(signs[rows].T))
+        learner = self._learner(kernel, prepared, as_float64(signs[rows].T))
         with progress_bar(self.verbose, type(self).__name__) as (report,):
             epochs = Visits(places, visits.steps, visits.seed).epochs()
             self.mistake_curve_ = learner.learn(epochs, self.max_iter, report)
@@ -193,7 +193,7 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
         megabytes = min(self.cache_size, _CHEAP_MEGABYTES) if kernel.is_cheap else self.cache_size
         gram = None
         if 8 * count_rows(rows) ** 2 <= megabytes * 2**20:
-            gram = plain(require_finite(kernel.gram(rows, rows)))
+            gram = as_float64(require_finite(kernel.gram(rows, rows)))
             kernel, rows = StoredKernel(), StoredKernel().prepare(gram)
         return DualPerceptron(kernel, rows, signs, float(self.fit_intercept), gram)
 

@@ -14,10 +14,13 @@ from skcourse._core.estimator import Component
 from skcourse._core.inputs import check_vectors
 from skcourse._core.rows import dense_if_cheaper
 from skcourse._core.targets import check_sample_weight, check_targets, weighted_classes
-from skcourse._core.threads import parallel_map, slices, thread_budget
+from skcourse._core.threads import blas_budget, thread_budget
 from skcourse._core.types import Floats, Indices, Matrix
 
-_STRIPE_ENTRIES = 2**20
+# For the online learners: the entries of X that they read between two chances to hear Ctrl-C, and
+# the fewest for which an epoch is worth handing to another thread.
+ENTRIES_A_CALL = 2**25
+ENTRIES_FOR_A_THREAD = 2**17
 
 
 @dataclass(frozen=True)
@@ -69,14 +72,9 @@ class LinearModel(Component):
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = check_vectors(X, self, reset=False)
-        height = max(_STRIPE_ENTRIES * X.shape[0] // max(X.size, 1), 1)
-
-        def work(rows: slice) -> Floats:
-            stripe = X if height >= X.shape[0] else X[rows]
-            return stripe @ self.coef_.T + self.intercept_
-
-        with thread_budget(self.n_jobs), np.errstate(over="ignore", invalid="ignore"):
-            outputs = np.concatenate(parallel_map(work, slices(X.shape[0], height)))
+        work = X.size * np.size(self.intercept_)
+        with thread_budget(self.n_jobs), blas_budget(work), np.errstate(all="ignore"):
+            outputs = X @ self.coef_.T + self.intercept_
         if not np.isfinite(outputs).all():
             raise ValueError("X has values so large that the predictions overflow. Scale it down.")
         return outputs

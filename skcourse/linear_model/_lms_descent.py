@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skcourse._core.progress import Report
+from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats
 from skcourse._descent.divergence import check_outcome, check_runaway
 from skcourse._descent.schedules import Schedule
@@ -59,6 +60,7 @@ class Descent:
         for done in range(1, stopping.max_iter + 1):
             now = self._advance(now)
             check_runaway(now.loss, reference, advice)
+            checkpoint()
             report(done / stopping.max_iter)
             if reason := self._success(now, stopping) or self._stall(now, stopping):
                 break
@@ -66,10 +68,10 @@ class Descent:
         return reason or "max_iter"
 
     def _advance(self, now: Evaluation) -> Evaluation:
-        self.epoch.run(self.weights, self.velocity, now.gradient, self.rate * self._factor())
-        self.n_epochs, self.n_rows = self.n_epochs + 1, self.n_rows + self.loss.data.n_rows
         with np.errstate(over="ignore", invalid="ignore"):
+            self.epoch.run(self.weights, self.velocity, now.gradient, self.rate * self._factor())
             now = self.loss.at(self.weights)
+        self.n_epochs, self.n_rows = self.n_epochs + 1, self.n_rows + self.loss.data.n_rows
         self.losses.append(now.loss)
         self.errors.append(now.error)
         self.steepness = now.steepness

@@ -7,10 +7,9 @@ import numpy as np
 from skcourse._core.threads import checkpoint, parallel_map, slices
 from skcourse._core.types import Floats
 from skcourse._core.visits import Visits
-from skcourse._descent.updates import momentum_step
+from skcourse._native.linear import Table, WidrowHoff
+from skcourse.linear_model._base import ENTRIES_A_CALL, ENTRIES_FOR_A_THREAD
 from skcourse.linear_model._lms_loss import Loss
-from skcourse.linear_model._lms_sweep import Inputs, Rule, sweep
-from skcourse.linear_model._rows import flat_rows, repays_threads, visits_a_call
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,17 @@ class FullBatch:
         return 1 / self._loss.largest_curvature
 
     def run(self, weights: Floats, velocity: Floats, gradient: Floats, rate: float) -> None:
-        share, nesterov = self._momentum.share, self._momentum.nesterov
+        """v ← μv − ηg, then w ← w + v.
+
+        Nesterov's rule takes the gradient at w + μv. Here `weights` holds that look-ahead point
+        itself, which moves by μv − ηg.
+        """
+        share, push = self._momentum.share, rate * gradient
         if share is None:
             share = self._restarted_share(velocity, gradient)
-        momentum_step(weights.ravel(), gradient.ravel(), velocity.ravel(), rate, share, nesterov)
+        velocity *= share
+        velocity -= push
+        weights += share * velocity - push if self._momentum.nesterov else velocity
 
     def _restarted_share(self, velocity: Floats, gradient: Floats) -> float:
         """Nesterov's k / (k + 3), with the restarts of O'Donoghue and Candès (2015)."""
@@ -52,15 +58,19 @@ class Minibatches:
         self, loss: Loss, momentum: Momentum, visits: Visits, batch_size: int, guarded: bool
     ) -> None:
         data, coordinates = loss.data, loss.coordinates
-        self._loss, self._guarded = loss, guarded
+        self._loss = loss
         self._share, self._nesterov = momentum.share or 0.0, momentum.nesterov
         self._epochs, self._n_visits = visits.epochs(), len(visits.rows)
         self._mean_step = visits.steps.mean()
         self._size = min(batch_size, self._n_visits)
-        self._targets = np.ascontiguousarray((data.Y - coordinates.level).T)
-        ridge = loss.ridge * coordinates.gain**2 if loss.ridge else np.empty(0)
-        layout = (coordinates.centre, coordinates.gain, float(data.fit_intercept), ridge)
-        self._inputs = Inputs(*(flat_rows(data.X) + layout))
+        self._is_online = self._size == 1 and not self._share
+        entries = data.X.size // data.n_rows + 1  # that a batch reads, for each of its rows
+        entries = self._size * entries + (0 if self._is_online else data.n_columns)
+        self._parts = slices(self._n_visits, self._size * (ENTRIES_A_CALL // entries + 1))
+        table, ridge = Table(data.X), np.append(loss.ridge * coordinates.gain**2, 0.0)
+        shared = (coordinates.centre, coordinates.gain, ridge, float(data.fit_intercept), guarded)
+        targets = np.ascontiguousarray((data.Y - coordinates.level).T)
+        self._rules = [WidrowHoff(table, own, *shared) for own in targets]
 
     def safe_rate(self) -> float:
         """Half the inverse curvature of a typical batch: between a row's and the whole set's."""
@@ -72,19 +82,19 @@ class Minibatches:
 
     def run(self, weights: Floats, velocity: Floats, gradient: Floats, rate: float) -> None:
         order, steps = next(self._epochs)
-        steps, X = steps / self._mean_step, self._loss.data.X
-        is_plain = self._size == 1 and not self._share
-        work = X.size / X.shape[0] + (0 if is_plain else X.shape[1] / self._size)
-        parts = slices(len(order), self._size * (visits_a_call(work) // self._size + 1))
-        rule = Rule(self._size, float(rate), self._share, self._nesterov, self._guarded)
+        steps = steps if self._mean_step == 1 else steps / self._mean_step
+        settings = (rate, self._size, self._share, self._nesterov)
 
         def train(output: int) -> None:
-            for part in parts:
+            rule, own = self._rules[output], weights[output]
+            for part in self._parts:
                 checkpoint()
-                rows = (self._inputs, self._targets[output], order[part], steps[part])
-                sweep(*rows, weights[output], velocity[output], rule)
+                if self._is_online:
+                    rule.online(order[part], steps[part], own, rate)
+                else:
+                    rule.in_batches(order[part], steps[part], own, velocity[output], *settings)
 
-        if repays_threads(X):
+        if self._loss.data.X.size >= ENTRIES_FOR_A_THREAD:
             parallel_map(train, range(len(weights)))
         else:
             for output in range(len(weights)):

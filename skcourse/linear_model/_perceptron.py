@@ -12,9 +12,9 @@ from skcourse._core.estimator import fitting, public
 from skcourse._core.progress import progress_bar
 from skcourse._core.threads import parallel_map
 from skcourse._core.visits import plan_visits
-from skcourse.linear_model._base import LinearClassifier, Training
+from skcourse._native.linear import Table
+from skcourse.linear_model._base import ENTRIES_FOR_A_THREAD, LinearClassifier, Training
 from skcourse.linear_model._perceptron_rule import VARIANTS, Learned, Output, learn
-from skcourse.linear_model._rows import flat_rows, repays_threads
 
 
 @public
@@ -34,7 +34,8 @@ class PerceptronClassifier(LinearClassifier):
     variant : {"last", "pocket", "averaged"}, default="last"
         Which weights to keep; all three make the same updates. "pocket" tests, after each epoch,
         the current weights and those with the longest run of right answers, and keeps the ones
-        with the least training error so far. "averaged" is the mean over all visits to a row.
+        with the least training error so far. "averaged" is the mean over all visits to a row,
+        and its epochs go on until that mean makes no mistake either.
         Prefer either to "last" where the classes overlap.
     eta0 : float, default=1.0
         η. From a start at zero it only scales the weights, and changes no prediction.
@@ -66,7 +67,7 @@ class PerceptronClassifier(LinearClassifier):
     mistake_curve_ : ndarray of shape (n_iter_, 1) or (n_iter_, n_classes)
         The mistakes of each epoch and output.
     converged_ : bool
-        Whether every output had an epoch without a mistake.
+        Whether every output came to weights that make no mistake.
     n_iter_ : int
         The epochs of the slowest output, with that last one.
     n_features_in_, feature_names_in_
@@ -140,33 +141,41 @@ class PerceptronClassifier(LinearClassifier):
         for output, result in enumerate(results):
             self.mistake_curve_[: len(result.mistakes), output] = result.mistakes
         self.n_mistakes_ = int(self.mistake_curve_.sum())
-        self.converged_ = not self.mistake_curve_[-1].any()
+        self.converged_ = all(result.converged for result in results)
         if not self.converged_:
             self._warn()
         return self
 
     def _learn(self, rows: Training) -> list[Learned]:
         rng = check_random_state(self.random_state) if self.shuffle else None
-        visits, flat = plan_visits(rows.X, rows.Y, rows.weight, rng), flat_rows(rows.X)
+        visits, table = plan_visits(rows.X, rows.Y, rows.weight, rng), Table(rows.X)
         outputs = range(rows.Y.shape[1])
         with progress_bar(self.verbose, type(self).__name__, len(outputs)) as reports:
 
             def work(k: int) -> Learned:
                 signs, bias_input = rows.Y[:, k].copy(), float(self.fit_intercept)
-                output = Output(rows.X, flat, signs, rows.weight, bias_input)
+                output = Output(rows.X, table, signs, rows.weight, bias_input)
                 return learn(output, visits.epochs(), self.variant, self.max_iter, reports[k])
 
-            return parallel_map(work, outputs) if repays_threads(rows.X) else [*map(work, outputs)]
+            is_large = rows.X.size >= ENTRIES_FOR_A_THREAD
+            return parallel_map(work, outputs) if is_large else [*map(work, outputs)]
 
     def _warn(self) -> None:
+        message = (
+            f"The perceptron separates the classes, but after {self.n_iter_} epochs the mean of "
+            'its weights does not yet. Raise max_iter, or use variant="last".'
+        )
+        if self.mistake_curve_[-1].any():
+            message = self._mistakes_left()
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def _mistakes_left(self) -> str:
         last = self.mistake_curve_[-1]
         which = f" for {self.classes_[last > 0].tolist()} against the rest" if len(last) > 1 else ""
         remedy = "Centre and scale X, or raise max_iter."
         if self.variant == "last":
             remedy += ' If the classes overlap, use variant="pocket" or "averaged".'
-        warnings.warn(
+        return (
             f"The perceptron still made {last.sum()} mistakes{which} in epoch {self.n_iter_}, so "
-            f"the classes may not be linearly separable. {remedy}",
-            ConvergenceWarning,
-            stacklevel=4,
+            f"the classes may not be linearly separable. {remedy}"
         )

@@ -73,6 +73,18 @@ def test_learns_nand_from_every_seed_and_ends_on_a_clean_epoch(variant):
         assert_array_equal(model.mistake_curve_[:, 0] > 0, [True] * (model.n_iter_ - 1) + [False])
 
 
+def test_the_mean_of_the_weights_separates_the_classes_too():
+    X, signs = [[1], [2], [3], [4], [30]], [-1, -1, 1, 1, 1]
+    for seed in range(10):
+        model = PerceptronClassifier(variant="averaged", random_state=seed).fit(X, signs)
+        assert (model.score(X, signs), model.converged_) == (1, True)
+    model.set_params(shuffle=False).fit(X, signs)
+    mean = textbook(X, signs, model.n_iter_)[0].mean(axis=0)
+    assert_allclose(np.append(model.coef_, model.intercept_), mean)
+    with pytest.warns(ConvergenceWarning, match="the mean of its weights does not yet"):
+        assert not model.set_params(max_iter=model.n_iter_ - 1).fit(X, signs).converged_
+
+
 def test_separates_what_least_squares_does_not():
     X, y = [[1], [2], [3], [4], [30]], [-1, -1, 1, 1, 1]
     assert PerceptronClassifier(random_state=0).fit(X, y).score(X, y) == 1

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold
@@ -60,11 +61,26 @@ def test_a_default_pipeline_shares_under_every_setting(routing, weighted, scorin
             assert_same_results(search, GridSearchCV(pipeline, grid, **options).fit(X, y, **params))
 
 
-def test_weights_under_an_alias_are_routed_by_the_pipeline():
+def test_weights_that_a_transformer_wants_for_scoring_reach_it():
+    class Weighing(BaseEstimator):
+        def fit(self, X, y):
+            self.is_fitted_ = True
+            return self
+
+        def fit_transform(self, X, y, sample_weight=None):
+            return self.fit(X, y).transform(X, sample_weight)
+
+        def transform(self, X, sample_weight=None):
+            return X if sample_weight is None else X * sample_weight[:, None]
+
     with sklearn.config_context(enable_metadata_routing=True):
-        model = PathShrinker().set_fit_request(sample_weight="w")
-        pipeline = chain().set_params(model=model.set_score_request(sample_weight="w"))
-        assert_like_grid_search(pipeline, GRID, X.copy(), y, {"w": 1 + y**2}, refit=False)
+        model = PathShrinker().set_fit_request(sample_weight=True)
+        pipeline = make_pipeline(
+            Weighing().set_transform_request(sample_weight=True),
+            model.set_score_request(sample_weight=True),
+        )
+        grid, params = {"pathshrinker__factor": [0.5, 0.8]}, {"sample_weight": 1 + y**2}
+        assert_like_grid_search(pipeline, grid, X, y, params, refit=False, error_score="raise")
 
 
 class Validated(Shrinker):
