@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,15 +11,20 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._core.estimator import Component
-from skcourse._core.inputs import check_vectors
 from skcourse._core.progress import progress_bar
 from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats
 from skcourse.exceptions import InvalidParameterError
-from skcourse.neural_network._data import Data
-from skcourse.neural_network._initial import initial_weights
+from skcourse.neural_network._data import Data, check_inputs
 from skcourse.neural_network._monitor import Monitor
-from skcourse.neural_network._network import Network, build_network, pack, unpack
+from skcourse.neural_network._network import (
+    Architecture,
+    Reals,
+    check_layers,
+    initial_layers,
+    net_inputs,
+    pack,
+)
+from skcourse.neural_network._rules import RULES
 from skcourse.neural_network._training import Training
 
 _CURVES = {
@@ -31,6 +35,33 @@ _CURVES = {
     "validation_scores_": "validation_score",
 }
 
+# The output activations that each loss can train.
+_OUTPUTS = {
+    "squared_error": ("identity", "logistic", "tanh", "relu"),
+    "log_loss": ("logistic", "tanh", "softmax"),
+    "poisson": ("exp",),
+}
+
+# The private methods of scikit-learn's networks, which subclasses of those override.
+_FOREIGN_HOOKS = (
+    "_init_coef",
+    "_initialize",
+    "_validate_input",
+    "_fit",
+    "_fit_stochastic",
+    "_fit_lbfgs",
+    "_forward_pass",
+    "_forward_pass_fast",
+    "_backprop",
+    "_compute_loss_grad",
+    "_loss_grad_lbfgs",
+    "_unpack",
+    "_update_no_improvement_count",
+    "_predict",
+    "_score",
+    "_score_with_function",
+)
+
 
 class MultilayerPerceptron(Component):
     """A subclass checks the targets and chooses the output units."""
@@ -40,14 +71,17 @@ class MultilayerPerceptron(Component):
         def __getattr__(self, name: str) -> Any: ...
 
     _task: int
-    _shape: dict[str, Any]  # the arguments of `build_network`
+    _shape: dict[str, Any]  # the `sizes` and `activations` that the parameters last asked for
     _progress: dict[str, Any]  # what `partial_fit` goes on from
-    coefs_: list[Floats]
-    intercepts_: list[Floats]
+    coefs_: list[Reals]
+    intercepts_: list[Reals]
     loss_curve_: list[float]
     error_curve_: list[float]
     score_curve_: list[float]
+    best_loss_: float | None
     best_validation_score_: float | None
+    out_activation_: str
+    t_: int
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -64,6 +98,22 @@ class MultilayerPerceptron(Component):
     def _starts_afresh(self, incremental: bool) -> bool:
         return not hasattr(self, "coefs_") or not (incremental or self.warm_start)
 
+    def _prepare(self, incremental: bool) -> bool:
+        """Return whether the columns and the outputs are to be learned from the rows."""
+        if hooks := [name for name in _FOREIGN_HOOKS if hasattr(self, name)]:
+            warnings.warn(
+                f"{type(self).__name__} defines {', '.join(hooks)}, which scikit-learn's networks "
+                "call and skcourse's do not. To give the first weights, pass a function as init, "
+                "or set coefs_ and intercepts_ and use warm_start=True.",
+                stacklevel=4,
+            )
+        return self._starts_afresh(incremental) or not self._adopt_outputs()
+
+    def _adopt_outputs(self) -> bool:
+        """Take the outputs from the public attributes. Return whether those tell enough."""
+        self.n_outputs_ = len(self._layers()[1][-1])
+        return True
+
     def _check_validation(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> Data | None:
         if X_val is None and y_val is None and sample_weight_val is None:
             return None
@@ -78,70 +128,95 @@ class MultilayerPerceptron(Component):
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True. Use fit.")
         is_fresh, random = self._starts_afresh(incremental), check_random_state(self.random_state)
-        network = self._lay_out(is_fresh)
-        if is_fresh:
-            weights = self._first_weights(network, random)
-            self._forget()
-        else:
-            weights = pack(network, self.coefs_, self.intercepts_)
-        training = Training(self, network, data, validation, random, incremental)
+        architecture, start = self._lay_out(data, is_fresh, random)
+        for name, value in _no_history().items():
+            if is_fresh or not hasattr(self, name):
+                setattr(self, name, value)
+        training = Training(self, architecture, start, data, validation, random, incremental)
         with progress_bar(self.verbose, type(self).__name__) as (report,):
-            weights, complaint = training.run(weights, report)
+            weights, complaint = training.run(report)
         if complaint:
             warnings.warn(complaint, ConvergenceWarning, stacklevel=4)
-        self.coefs_, self.intercepts_ = unpack(network, weights)
+        self.coefs_, self.intercepts_ = architecture.unpack(weights)
         self._progress = training.saved_progress
         self.t_ += training.n_rows * len(training.monitor.curves.loss)
         self._store_curves(training.monitor)
         return self
 
-    def _lay_out(self, is_fresh: bool) -> Network:
-        hidden = self.hidden_layer_sizes
+    def _lay_out(
+        self, data: Data, is_fresh: bool, random: np.random.RandomState
+    ) -> tuple[Architecture, Reals]:
+        """Return the network to train, and the weights to start from."""
+        hidden, output = self.hidden_layer_sizes, self._output_activation()
         hidden = [hidden] if isinstance(hidden, Integral) else list(hidden)
-        sizes = [self.n_features_in_, *map(int, hidden), self.n_outputs_]
-        if not is_fresh and sizes != self._shape["sizes"]:
-            raise ValueError(
-                f"The fitted network has hidden_layer_sizes={tuple(self._shape['sizes'][1:-1])}, "
-                f"and cannot go on with {tuple(hidden)}. Call fit with warm_start=False."
-            )
-        self.n_layers_, self.out_activation_ = len(sizes), self._output_activation()
-        self._shape = {
-            "sizes": sizes,
-            "activations": [*self._hidden_activations(len(hidden)), self.out_activation_],
-            "slope": float(self.logistic_slope),
-            "loss": self.loss,
-            "task": self._task,
-        }
-        return build_network(**self._shape)
+        sizes = asked = [data.X.shape[1], *map(int, hidden), self.n_outputs_]
+        if is_fresh:
+            names, dtype = self._hidden_activations(len(hidden)), data.X.dtype
+            # The output layer is scaled like the one below it.
+            scaled_as = [*names, names[-1] if names else str(self.activation)]
+            coefs, intercepts = initial_layers(sizes, self.init, self.init_range, scaled_as, random)
+            self.out_activation_ = output
+        else:
+            coefs, intercepts = self._layers()
+            sizes, dtype = [len(coefs[0]), *map(len, intercepts)], coefs[0].dtype
+            names = self._hidden_activations(len(coefs) - 1)
+            self._check_continuation(sizes, asked, output)
+        if self.solver in ("lbfgs", "cg"):
+            dtype = np.dtype(float)  # line searches compare losses that differ in late digits
+            if "stochastic" in names:
+                raise InvalidParameterError(
+                    f"The line search of solver={self.solver!r} cannot follow the noise of "
+                    "activation='stochastic'. Use solver='sgd' or 'adam'."
+                )
+        self.n_features_in_, self.n_layers_ = sizes[0], len(sizes)
+        self._shape = {"sizes": asked, "activations": [*names, output]}
+        activations, slope = [*names, self.out_activation_], float(self.logistic_slope)
+        architecture = Architecture(sizes, activations, slope, self.loss, self._task)
+        return architecture, pack(coefs, intercepts, dtype)
 
-    def _hidden_activations(self, n_layers: int) -> Sequence[str]:
+    def _check_continuation(self, sizes: list[int], asked: list[int], output: str) -> None:
+        """Edited attributes hold, unless a parameter has been changed since the last fit."""
+        before = getattr(self, "_shape", {"sizes": asked, "activations": [output]})
+        if asked[1:-1] not in (sizes[1:-1], before["sizes"][1:-1]):
+            raise ValueError(
+                f"The fitted network has hidden_layer_sizes={tuple(sizes[1:-1])}, "
+                f"and cannot go on with {tuple(asked[1:-1])}. Call fit with warm_start=False."
+            )
+        if (sizes[0], sizes[-1]) != (asked[0], asked[-1]):
+            raise ValueError(
+                f"coefs_ has {sizes[0]} inputs and {sizes[-1]} outputs, and X and y need "
+                f"{asked[0]} and {asked[-1]}."
+            )
+        if output != before["activations"][-1] or not hasattr(self, "out_activation_"):
+            self.out_activation_ = output
+        allowed = [name for name in _OUTPUTS[self.loss] if name != "softmax" or name == output]
+        if self.out_activation_ not in allowed:
+            raise ValueError(
+                f"loss={self.loss!r} cannot train out_activation_={self.out_activation_!r}. "
+                f"Set that to one of {allowed}."
+            )
+
+    def _layers(self) -> tuple[list[Reals], list[Reals]]:
+        """The weights are read anew each time, as users restore, edit and prune them."""
+        depth = getattr(self, "n_layers_", len(self.coefs_) + 1) - 1
+        if depth > len(self.coefs_):
+            raise ValueError(
+                f"n_layers_={depth + 1} needs {depth} matrices, and coefs_ has {len(self.coefs_)}."
+            )
+        return check_layers(self.coefs_[:depth], self.intercepts_[:depth])
+
+    def _hidden_activations(self, n_layers: int) -> list[str]:
+        RULES["activation"].check(self.activation, "activation", type(self).__name__)
         is_shared = isinstance(self.activation, str)
         names = [
             str(name) for name in ([self.activation] * n_layers if is_shared else self.activation)
         ]
         if len(names) != n_layers:
             raise InvalidParameterError(
-                f"activation has {len(names)} entries, and hidden_layer_sizes has {n_layers}. "
+                f"activation has {len(names)} entries, for {n_layers} hidden layers. "
                 "Give one name, or one for each hidden layer."
             )
-        if "stochastic" in names and self.solver in ("lbfgs", "cg"):
-            raise InvalidParameterError(
-                f"The line search of solver={self.solver!r} cannot follow the noise of "
-                "activation='stochastic'. Use solver='sgd' or 'adam'."
-            )
         return names
-
-    def _first_weights(self, network: Network, random: np.random.RandomState) -> Floats:
-        hidden = self._shape["activations"][:-1]
-        # The output layer is scaled like the one below it.
-        names = [*hidden, hidden[-1] if hidden else str(self.activation)]
-        return initial_weights(network, self.init, self.init_range, names, random)
-
-    def _forget(self) -> None:
-        self.t_, self._progress = 0, {}
-        self.loss_curve_, self.error_curve_, self.score_curve_ = [], [], []
-        self.validation_loss_curve_ = self.validation_scores_ = None
-        self.best_loss_: float | None = None
 
     def _store_curves(self, monitor: Monitor) -> None:
         """This comes last, as lists that have grown in place could not be restored on failure."""
@@ -160,20 +235,22 @@ class MultilayerPerceptron(Component):
             elif getattr(curves, name):
                 setattr(self, attribute, getattr(curves, name))
 
-    def _net_inputs(self, X: Any) -> Floats:
-        """What the output units receive. `coefs_` is read anew, as users may have edited it."""
-        check_is_fitted(self)
-        X, network = check_vectors(X, self, reset=False), build_network(**self._shape)
-        rows = Data(X, np.zeros((1, 1)), np.ones(X.shape[0]))
+    def _net_inputs(self, X: Any) -> Reals:
+        """What the output units receive."""
+        if not hasattr(self, "coefs_"):
+            check_is_fitted(self, "coefs_")
+        X, (coefs, intercepts) = check_inputs(X, self, reset=False), self._layers()
+        if X.shape[1] != len(coefs[0]):
+            raise ValueError(
+                f"X has {X.shape[1]} features, so coefs_ must have the shapes "
+                f"({X.shape[1]}, fan_out) and so on. The first is {coefs[0].shape}."
+            )
+        hidden = self._hidden_activations(len(coefs) - 1)
         with thread_budget(self.n_jobs):
-            z = rows.through(network).net_inputs(pack(network, self.coefs_, self.intercepts_))
-        return require_finite(z)
+            return net_inputs(X, coefs, intercepts, hidden, self.logistic_slope)
 
 
-def require_finite(outputs: Floats) -> Floats:
-    if not np.isfinite(outputs).all():
-        row = np.argmin(np.isfinite(outputs).all(axis=1))
-        raise ValueError(
-            f"The network overflows on row {row} of X. Scale X as the training rows were scaled."
-        )
-    return outputs
+def _no_history() -> dict[str, Any]:
+    """The attributes of a network that has never been trained."""
+    curves: dict[str, Any] = {name: None if "validation" in name else [] for name in _CURVES}
+    return {**curves, "t_": 0, "best_loss_": None, "_progress": {}}

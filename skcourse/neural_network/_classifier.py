@@ -9,10 +9,10 @@ from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
-from skcourse._core.inputs import check_vectors
 from skcourse._core.targets import (
     check_labels,
     check_sample_weight,
@@ -21,10 +21,17 @@ from skcourse._core.targets import (
 )
 from skcourse._core.types import Floats
 from skcourse.neural_network._base import MultilayerPerceptron
-from skcourse.neural_network._data import Data
-from skcourse.neural_network._labels import check_flags, is_table, positions_among
-from skcourse.neural_network._network import CLASS_CODES, FLAGS
+from skcourse.neural_network._data import (
+    Data,
+    check_flags,
+    check_inputs,
+    is_table,
+    positions_among,
+)
+from skcourse.neural_network._network import CLASS_CODES, FLAGS, Initialiser, activate
 from skcourse.neural_network._rules import RULES
+
+_PROBABILITIES = ("softmax", "logistic", "tanh")  # the output activations that stand for one
 
 
 def _learns_from_batches(model: Any) -> bool:
@@ -101,9 +108,10 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         The targets of "tanh" are ±1.
     logistic_slope : float, default=1.0
         The a in 1 / (1 + exp(−a·z)), for all logistic and stochastic units.
-    init : {"glorot", "uniform", "fan_in"}, default="glorot"
+    init : {"glorot", "uniform", "fan_in"} or callable, default="glorot"
         The first weights are uniform within ±√(6 / (fan-in + fan-out)), with 2 in place of 6 for
-        logistic layers; within ±r; or within ±2r / fan-in, and ±r for the output layer.
+        logistic layers; within ±r; or within ±2r / fan-in, and ±r for the output layer. A function
+        ``init(fan_in, fan_out, random_state)`` returns one layer's weights and biases instead.
     init_range : float, default=0.7
         That r.
     decay_epochs : int, default=200
@@ -157,6 +165,10 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         "output_activation": rules.one_of("auto", "logistic", "tanh"),
         "class_weight": rules.CLASS_WEIGHT,
     }
+    classes_: Any
+    # A network that was restored from its public attributes has only these defaults.
+    _sparse_labels: Any = None
+    _weightless_classes: Sequence[Any] = ()
 
     def __init__(
         self,
@@ -187,7 +199,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         loss: str = "log_loss",
         output_activation: str = "auto",
         logistic_slope: float = 1.0,
-        init: str = "glorot",
+        init: str | Initialiser = "glorot",
         init_range: float = 0.7,
         decay_epochs: int = 200,
         weight_decay: float = 0.0,
@@ -266,8 +278,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         DivergenceError
             If the loss blows up.
         """
-        is_fresh = self._starts_afresh(incremental=False)
-        data = self._check_data(X, y, sample_weight, reset=is_fresh)
+        data = self._check_data(X, y, sample_weight, self._prepare(incremental=False))
         validation = self._check_validation(X_val, y_val, sample_weight_val)
         return self._learn(*self._with_class_weights(data, validation), incremental=False)
 
@@ -281,10 +292,10 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
                 "such as one made with sklearn.utils.class_weight.compute_class_weight."
             )
         listed = None if classes is None else check_labels(classes, len(classes))[0]
-        if self._starts_afresh(incremental=True):
+        if self._prepare(incremental=True):
             if listed is None and not is_table(y):
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            check_vectors(X, self)
+            check_inputs(X, self, reset=True)
             self._set_outputs(y, listed)
         elif listed is not None and not np.array_equal(listed, self.classes_):
             raise ValueError(f"classes={listed} is not the same as before: {self.classes_}.")
@@ -293,21 +304,36 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
 
     def predict(self, X: Any) -> Any:
         """Return the likeliest class of each row, or a 0 or 1 for each of its labels."""
-        z = self._logits(X)
-        if self._is_multilabel:
-            flags = (z > 0).astype(int)
+        z = self._net_inputs(X)
+        is_multilabel = z.shape[1] > 1 and self._task_of(z.shape[1]) == FLAGS
+        threshold = 0.0 if self.out_activation_ in _PROBABILITIES else 0.5
+        if is_multilabel:
+            flags = (z > threshold).astype(int)
             return self._sparse_labels(flags) if self._sparse_labels else flags
-        return self.classes_[z.argmax(axis=1)]
+        if not hasattr(self, "classes_"):
+            check_is_fitted(self, "classes_", msg="%(name)s needs classes_ to name its answers.")
+        classes = np.asarray(self.classes_)
+        if z.shape[1] == 1 and len(classes) == 2:
+            return classes[(z[:, 0] > threshold).astype(np.intp)]
+        if z.shape[1] != len(classes):
+            raise ValueError(f"coefs_ has {z.shape[1]} outputs for the {len(classes)} classes_.")
+        return classes[z.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class, or of each label."""
-        z = self._logits(X)
-        return expit(z) if self._is_multilabel else softmax(z, axis=1)
+        z = self._net_inputs(X)
+        if self.out_activation_ not in _PROBABILITIES:  # set by a user, to read the net inputs
+            z = activate(self.out_activation_, self.logistic_slope, z)
+            return np.hstack([1 - z, z]) if z.shape[1] == 1 else z
+        z, are_exclusive = self._logits(z)
+        return softmax(z, axis=1) if are_exclusive else expit(z)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of the probabilities, finite even where those underflow."""
-        z = self._logits(X)
-        return log_expit(z) if self._is_multilabel else log_softmax(z, axis=1)
+        if getattr(self, "out_activation_", None) not in _PROBABILITIES:
+            return np.log(self.predict_proba(X))
+        z, are_exclusive = self._logits(self._net_inputs(X))
+        return log_softmax(z, axis=1) if are_exclusive else log_expit(z)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -318,15 +344,43 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
     def _is_multilabel(self) -> bool:
         return self._task == FLAGS and self.n_outputs_ > 1
 
-    def _logits(self, X: Any) -> Floats:
-        """The log-odds of each label, or the log-probability of each class up to a constant."""
-        z = self._net_inputs(X)
+    @property
+    def _asks_for_softmax(self) -> bool:
+        return self.output_activation == "auto" and self.loss == "log_loss"
+
+    def _task_of(self, n_outputs: int) -> int:
+        """What the outputs stand for, by the public attributes as far as those can tell."""
+        classes = getattr(self, "classes_", None)
+        if n_outputs == 1:
+            return CLASS_CODES if classes is not None and len(classes) == 1 else FLAGS
+        if getattr(self, "out_activation_", None) == "softmax":
+            return CLASS_CODES
+        if hasattr(self, "_task"):
+            return self._task
+        is_logistic = getattr(self, "out_activation_", None) == "logistic"
+        return FLAGS if is_logistic and self._asks_for_softmax else CLASS_CODES
+
+    def _adopt_outputs(self) -> bool:
+        if not hasattr(self, "classes_"):
+            return False
+        super()._adopt_outputs()
+        self.classes_, self._task = np.asarray(self.classes_), self._task_of(self.n_outputs_)
+        if len(self.classes_) != self.n_outputs_ + (self._task == FLAGS and self.n_outputs_ == 1):
+            raise ValueError(
+                f"coefs_ has {self.n_outputs_} outputs for the {len(self.classes_)} classes_."
+            )
+        return True
+
+    def _logits(self, z: Floats) -> tuple[Floats, bool]:
+        """Each class's log-probability up to a constant and True, or each log-odds and False."""
         if self.out_activation_ == "softmax":
-            return z
-        z *= 2.0 if self.out_activation_ == "tanh" else self._shape["slope"]
-        if self._task == CLASS_CODES:
-            return log_expit(z)
-        return z if self._is_multilabel else np.hstack([np.zeros_like(z), z])
+            return z, True
+        z *= 2.0 if self.out_activation_ == "tanh" else self.logistic_slope
+        if self._task_of(z.shape[1]) == FLAGS:
+            return (np.hstack([np.zeros_like(z), z]), True) if z.shape[1] == 1 else (z, False)
+        was_softmax = hasattr(self, "_shape") and self._shape["activations"][-1] == "softmax"
+        # A user who has put logistic units in the place of a softmax wants their own outputs.
+        return (z, False) if was_softmax else (log_expit(z), True)
 
     def _output_activation(self) -> str:
         if self.output_activation != "auto":
@@ -335,7 +389,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
 
     def _set_outputs(self, y: Any, classes: Any) -> None:
         self._sparse_labels = None
-        self._weightless_classes: list[Any] = []
+        self._weightless_classes = []
         if is_table(y):
             self._task, self.n_outputs_ = FLAGS, np.shape(y)[1]
             self.classes_ = np.arange(self.n_outputs_)
@@ -349,7 +403,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
             )
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Data:
-        X = check_vectors(X, self, reset=reset)
+        X = check_inputs(X, self, reset=reset)
         n_rows = X.shape[0]
         if reset and not is_table(y):
             found = weighted_classes(y, n_rows, sample_weight, self.class_weight)

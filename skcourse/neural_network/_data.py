@@ -1,14 +1,22 @@
-"""Validated rows on their way to a solver."""
+"""The rows that a network learns from: their inputs, targets and weights."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.model_selection import train_test_split
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
-from skcourse._core.rows import dense_if_cheaper, distinct_rows, take_rows
+from skcourse._core.inputs import check_vectors
+from skcourse._core.rows import distinct_rows, take_rows, to_dense
+from skcourse._core.targets import check_labels, check_targets
 from skcourse._core.types import Floats, Indices, Matrix
-from skcourse.neural_network._network import Network, as_examples
-from skcourse.neural_network._passes import Passes
+
+_EXACT_IN_FLOAT32 = {"float32", "float16", "int16", "uint16", "int8", "uint8", "bool"}
+
+# Scales are compared on about so many rows, and on no fewer than the second number.
+_SAMPLE_ROWS, _FEWEST_ROWS = 256, 10
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class Data:
         self, fraction: float, stratify: bool, random: np.random.RandomState
     ) -> tuple["Data", "Data"]:
         """The training rows, and a `fraction` of all rows for validation."""
+        from sklearn.model_selection import train_test_split  # slow to import, and seldom needed
+
         advice = "Change validation_fraction, or pass X_val and y_val to fit."
         problem = f"early_stopping cannot hold out {fraction} of n_samples={len(self)} rows"
         labels = self.targets[:, 0] if stratify else None
@@ -69,5 +79,84 @@ class Data:
             raise ValueError(f"{problem}: the validation set is too small. {advice}")
         return self.take(training), self.take(validation)
 
-    def through(self, network: Network) -> Passes:
-        return Passes(network, as_examples(dense_if_cheaper(self.X), self.targets, self.weight))
+
+def check_inputs(X: Any, estimator: BaseEstimator, *, reset: bool) -> Matrix:
+    """As `check_vectors`, but float32 stays float32."""
+    if not _is_float32(X):
+        return check_vectors(X, estimator, reset=reset)
+    options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": False}
+    checked = validate_data(estimator, X, reset=reset, dtype=np.float32, **options)
+    values = checked.data if sparse.issparse(checked) else checked
+    if not (np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0))):
+        check_vectors(X)  # which names the row and the column
+    return checked
+
+
+def _is_float32(X: Any) -> bool:
+    if not hasattr(X, "columns"):
+        return isinstance(dtype := getattr(X, "dtype", None), np.dtype) and dtype == np.float32
+    names = {str(dtype).lower() for dtype in set(getattr(X, "dtypes", ()))}
+    return "float32" in names and names <= _EXACT_IN_FLOAT32
+
+
+def on_another_scale(training: Matrix, validation: Matrix) -> bool:
+    """Whether the validation rows seem to have missed a scaler that the training rows went through.
+
+    A column is out of scale if most of its validation values lie outside the training range, or if
+    they all fit in a third of the training values' interquartile range. Chance and drift do that
+    to a few columns, so half of them must agree, unless one is off by many times its range.
+    """
+    if sparse.issparse(training) or sparse.issparse(validation):  # no scaler moves their zeros
+        training, validation = (sparse.csr_array(X).data[:, None] for X in (training, validation))
+    if len(training) < _FEWEST_ROWS or not len(validation):
+        return False
+    low, high = training.min(axis=0), training.max(axis=0)
+    is_sample_large = len(validation) >= _FEWEST_ROWS
+    with np.errstate(over="ignore", invalid="ignore"):
+        width, span = np.ptp(validation, axis=0), high - low
+        training, validation = (X[:: -(-len(X) // _SAMPLE_ROWS)] for X in (training, validation))
+        excess = np.median(np.maximum(low - validation, validation - high), axis=0)
+        lower, upper = np.percentile(training, [25, 75], axis=0)
+        is_off = (excess > 0) | ((width > 0) & (3 * width < upper - lower))
+        is_far, varies = excess > 10 * span, span > 0
+    return bool(
+        is_far[varies].any() or (is_sample_large and 2 * is_off[varies].sum() >= varies.sum() > 0)
+    )
+
+
+def is_table(y: Any) -> bool:
+    """Whether `y` has more than one column."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def check_flags(y: Any, n_rows: int, n_labels: int) -> Floats:
+    """Return a 0 or a 1 for each row and label."""
+    wanted = f"y must have {n_labels} columns, with a 0 or 1 for each label"
+    table = np.asarray(to_dense(y))
+    if table.shape[1:] != (n_labels,):
+        raise ValueError(f"{wanted}. Its shape is {table.shape}.")
+    if not (is_flag := (table == 0) | (table == 1)).all():
+        raise ValueError(
+            f"Unknown label type: {wanted}, and it holds {table[~is_flag].tolist()[0]!r}. For "
+            "several outputs with many classes, use sklearn.multioutput.MultiOutputClassifier."
+        )
+    return check_targets(table, n_rows, multi_output=True)
+
+
+def positions_among(classes: Any, y: Any, weight: Floats, class_weight: Any) -> Floats:
+    """Return a column with each row's position in `classes`. Only a weightless row may lack one.
+
+    The rows of a class that `class_weight` switches off lose their weight, in place.
+    """
+    labels, codes = check_labels(y, len(weight))
+    if isinstance(class_weight, dict):
+        weight *= np.array([class_weight.get(label) != 0 for label in labels.tolist()])[codes]
+    known = {label: position for position, label in enumerate(classes.tolist())}
+    positions = np.array([known.get(label, -1) for label in labels.tolist()])[codes]
+    if (is_new := (positions < 0) & (weight > 0)).any():
+        raise ValueError(
+            f"y has the classes {labels[np.unique(codes[is_new])].tolist()}, for which the network "
+            f"has no output. Its classes_ are {classes.tolist()}."
+        )
+    return positions.clip(min=0).astype(float)[:, None]

@@ -9,15 +9,12 @@ from sklearn.base import RegressorMixin
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
-from skcourse._core.inputs import check_vectors
 from skcourse._core.targets import check_sample_weight, check_targets
 from skcourse._core.types import Floats
 from skcourse.exceptions import InvalidParameterError
-from skcourse.neural_network._activations import ACTIVATIONS, activate
-from skcourse.neural_network._base import MultilayerPerceptron, require_finite
-from skcourse.neural_network._data import Data
-from skcourse.neural_network._labels import is_table
-from skcourse.neural_network._network import NUMBERS
+from skcourse.neural_network._base import MultilayerPerceptron
+from skcourse.neural_network._data import Data, check_inputs, is_table
+from skcourse.neural_network._network import NUMBERS, Initialiser, activate
 from skcourse.neural_network._rules import RULES
 
 _RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0)}
@@ -112,7 +109,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         max_fun: int = 15000,
         output_activation: str = "auto",
         logistic_slope: float = 1.0,
-        init: str = "glorot",
+        init: str | Initialiser = "glorot",
         init_range: float = 0.7,
         decay_epochs: int = 200,
         weight_decay: float = 0.0,
@@ -168,25 +165,21 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         sample_weight_val: Any = None,
     ) -> Self:
         """Train the network, as `MLPClassifier.fit` does. `y` may have several columns."""
-        data = self._check_data(X, y, sample_weight, self._starts_afresh(incremental=False))
+        data = self._check_data(X, y, sample_weight, self._prepare(incremental=False))
         validation = self._check_validation(X_val, y_val, sample_weight_val)
         return self._learn(data, validation, incremental=False)
 
     @fitting
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows. Solvers other than "sgd" and "adam" run to the end."""
-        data = self._check_data(X, y, sample_weight, self._starts_afresh(incremental=True))
+        data = self._check_data(X, y, sample_weight, self._prepare(incremental=True))
         return self._learn(data, None, incremental=True)
 
     def predict(self, X: Any) -> Floats:
         """Return the outputs for each row."""
         z = self._net_inputs(X)
-        if self.out_activation_ == "exp":
-            with np.errstate(over="ignore"):
-                require_finite(np.exp(z, out=z))
-        elif self.out_activation_ != "identity":
-            activate(ACTIVATIONS.index(self.out_activation_), self._shape["slope"], z.ravel())
-        return z.ravel() if self.n_outputs_ == 1 else z
+        outputs = activate(self.out_activation_, self.logistic_slope, z)
+        return outputs.ravel() if outputs.shape[1] == 1 else outputs
 
     def _output_activation(self) -> str:
         if self.output_activation == "auto":
@@ -196,7 +189,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         return self.output_activation
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Data:
-        X = check_vectors(X, self, reset=reset)
+        X = check_inputs(X, self, reset=reset)
         n_rows = X.shape[0]
         targets = check_targets(y, n_rows, multi_output=is_table(y)).reshape(n_rows, -1)
         if reset:

@@ -8,7 +8,8 @@ import numpy as np
 
 from skcourse._core import parameters as rules
 from skcourse._descent.schedules import SCHEDULES
-from skcourse.neural_network._activations import HIDDEN_ACTIVATIONS
+
+HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic")
 
 
 def _one_or_each(rule: rules.Rule) -> rules.Rule:
@@ -47,7 +48,7 @@ RULES = {
     "n_iter_no_change": rules.integer(1) | rules.number("np.inf", lambda value: value == math.inf),
     "max_fun": rules.integer(1),
     "logistic_slope": rules.POSITIVE,
-    "init": rules.one_of("glorot", "uniform", "fan_in"),
+    "init": rules.one_of("glorot", "uniform", "fan_in") | rules.CALLABLE,
     "init_range": rules.POSITIVE,
     "decay_epochs": rules.integer(1),
     "weight_decay": rules.number("a number in [0, 0.5)", lambda value: 0 <= value < 0.5),

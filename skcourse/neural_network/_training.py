@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 
 from skcourse._core.progress import Report
-from skcourse._core.types import Floats
+from skcourse._core.threads import blas_budget
 from skcourse._descent.schedules import Schedule
 from skcourse._descent.stopping import Goal, Plateau, Standstill
-from skcourse.neural_network._activations import STOCHASTIC
-from skcourse.neural_network._data import Data
-from skcourse.neural_network._epochs import Epochs, Progress
-from skcourse.neural_network._line_search import LineSearch
-from skcourse.neural_network._losses import SQUARED_ERROR
-from skcourse.neural_network._monitor import Monitor
-from skcourse.neural_network._network import FLAGS, KIND, NUMBERS, Network
-from skcourse.neural_network._steps import UPDATE_RULES, Update
+from skcourse._native.backpropagation import SOLVERS, Optimizer
+from skcourse.neural_network._data import Data, on_another_scale
+from skcourse.neural_network._monitor import Evaluator, Monitor
+from skcourse.neural_network._network import FLAGS, NUMBERS, Architecture, Reals
+from skcourse.neural_network._solvers import Epochs, LineSearch
 
 _AUTO_BATCH = 200
 
@@ -28,46 +25,73 @@ class Training:
     def __init__(
         self,
         model: Any,
-        network: Network,
+        architecture: Architecture,
+        start: Reals,
         data: Data,
         validation: Data | None,
         random: np.random.RandomState,
         incremental: bool,
     ) -> None:
-        self.model, self.network, self.random = model, network, random
+        self.model, self.architecture, self.random = model, architecture, random
+        self.start, self.weights = start, start.copy()
         self.takes_batches = model.solver in ("sgd", "adam")
         self.incremental = incremental and self.takes_batches
         self.saved_progress: dict[str, Any] = {}
         data = data.without_weightless_rows()
         if validation is not None:
             validation = validation.without_weightless_rows()
+            self._compare_scales(data, validation)
         elif model.early_stopping:
-            is_binary = network.task == FLAGS and model.n_outputs_ == 1
-            data, validation = data.split(model.validation_fraction, is_binary, random)
+            data, validation = self._hold_out(data)
         self.n_rows = len(data)
-        if not self.takes_batches and STOCHASTIC not in network.layers[:, KIND]:
+        if not self.takes_batches and "stochastic" not in architecture.activations:
             data = data.merged()
-        self.passes = data.through(network)
         self.batch_size, self.penalty = self._batch_and_penalty(data)
-        self.monitor = self._monitor(validation)
+        self.monitor = self._monitor(data, validation)
 
-    def run(self, start: Floats, report: Report) -> tuple[Floats, str]:
+    def run(self, report: Report) -> tuple[Reals, str]:
         """Return the trained weights, and what there is to warn about, if anything."""
-        model, monitor, weights = self.model, self.monitor, start.copy()
+        model, monitor, weights = self.model, self.monitor, self.weights
         monitor.report = report
-        if model.solver in UPDATE_RULES:
-            has_converged = self._run_epochs(weights)
-        else:
-            search = LineSearch(self.passes, weights, self.penalty, monitor)
-            has_converged = search.train(model.solver, model.tol, model.max_fun)
+        with blas_budget(self.n_rows * len(weights) * monitor.max_iter):
+            if model.solver in SOLVERS:
+                has_converged = self._run_epochs()
+            else:
+                search = LineSearch(monitor, self.penalty)
+                has_converged = search.train(model.solver, model.tol, model.max_fun)
         if monitor.early_stopping:
             monitor.require_finite(np.array([monitor.plateau.best]))
         weights = weights if monitor.best_weights is None else monitor.best_weights
         monitor.require_finite(weights)
-        ended_worse = monitor.ended_worse(start)
+        ended_worse = monitor.ended_worse(self.start)
         if self.incremental or (has_converged and not ended_worse):
             return weights, ""
         return weights, self._complaint(ended_worse)
+
+    def _compare_scales(self, data: Data, validation: Data) -> None:
+        if on_another_scale(data.X, validation.X):
+            warnings.warn(
+                "The rows of X_val are on another scale than those of X, so their loss misleads. "
+                "Transform them as X was transformed. A Pipeline does that if it is given "
+                "transform_input=['X_val'], with metadata routing switched on.",
+                stacklevel=6,
+            )
+        if self.architecture.task == NUMBERS and on_another_scale(data.targets, validation.targets):
+            warnings.warn(
+                "y_val is on another scale than y, so its loss misleads. Transform it as y was "
+                "transformed, which TransformedTargetRegressor does not do.",
+                stacklevel=6,
+            )
+
+    def _hold_out(self, data: Data) -> tuple[Data, Data | None]:
+        is_binary = self.architecture.task == FLAGS and self.architecture.sizes[-1] == 1
+        try:
+            return data.split(self.model.validation_fraction, is_binary, self.random)
+        except ValueError as error:
+            if self.model.solver != "lbfgs":  # with which scikit-learn takes any early_stopping
+                raise
+            warnings.warn(f"{error} Training goes on without early stopping.", stacklevel=6)
+            return data, None
 
     def _batch_and_penalty(self, data: Data) -> tuple[int, float]:
         """`alpha` is shared among the rows of a batch, and a row of weight k counts as k rows."""
@@ -84,21 +108,21 @@ class Training:
             penalty += 2.0 * model.weight_decay * n_rows
         return batch_size, float(penalty)
 
-    def _monitor(self, validation: Data | None) -> Monitor:
-        model, network = self.model, self.network
-        is_least_squares = network.task == NUMBERS and network.loss == SQUARED_ERROR
+    def _monitor(self, data: Data, validation: Data | None) -> Monitor:
+        model, architecture = self.model, self.architecture
+        is_least_squares = architecture.task == NUMBERS and architecture.loss == "squared_error"
         tol, patience = float(model.tol), model.n_iter_no_change
-        held_out = None if validation is None else validation.through(network)
+        held_out = None if validation is None else Evaluator(architecture, self.weights, validation)
         if model.early_stopping and is_least_squares and held_out is not None:
             tol *= 0.5 * float(np.mean(held_out.spreads)) / held_out.n_rows  # a gain of tol in R²
-        scaled = "X and y" if network.task == NUMBERS else "X"
+        scaled = "X and y" if architecture.task == NUMBERS else "X"
         advice = f"Scale {scaled}, for example with sklearn.preprocessing.StandardScaler"
-        if model.solver in UPDATE_RULES:
+        if model.solver in SOLVERS:
             advice += f", or lower learning_rate_init from {model.learning_rate_init:g}"
         return Monitor(
-            training=self.passes,
+            training=Evaluator(architecture, self.weights, data),
             validation=held_out,
-            early_stopping=model.early_stopping,
+            early_stopping=model.early_stopping and held_out is not None,
             plateau=Plateau(tol, patience),
             goal=Goal(model.error_tol, model.pattern_tol),
             standstill=None
@@ -110,30 +134,35 @@ class Training:
             first_loss=model.loss_curve_[0] if self.incremental and model.loss_curve_ else None,
         )
 
-    def _run_epochs(self, weights: Floats) -> bool:
-        model, plateau = self.model, self.monitor.plateau
-        progress = Progress(np.zeros((2, len(weights))), 0, 0, len(model.loss_curve_), model.t_)
-        if self.incremental and (saved := model._progress).get("solver") == model.solver:
-            progress.memory[:] = saved["memory"]
-            progress.n_steps, progress.n_cuts = saved["n_steps"], saved["n_cuts"]
+    def _run_epochs(self) -> bool:
+        model, plateau, saved = self.model, self.monitor.plateau, self.model._progress
+        memory = np.zeros((2, len(self.weights)), self.weights.dtype)
+        goes_on = self.incremental and saved.get("solver") == model.solver
+        goes_on = goes_on and saved["memory"].shape == memory.shape  # not if units were pruned
+        optimizer = self._optimizer(memory, saved["n_steps"] if goes_on else 0)
+        epochs = Epochs(self.monitor, optimizer, self.batch_size, self._schedule())
+        epochs.n_epochs, epochs.rows_seen = len(model.loss_curve_), model.t_
+        if goes_on:
+            memory[:], epochs.n_cuts = saved["memory"], saved["n_cuts"]
             plateau.best, plateau.n_stalled = saved["best"], saved["n_stalled"]
-        epochs = Epochs(self.passes, weights, self._update(), self.batch_size, progress)
-        has_converged = epochs.train(self._schedule(), self.monitor, self.random, model.shuffle)
-        self.monitor.require_finite(progress.memory)
+        has_converged = epochs.train(self.random, model.shuffle)
+        self.monitor.require_finite(memory)
         self.saved_progress = {
             "solver": model.solver,
-            "memory": progress.memory,
-            "n_steps": progress.n_steps,
-            "n_cuts": progress.n_cuts,
+            "memory": memory,
+            "n_steps": optimizer.n_steps,
+            "n_cuts": epochs.n_cuts,
             "best": math.inf if model.early_stopping else plateau.best,
             "n_stalled": plateau.n_stalled,
         }
         return has_converged
 
-    def _update(self) -> Update:
+    def _optimizer(self, memory: Reals, n_steps: int) -> Optimizer:
         model = self.model
-        return Update(
-            rule=UPDATE_RULES.index(model.solver),
+        return Optimizer(
+            model.solver,
+            memory,
+            n_steps,
             momentum=float(model.momentum),
             nesterov=bool(model.nesterovs_momentum),
             beta_1=float(model.beta_1),

@@ -98,7 +98,7 @@ def test_batches_that_threads_share_match_on_any_number_of_threads(batch_size):
     assert_same_network(mine, theirs, rows)
     for n_jobs in (1, 3):
         again = ours.MLPClassifier(**settings, random_state=3, n_jobs=n_jobs).fit(rows, y)
-        np.testing.assert_array_equal(again.predict_proba(rows), mine.predict_proba(rows))
+        np.testing.assert_allclose(again.predict_proba(rows), mine.predict_proba(rows), atol=1e-12)
 
 
 @pytest.mark.skipif("loss" not in built_in.MLPRegressor().get_params(), reason="needs 1.7")

@@ -6,7 +6,6 @@ from scipy import sparse
 from scipy.special import expit, softmax, xlogy
 
 from skcourse.neural_network import MLPClassifier, MLPRegressor
-from skcourse.neural_network._activations import LOGISTIC, TANH, activate, fire
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -115,26 +114,6 @@ def test_a_stochastic_layer_has_the_logistic_gradient_on_average():
         model.set_params(activation=name, learning_rate_init=1.0).fit(rows, y)
         steps.append(model.coefs_[0] - before)
     assert 0 < np.abs(steps[0] - steps[1]).max() < 0.02 * np.abs(steps[1]).max()
-
-
-def test_stochastic_units_fire_with_their_chance_and_independently():
-    wanted = np.tile([0.0, 0.1, 0.5, 0.5, 1.0], 20_000)
-    outputs, chances = wanted.copy(), np.empty_like(wanted)
-    fire(outputs, chances, 7)
-    np.testing.assert_array_equal(chances, wanted)
-    assert set(outputs) == {0.0, 1.0}
-    table = outputs.reshape(-1, 5)
-    np.testing.assert_allclose(table.mean(axis=0), wanted[:5], atol=0.015)
-    assert abs(np.corrcoef(table[:, 2], table[:, 3])[0, 1]) < 0.03
-
-
-@pytest.mark.parametrize(("kind", "exact"), [(TANH, np.tanh), (LOGISTIC, expit)])
-def test_activations_keep_their_digits_at_every_size(kind, exact):
-    sizes = np.geomspace(1e-300, 600, 5000)
-    z = np.concatenate([sizes, -sizes, [0.0, np.inf, -np.inf, np.nan]])
-    expected = exact(z)
-    activate(kind, 1.0, z)
-    np.testing.assert_allclose(z, expected, rtol=2e-13)
 
 
 @pytest.mark.parametrize("settings", [{"batch_size": 1}, {"batch_size": 300}, {"solver": "rprop"}])

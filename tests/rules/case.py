@@ -24,6 +24,7 @@ class Case:
     ignores_origin: bool = False  # whether adding a constant to X changes nothing
     rescaled: Callable | None = None  # (model, s) -> the model that does on s·X what it did on X
     stochastic: bool = False  # whether weights equal repeats only in expectation
+    keeps_float32: bool = False  # whether it computes in float32 on float32 input
     tolerance: float = 1e-7  # for answers that are equal in exact arithmetic
     make_data: Callable | None = None  # (n_rows, seed) -> X of small whole numbers, y
     too_large: Callable | None = None  # () -> (model, X, y) beyond a documented limit

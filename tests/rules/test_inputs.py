@@ -30,7 +30,11 @@ def test_any_container_gives_the_same_result(case, container):
     (X, y), convert = case.data(), CONTAINERS[container]
     model = case.new().fit(convert(X), pl.Series(y) if container == "polars" else y.tolist())
     expected = outputs(case.fitted(), case.queries())
-    assert_same(outputs(model, convert(case.queries())), expected, 1e-12)
+    actual = outputs(model, convert(case.queries()))
+    is_single = container == "float32" and case.keeps_float32
+    assert_same(actual, expected, 1e-4 if is_single else 1e-12)
+    if is_single:
+        assert {found.dtype.name for found in actual.values()} - {"int64"} == {"float32"}
 
 
 @pytest.mark.where(test=lambda case: get_tags(case.estimator).input_tags.sparse)

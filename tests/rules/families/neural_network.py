@@ -23,6 +23,7 @@ CASES = [
     Case(
         MLPClassifier(**ADAM),
         twin=neural_network.MLPClassifier,
+        keeps_float32=True,
         slow_fit=endless(MLPClassifier, batch_size=1),
     ),
     Case(
@@ -34,6 +35,7 @@ CASES = [
         MLPRegressor(**ADAM),
         "adam",
         twin=neural_network.MLPRegressor,
+        keeps_float32=True,
         slow_fit=endless(MLPRegressor),
     ),
 ]
