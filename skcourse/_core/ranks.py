@@ -40,15 +40,23 @@ def choose_rank(n_neighbors: int | None, size: float) -> int:
     return int(n_neighbors)
 
 
-def merge_equal_rows(table: Floats, counts: Floats) -> tuple[Indices, Floats]:
-    """One position for each distinct row, in order of the first column, and its total count."""
+def find_distinct(table: Floats) -> tuple[Indices, Indices]:
+    """One row of each distinct kind, in sorted order, and each row's position among those."""
     order = np.argsort(table[:, 0])
-    if (table[order[1:], 0] > table[order[:-1], 0]).all():
-        return order, counts[order]
-    order = np.lexsort(table.T[::-1])
-    rows = table[order]
-    starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
-    return order[starts], np.add.reduceat(counts[order], starts)
+    values = table[order, 0]
+    is_new = np.append(True, values[1:] != values[:-1])
+    # Later columns sort only the rows that still tie. One call for all would not hear Ctrl-C.
+    for column in table.T[1:]:
+        tied = np.flatnonzero(~(is_new & np.append(is_new[1:], True)))
+        if len(tied) == 0:
+            break
+        checkpoint()
+        order[tied] = order[tied][np.lexsort((column[order[tied]], np.cumsum(is_new[tied])))]
+        values = column[order[tied]]
+        is_new[tied[1:]] |= values[1:] != values[:-1]
+    position = np.empty(len(table), dtype=np.intp)
+    position[order] = np.cumsum(is_new) - 1
+    return order[is_new], position
 
 
 def ranked_distances(index: Any, queries: Floats, counts: Floats, ranks: Sequence[int]) -> Floats:

@@ -1,7 +1,6 @@
 """Smoothing windows, bandwidth rules and windowed sums, shared by all the local methods."""
 
 from skcourse._windows.norms import NORMS, log_ball_volume
-from skcourse._windows.profiles import apply_window
 from skcourse._windows.reference import effective_size, normal_reference, standard_deviations
 from skcourse._windows.shapes import WINDOWS, Window
 
@@ -9,7 +8,6 @@ __all__ = [
     "NORMS",
     "WINDOWS",
     "Window",
-    "apply_window",
     "effective_size",
     "log_ball_volume",
     "normal_reference",

@@ -13,12 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from skcourse._core.compile import FUSED, compiled
-from skcourse._core.pairwise import plain
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats
-from skcourse._windows.profiles import GAUSSIAN
-from skcourse._windows.shapes import LOG_NEGLIGIBLE, Window
+from skcourse._native import binning
+from skcourse._windows.shapes import GAUSSIAN, LOG_NEGLIGIBLE, Window
 
 FEWEST_ROWS = 4096
 MOST_CELLS = 2**22
@@ -26,7 +24,7 @@ MOST_CELLS = 2**22
 _CELLS_PER_ROW = {1: 4, 2: 64}
 _ALWAYS_AFFORDABLE = 2**17
 
-# The weights of `_stencil` as polynomials in the position within a cell, lowest power first.
+# The weights of the four nodes as polynomials in the position within a cell, lowest power first.
 _LAGRANGE = np.array([[0, -2, 3, -1], [6, -3, -6, 3], [0, 6, 3, -3], [0, -1, 0, 1]]) / 6
 
 _EPSILON = 2.0**-52
@@ -50,7 +48,8 @@ class Grid:
     def read(self, queries: Floats) -> tuple[Floats, Floats]:
         """The sums, and bounds on their errors. The bound is infinite off the grid."""
         sums, errors = np.zeros(len(queries)), np.full(len(queries), np.inf)
-        _gather(queries, self.origin, 1 / self.step, self.sums, self.errors, sums, errors)
+        grid = (self.origin, 1 / self.step, self.sums, self.errors)
+        binning.interpolate(queries, *grid, sums, errors)
         return sums, errors + self.rounding * np.abs(sums)
 
 
@@ -126,78 +125,16 @@ def _convolve(grid: Floats, table: Floats) -> Floats:
     return np.ascontiguousarray(np.roll(fft.irfftn(product, shape, axes), centre, (0, 1)))
 
 
-@compiled(FUSED)
-def _stencil(position: float) -> tuple[int, tuple[float, float, float, float]]:
-    """The cell of a position, and Lagrange's weights for the nodes from cell − 1 to cell + 2."""
-    cell = int(position)
-    f = position - cell
-    inner, outer = f * (f - 1) * (1 / 6), (f + 1) * (f - 2) * 0.5
-    return cell, (inner * (2 - f), outer * (f - 1), -outer * f, inner * (f + 1))
-
-
 def _bin(
     points: Floats, shares: Floats, origin: Floats, inverse: Floats, shape: list[int]
 ) -> tuple[Floats, Floats]:
     """The weight that the rows spread to each node, and the weight that lies in each cell."""
-    shares = plain(shares[:1] if shares.strides == (0,) else shares)  # one may stand for all
     if len(shape) == 2:
         spread, counts = np.zeros((2, *shape))
-        _scatter(points, shares, origin, inverse, spread, counts)
+        binning.scatter(points, shares, origin, inverse, spread, counts)
         return spread, counts
     # The stencil is a cubic in the position within a cell, so four sums of powers determine it.
     powers = np.zeros((shape[0], 4))
-    _sum_powers(points, shares, origin[0], inverse[0], powers)
+    binning.sum_powers(points[:, 0], shares, origin[0], inverse[0], powers)
     spread = sum(np.roll(powers @ cubic, node) for node, cubic in enumerate(_LAGRANGE, -1))
     return np.reshape(spread, (-1, 1)), powers[:, :1]
-
-
-@compiled(FUSED)
-def _sum_powers(points: Floats, shares: Floats, origin: float, inverse: float, out: Floats) -> None:
-    stride = int(len(shares) > 1)
-    for i in range(len(points)):
-        position = (points[i, 0] - origin) * inverse
-        whole, term = np.floor(position), shares[i * stride]
-        for power in range(4):
-            out[np.uintp(np.intp(whole)), power] += term
-            term *= position - whole
-
-
-@compiled(FUSED)
-def _scatter(
-    points: Floats, shares: Floats, origin: Floats, inverse: Floats, spread: Floats, counts: Floats
-) -> None:
-    stride = int(len(shares) > 1)
-    for i in range(len(points)):
-        row, down = _stencil((points[i, 0] - origin[0]) * inverse[0])
-        column, across = _stencil((points[i, 1] - origin[1]) * inverse[1])
-        share = shares[i * stride]
-        for a in range(4):
-            for b in range(4):
-                spread[row + a - 1, np.uintp(column + b - 1)] += share * down[a] * across[b]
-        counts[row, column] += share
-
-
-@compiled(FUSED)
-def _gather(
-    queries: Floats,
-    origin: Floats,
-    inverse: Floats,
-    node_sums: Floats,
-    cell_errors: Floats,
-    sums: Floats,
-    errors: Floats,
-) -> None:
-    last = len(origin) - 1
-    for i in range(len(queries)):
-        x = (queries[i, 0] - origin[0]) * inverse[0]
-        y = (queries[i, last] - origin[last]) * inverse[last]
-        if not (1 <= x < node_sums.shape[0] - 2 and 1 <= y < node_sums.shape[last] - 2):
-            continue
-        (row, down), (column, across) = _stencil(x), _stencil(y)
-        for a in range(4):
-            if last == 0:
-                sums[i] += down[a] * node_sums[row + a - 1, 0]
-            else:
-                for b in range(4):
-                    sums[i] += down[a] * across[b] * node_sums[row + a - 1, column + b - 1]
-        errors[i] = cell_errors[row, column * last]

@@ -1,14 +1,14 @@
 """Gaussian bandwidths by leave-one-out cross-validation.
 
 Each column is measured in its own spread, and one factor h on all of them is chosen. With f the
-estimate and f₋ᵢ the estimate without row i,
+estimate and f₋ᵢ the estimate without row i and its copies,
 
     least squares minimises   ∫f² − (2/n) Σ f₋ᵢ(x_i),
     likelihood maximises      Σ log f₋ᵢ(x_i).
 
-Ties can make both criteria improve without end as h falls. So the search stops short of the
-resolution of the data, and takes only a true turning point. An outlier would drag the likelihood's
-h up until it is reached, so isolated rows are not scored there.
+Ties from rounding can make both criteria improve without end as h falls. So the search stops short
+of the resolution of the data, and takes only a true turning point. An outlier would drag the
+likelihood's h up until it is reached, so isolated rows are not scored there.
 """
 
 import math
@@ -20,7 +20,7 @@ from scipy.spatial import cKDTree
 
 from skcourse._core.progress import Report
 from skcourse._core.threads import parallel_map, slices
-from skcourse._core.types import Floats, Indices
+from skcourse._core.types import Floats
 from skcourse._windows.reference import robust_spread
 from skcourse._windows.shapes import WINDOWS
 from skcourse._windows.sums import WindowSums
@@ -30,16 +30,22 @@ _ISOLATED = 3.0  # times the larger of the spread and the usual gap between neig
 _WIDEST = 6.0  # likewise
 _SMALLEST_GAP = 1e-30  # in spreads
 _TOLERANCE = 1e-6  # of each sum, which lets large data in one or two dimensions use a grid
+_ENTRIES_IN_A_SEARCH = 2**27  # at worst; more would delay Ctrl-C
 _HOPELESS = 1e10  # the least-squares loss of an estimate that is worse than f = 0
 
 
-def cross_validated(X: Floats, weights: Floats, likelihood: bool, report: Report) -> Floats | None:
-    """One bandwidth for each column, or None if ties leave the criterion no turning point."""
-    sample = _Sample(X, weights)
+def cross_validated(
+    rows: Floats, counts: Floats, observations: Floats, likelihood: bool, report: Report
+) -> Floats | None:
+    """One bandwidth for each column, or None if ties leave the criterion no turning point.
+
+    The `rows` are distinct. Each weighs `counts`, and is made of so many separate `observations`.
+    """
+    sample, dimension = _Sample(rows, counts, observations), rows.shape[1]
     loss = sample.likelihood_loss if likelihood else sample.squares_loss
     # A Gaussian of width h reaches about h·√d, and smooths out a lattice from half its spacing.
-    floor = math.log(sample.usual_gap / (2 * math.sqrt(X.shape[1])))
-    ceiling = math.log(_WIDEST * max(1.0, sample.usual_gap / math.sqrt(X.shape[1])))
+    floor = math.log(sample.usual_gap / (2 * math.sqrt(dimension)))
+    ceiling = math.log(_WIDEST * max(1.0, sample.usual_gap / math.sqrt(dimension)))
     grid = np.arange(floor, ceiling + _LOG_STEP, _LOG_STEP)
     losses = np.empty(len(grid))
     for place, log_h in enumerate(grid):
@@ -67,28 +73,22 @@ def _turning_point(losses: Floats) -> int | None:
 
 
 class _Sample:
-    """The distinct rows with their `shares` of the weight, of which `twins` is never left out."""
+    """The distinct rows with their `shares` of the weight, of which `tied` is never left out."""
 
-    def __init__(self, X: Floats, weights: Floats) -> None:
-        rows, position = distinct(X)
-        shares, totals = weights / weights.sum(), np.bincount(position, weights)
-        self.shares = totals / totals.sum()
-        # A whole weight is so many observations. Any other belongs to one, and leaves with it.
-        if np.all(weights % 1 == 0):
-            self.twins = (totals - 1) / totals.sum()
-        else:
-            own = np.bincount(position, shares**2) / self.shares
-            self.twins = np.maximum(self.shares - own, 0.0)
-        self.spreads = np.array([robust_spread(column, weights) for column in X.T])
+    def __init__(self, rows: Floats, counts: Floats, observations: Floats) -> None:
+        self.shares = counts / counts.sum()
+        self.tied = self.shares * (1 - 1 / observations)
+        self.spreads = np.array([robust_spread(column, counts) for column in rows.T])
         self.rows = (rows - rows[len(rows) // 2]) / self.spreads
         gaps = _nearest_gaps(self.rows)
         self.usual_gap = max(float(np.median(gaps)), _SMALLEST_GAP)
         self.is_scored = gaps <= _ISOLATED * max(1.0, self.usual_gap)
-        self._sums = WindowSums(self.rows, self.shares, WINDOWS["gaussian"], 2, np.ones(X.shape[1]))
+        unit = np.ones(rows.shape[1])
+        self._sums = WindowSums(self.rows, self.shares, WINDOWS["gaussian"], 2, unit)
         self._recent = lru_cache(maxsize=2)(self._compute_others)
 
     def likelihood_loss(self, log_h: float) -> float:
-        logs, shares = self._log_sums(log_h, self.twins), self.shares * self.is_scored
+        logs, shares = self._log_sums(log_h, self.tied), self.shares * self.is_scored
         return self.rows.shape[1] * log_h - np.where(shares, logs, 0.0) @ shares / shares.sum()
 
     def squares_loss(self, log_h: float) -> float:
@@ -97,7 +97,7 @@ class _Sample:
         Both terms are divided by n², after Scott and Terrell (1987), as in R's ``bw.ucv``.
         """
         dimension = self.rows.shape[1]
-        fit = special.logsumexp(self._log_sums(log_h, self.twins), b=self.shares)
+        fit = special.logsumexp(self._log_sums(log_h, self.tied), b=self.shares)
         square = special.logsumexp(self._log_sums(log_h + _LOG_STEP, self.shares), b=self.shares)
         excess = square - dimension * _LOG_STEP - fit - math.log(2)
         if not excess < 0:
@@ -113,16 +113,6 @@ class _Sample:
         return self._sums.log_sums(self.rows, math.exp(log_h), _TOLERANCE, copies=self.shares)
 
 
-def distinct(X: Floats) -> tuple[Floats, Indices]:
-    """The distinct rows in sorted order, and each row's position among them."""
-    order = np.lexsort(X.T[::-1])
-    ordered, position = X[order], np.empty(len(X), dtype=np.intp)
-    is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
-    position[order] = np.cumsum(is_new) - 1
-    return ordered[is_new], position
-
-
 def _nearest_gaps(rows: Floats) -> Floats:
-    tree = cKDTree(rows)
-    gaps = parallel_map(lambda part: tree.query(rows[part], [2])[0], slices(len(rows), 256))
-    return np.concatenate(gaps)[:, 0]
+    tree, parts = cKDTree(rows), slices(len(rows), max(_ENTRIES_IN_A_SEARCH // rows.size, 1))
+    return np.concatenate(parallel_map(lambda part: tree.query(rows[part], [2])[0], parts))[:, 0]

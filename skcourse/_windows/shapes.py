@@ -17,8 +17,10 @@ from numpy.polynomial.polynomial import Polynomial, polyval
 from scipy import special
 
 from skcourse._core.types import Floats
-from skcourse._windows import profiles
 from skcourse._windows.norms import draw_directions, log_ball_volume, log_direction_variance
+
+# In the order of `Profile` in the native layer.
+GAUSSIAN, EXPONENTIAL, TOPHAT, PARZEN, EPANECHNIKOV, BIWEIGHT, LINEAR, TRICUBE, COSINE = range(9)
 
 # A term this much smaller than a sum is lost in its rounding.
 LOG_NEGLIGIBLE = math.log(2.0**-53)
@@ -26,7 +28,7 @@ LOG_NEGLIGIBLE = math.log(2.0**-53)
 
 @dataclass(frozen=True)
 class Window(ABC):
-    """`code` names the window to `apply_window`. Each `p` below is that of a p-norm."""
+    """`code` names the window to the native loops. Each `p` below is that of a p-norm."""
 
     name: str
     code: int
@@ -58,7 +60,7 @@ class Window(ABC):
 
     def norm(self, p: float) -> float:
         """The norm in which to measure distance. Parzen's window is a cube under any metric."""
-        return math.inf if self.code == profiles.PARZEN else p
+        return math.inf if self.code == PARZEN else p
 
     def log_constant(self, dimension: int, p: float = 2.0) -> float:
         """log c, where c · k(‖x‖) has unit mass. At bandwidth h, subtract dimension · log h."""
@@ -132,7 +134,7 @@ class _Polynomial(Window):
     def log_profile(self, t: Floats) -> Floats:
         t = np.asarray(t, dtype=float)
         if self.outer == 0:
-            return np.where(t <= 1 if self.code == profiles.PARZEN else t < 1, 0.0, -np.inf)
+            return np.where(t <= 1 if self.code == PARZEN else t < 1, 0.0, -np.inf)
         with np.errstate(divide="ignore"):
             return self.outer * np.log1p(-(np.minimum(t, 1.0) ** self.inner))
 
@@ -178,14 +180,14 @@ class _Cosine(Window):
 WINDOWS: dict[str, Window] = {
     window.name: window
     for window in (
-        _Decaying("gaussian", profiles.GAUSSIAN, power=2),
-        _Decaying("exponential", profiles.EXPONENTIAL, power=1),
-        _Polynomial("tophat", profiles.TOPHAT, inner=1, outer=0),
-        _Polynomial("parzen", profiles.PARZEN, inner=1, outer=0),
-        _Polynomial("linear", profiles.LINEAR, inner=1, outer=1),
-        _Polynomial("epanechnikov", profiles.EPANECHNIKOV, inner=2, outer=1),
-        _Polynomial("biweight", profiles.BIWEIGHT, inner=2, outer=2),
-        _Polynomial("tricube", profiles.TRICUBE, inner=3, outer=3),
-        _Cosine("cosine", profiles.COSINE),
+        _Decaying("gaussian", GAUSSIAN, power=2),
+        _Decaying("exponential", EXPONENTIAL, power=1),
+        _Polynomial("tophat", TOPHAT, inner=1, outer=0),
+        _Polynomial("parzen", PARZEN, inner=1, outer=0),
+        _Polynomial("linear", LINEAR, inner=1, outer=1),
+        _Polynomial("epanechnikov", EPANECHNIKOV, inner=2, outer=1),
+        _Polynomial("biweight", BIWEIGHT, inner=2, outer=2),
+        _Polynomial("tricube", TRICUBE, inner=3, outer=3),
+        _Cosine("cosine", COSINE),
     )
 }

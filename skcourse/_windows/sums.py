@@ -8,27 +8,39 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from skcourse._native.kernel_sums import CANCELLATION_LIMIT
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats
+from skcourse._native import windows as native
 from skcourse._windows.binned import Grid, build_grid
-from skcourse._windows.products import gaussian_sums, pack_rows
-from skcourse._windows.profiles import GAUSSIAN
-from skcourse._windows.shapes import LOG_NEGLIGIBLE, Window
-from skcourse._windows.tree import BoxTree, build_tree
-from skcourse._windows.walk import walk
+from skcourse._windows.dense import DenseGaussian
+from skcourse._windows.shapes import GAUSSIAN, LOG_NEGLIGIBLE, Window
+from skcourse._windows.tree import LEAF_SIZE, BoxTree, build_tree
 
 # Takes two sets of rows, and returns the matrix of their distances.
 Distances = Callable[[Floats, Floats], Floats]
 
-_SMALLEST_SHARE = 1e-90  # the compiled loops hold weights as they are, and not as logs
-_SMALLEST_SUM = 1e-280  # a plain sum below this may have lost terms to underflow
+_SMALLEST_SHARE = 1e-90  # the tree holds weights as they are, and not as logs
 _PAIRS_IN_A_BLOCK = 2**18
-_PAIRS_IN_A_WALK = 2**25
-_QUERIES_IN_A_WALK = 256
-# In bandwidths. Where rows lie this close to their centre, the tree can leave out too few of them.
-_CROWDED = 8.0
+_ENTRIES_IN_A_BLOCK = 2**23
+
+# In passes over a pair. A smaller task does not repay waking a thread; a larger one delays Ctrl-C.
+_SMALLEST_TASK, _LARGEST_TASK, _TASKS_WANTED = 2**24, 2**29, 8
+_PASSES_IN_A_HEIGHT = 8
+_PASSES_IN_A_POWER = 100
+_COSTLY_LEAF_SIZE = 16  # where each distance takes a call of pow or asin
+
+
+def query_blocks(n_queries: int, passes: int) -> list[slice]:
+    """Cut the queries into tasks, where each may take up to so many `passes` over a pair."""
+    task = min(max(passes * n_queries // _TASKS_WANTED, _SMALLEST_TASK), _LARGEST_TASK)
+    return slices(n_queries, max(task // passes, 1))
+
+
+def needed_depth(weights: Floats, rtol: float = 0.0) -> float:
+    """Heights below exp(−depth) of the nearest row's add less than `rtol`, or than rounding."""
+    slack = max(LOG_NEGLIGIBLE, math.log(min(rtol, 0.5) or math.ulp(0)))
+    return math.log(weights.sum() / weights.min()) - slack
 
 
 class WindowSums:
@@ -47,6 +59,8 @@ class WindowSums:
         Each row's own factor r_j on the bandwidth. It is 1 by default.
     distances : callable, optional
         A metric to use in place of the norm. All of `unit` must then be equal.
+    on_sphere : bool
+        Whether that metric is the arc between pairs of latitude and longitude.
     """
 
     def __init__(
@@ -58,10 +72,12 @@ class WindowSums:
         unit: Floats,
         radii: Floats | None = None,
         distances: Distances | None = None,
+        on_sphere: bool = False,
     ) -> None:
-        self.points, self.shares, self.window, self.p = plain(points), shares, window, p
-        self.unit, self.radii, self.distances = unit, radii, distances
+        self.points, self.shares, self.window, self.p = as_float64(points), shares, window, p
+        self.unit, self.radii, self.distances, self._on_sphere = unit, radii, distances, on_sphere
         self._is_uniform = radii is None and distances is None
+        self._is_costly = on_sphere or (p not in (1, 2, math.inf) and len(unit) > 1)
         self._last_grid: tuple[tuple[float, float], Grid | None] | None = None
 
     def log_sums(
@@ -76,20 +92,19 @@ class WindowSums:
 
         To leave out the rows that equal a query, pass their total share for each as `copies`.
         """
-        queries, result = plain(queries), np.full(len(queries), np.nan)
+        queries, result = as_float64(queries), np.full(len(queries), np.nan)
+        own = 0.0 if copies is None else copies
         if grid := self._grid(bandwidth, rtol + atol):
             sums, errors = grid.read(queries)
-            sums -= 0.0 if copies is None else copies
+            sums -= own
             # An answer within `atol` of 0 would be allowed, but its log would mean nothing.
             good = np.flatnonzero(2 * errors < sums)
             good = good[errors[good] <= atol + rtol * (sums[good] - errors[good])]
             result[good] = np.log(sums[good])
-        elif self._suits_matrix_products(bandwidth):
-            sums = self._gaussian_sums(queries, bandwidth)
+        elif (dense := self._dense_sums(queries, bandwidth)) is not None:
+            sums = dense[:, 0] - own
             # Subtracting the copies may cancel a digit or two, but no more.
-            least = _SMALLEST_SUM if copies is None else copies / 16 + _SMALLEST_SUM
-            sums -= 0.0 if copies is None else copies
-            np.log(sums, out=result, where=sums > least)
+            np.log(sums, out=result, where=sums > own / 16)
         if len(rest := np.flatnonzero(np.isnan(result))):
             bandwidths = np.array([bandwidth])
             result[rest] = self.log_table(queries[rest], bandwidths, rtol, copies is not None)[:, 0]
@@ -99,25 +114,21 @@ class WindowSums:
         self, queries: Floats, bandwidths: Floats, rtol: float = 0.0, skip_copies: bool = False
     ) -> Floats:
         """log S with a column for each of the rising `bandwidths`, which share the distances."""
-        queries, table = plain(queries), np.empty((len(queries), len(bandwidths)))
         if self._tree is None:
-            step = max(_PAIRS_IN_A_BLOCK // len(self.points), 1)
+            return self._by_formula(queries, bandwidths, skip_copies)
+        (tree, log_total), queries = self._tree, self._in_space(queries)
+        table, depth = np.empty((len(queries), len(bandwidths))), needed_depth(tree.weights, rtol)
+        sphere = 1 / self.unit[0] if self._on_sphere else 0.0
+        settings = (tree, np.resize(self.unit, queries.shape[1]), self.p, self.window.code, depth)
 
-            def fill(rows: slice) -> None:
-                table[rows] = self._by_formula(queries[rows], bandwidths, skip_copies)
-        else:
-            step = _PAIRS_IN_A_WALK // (len(self.points) * len(bandwidths))
-            step = min(max(step, 16), _QUERIES_IN_A_WALK)
-            tree, log_total = self._tree
-            slack = max(LOG_NEGLIGIBLE, math.log(min(rtol, 0.5) or math.ulp(0)))
-            settings = (1 / self.unit, float(self.p), self.window.code, bandwidths, slack)
+        def fill(rows: slice) -> None:
+            near = native.Neighbourhood(*settings, sphere=sphere, skips_copies=skip_copies)
+            native.log_sums(near, queries[rows], bandwidths, table[rows])
 
-            def fill(rows: slice) -> None:
-                walk(tree, queries[rows], *settings, skip_copies, table[rows])
-                table[rows] += log_total
-
-        parallel_map(fill, slices(len(queries), step))
-        return table
+        passes = len(self.unit) * (_PASSES_IN_A_POWER if self._is_costly else 1)
+        passes += _PASSES_IN_A_HEIGHT * len(bandwidths)
+        parallel_map(fill, query_blocks(len(queries), len(self.points) * passes))
+        return table + log_total
 
     @cached_property
     def _log_weights(self) -> Floats:
@@ -126,30 +137,57 @@ class WindowSums:
 
     @cached_property
     def _tree(self) -> tuple[BoxTree, float] | None:
-        """The tree and the log of the weight that it stands for, if the walk can do the job."""
+        """The tree and the log of the weight that it stands for, if a tree can do the job."""
         weights, log_total = self.shares, 0.0
         if self.radii is not None:
             log_total = logsumexp(self._log_weights)
             weights = np.exp(self._log_weights - log_total)
-        if self.distances or self.p not in (1, 2, math.inf) or weights.min() < _SMALLEST_SHARE:
+        if (self.distances and not self._on_sphere) or weights.min() < _SMALLEST_SHARE:
             return None
-        return build_tree(self.points, weights, self.unit, self.radii), log_total
+        points = self._in_space(self.points)
+        leaf_size = _COSTLY_LEAF_SIZE if self._is_costly else LEAF_SIZE
+        unit = np.resize(self.unit, points.shape[1])
+        return build_tree(points, weights, unit, self.radii, leaf_size), log_total
+
+    def _in_space(self, rows: Floats) -> Floats:
+        """Places on the sphere become unit vectors, whose chords bound the arcs from below."""
+        if not self._on_sphere:
+            return as_float64(rows)
+        (cos_latitude, cos_longitude), (sin_latitude, sin_longitude) = (
+            np.cos(rows.T),
+            np.sin(rows.T),
+        )
+        return np.column_stack(
+            [cos_latitude * cos_longitude, cos_latitude * sin_longitude, sin_latitude]
+        )
 
     def _by_formula(self, queries: Floats, bandwidths: Floats, skip_copies: bool) -> Floats:
-        if self.distances:
-            t = self.distances(queries, self.points) / self.unit[0]
-        else:
-            t = cdist(self._standardised(queries), self._standard_points, "minkowski", p=self.p)
-        if self.radii is not None:
-            t /= self.radii
-        if skip_copies:
-            t[t == 0] = np.inf
-        terms = (self.window.log_profile(t / h) + self._log_weights for h in bandwidths)
-        with np.errstate(divide="ignore"):
-            return np.column_stack([logsumexp(block, axis=1) for block in terms])
+        table = np.empty((len(queries), len(bandwidths)))
+        if self.distances is None:
+            origin = self.points[len(self.points) // 2]
+            with np.errstate(over="ignore"):
+                queries, points = ((rows - origin) / self.unit for rows in (queries, self.points))
+
+        def fill(rows: slice) -> None:
+            if self.distances is None:
+                t = cdist(queries[rows], points, "minkowski", p=self.p)
+            else:
+                t = self.distances(queries[rows], self.points) / self.unit[0]
+            if self.radii is not None:
+                t /= self.radii
+            if skip_copies:
+                t[t == 0] = np.inf
+            for column, h in enumerate(bandwidths):
+                with np.errstate(divide="ignore"):
+                    terms = self.window.log_profile(t / h) + self._log_weights
+                    table[rows, column] = logsumexp(terms, axis=1)
+
+        step = min(_PAIRS_IN_A_BLOCK // len(self.points), _ENTRIES_IN_A_BLOCK // self.points.size)
+        parallel_map(fill, slices(len(queries), max(step, 1)))
+        return table
 
     def _grid(self, bandwidth: float, tolerance: float) -> Grid | None:
-        if tolerance == 0 or not self._is_uniform:
+        if tolerance == 0 or not self._is_uniform or self.p < 1:
             return None
         last = self._last_grid
         if last is None or last[0] != (bandwidth, tolerance):
@@ -158,34 +196,12 @@ class WindowSums:
             last = self._last_grid = (bandwidth, tolerance), grid
         return last[1]
 
-    def _suits_matrix_products(self, bandwidth: float) -> bool:
-        """They take every pair, but at a fraction of the cost of a pair in the tree."""
-        if not (self._is_uniform and self.window.code == GAUSSIAN and self.p == 2):
-            return False
-        dimension = len(self.unit)
-        return self._spread <= bandwidth * min(_CROWDED * dimension, CANCELLATION_LIMIT**0.5 / 2)
-
-    def _gaussian_sums(self, queries: Floats, bandwidth: float) -> Floats:
-        return gaussian_sums(self._standardised(queries), self._packed, bandwidth)
+    def _dense_sums(self, queries: Floats, bandwidth: float) -> Floats | None:
+        is_round = self.p == 2 or len(self.unit) == 1
+        if not (self._is_uniform and self.window.code == GAUSSIAN and is_round):
+            return None
+        return self._dense.sums(queries, bandwidth, self.shares[:, None])
 
     @cached_property
-    def _packed(self) -> Floats:
-        return pack_rows(self._standard_points, self.shares)
-
-    @cached_property
-    def _centre(self) -> Floats:
-        return np.quantile(self.points[:: len(self.points) // 64 + 1], 0.5, axis=0, method="lower")
-
-    @cached_property
-    def _standard_points(self) -> Floats:
-        return self._standardised(self.points)
-
-    @cached_property
-    def _spread(self) -> float:
-        """The root mean square of the rows' distances from their centre."""
-        with np.errstate(over="ignore"):
-            return math.sqrt(np.square(self._standard_points).sum() / len(self.points))
-
-    def _standardised(self, rows: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return (rows - self._centre) / self.unit
+    def _dense(self) -> DenseGaussian:
+        return DenseGaussian(self.points, self.unit)

@@ -1,4 +1,4 @@
-"""A k-d tree whose leaves all have one size, so that loops over a leaf vectorise."""
+"""A balanced k-d tree, laid out so that loops over the rows of a leaf vectorise."""
 
 from typing import NamedTuple
 
@@ -7,46 +7,58 @@ import numpy as np
 from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Indices
 
-_LARGEST_LEAF = 256
-_VECTOR = 32  # the entries that one turn of an unrolled vector loop takes
+LEAF_SIZE = 256
+_NONE = np.empty(0)
 
 
 class BoxTree(NamedTuple):
     """Node 1 is the root, the children of node i are 2i and 2i + 1, and the leaves come last."""
 
-    columns: Floats  # (leaf, column, row)
-    weights: Floats  # (leaf, row); the copies that fill up the leaves have none
-    shrink: Floats  # (leaf, row): 1 / radius², or no leaves if the rows have no radii of their own
+    order: Indices  # the original position of each row; all that follows is in the tree's order
+    columns: Floats  # (column, row)
+    weights: Floats
+    shrink: Floats  # 1 / radius² for each row, or empty if the rows have no radii of their own
+    starts: Indices  # the first row of each leaf, and then the number of rows
     boxes: Floats  # (node, column, 2): the least and the greatest value among a node's rows
     least_shrink: Floats  # (node,)
 
 
-def build_tree(points: Floats, weights: Floats, unit: Floats, radii: Floats | None) -> BoxTree:
-    """Halve the rows again and again, across the side that is longest in `unit`s."""
-    depth = ((len(points) - 1) // _LARGEST_LEAF).bit_length()
+def build_tree(
+    points: Floats,
+    weights: Floats,
+    unit: Floats,
+    radii: Floats | None = None,
+    leaf_size: int = LEAF_SIZE,
+) -> BoxTree:
+    """Halve the rows across the side that is longest in `unit`s, until the parts are leaves."""
+    depth = ((len(points) - 1) // leaf_size).bit_length()
     leaves = 2**depth
-    size = leaves * _VECTOR * -(-len(points) // (leaves * _VECTOR))
-    # Each row comes at least once, and the copies are spread evenly over the rows.
+    # A few rows come twice at first, so that the nodes of a level have one size.
+    size = leaves * -(-len(points) // leaves)
     source = np.arange(size) * len(points) // size
-    order, columns = _arrange(np.ascontiguousarray(points[source].T), unit, depth)
-    rows = source[order].reshape(leaves, -1)
-    is_first = (np.diff(source, prepend=-1) > 0)[order].reshape(leaves, -1)
-    columns = np.ascontiguousarray(columns.reshape(len(unit), leaves, -1).transpose(1, 0, 2))
-    shrink = np.empty((0, 0)) if radii is None else radii[rows] ** -2.0
-    low = _fill_upwards(columns.min(axis=2), np.minimum)
-    high = _fill_upwards(columns.max(axis=2), np.maximum)
+    moves, columns = _arrange(points.T.take(source, axis=1), unit, depth)
+    by_leaf, rows = columns.reshape(len(unit), leaves, -1), source[moves]
+    low = _fill_upwards(by_leaf.min(axis=2).T, np.minimum)
+    high = _fill_upwards(by_leaf.max(axis=2).T, np.maximum)
+    least_shrink = np.ones(2 * leaves)
+    if radii is not None:
+        least_shrink = _fill_upwards(radii[rows].reshape(leaves, -1).max(axis=1), np.maximum) ** -2
+    is_first = np.append(True, source[1:] > source[:-1])[moves]
+    order = rows[is_first]
     return BoxTree(
-        columns,
-        weights[rows] * is_first,
-        shrink,
-        np.stack([low, high], axis=2),
-        _fill_upwards(np.ones(leaves) if radii is None else shrink.min(axis=1), np.minimum),
+        order,
+        columns.compress(is_first, axis=1),
+        weights[order],
+        _NONE if radii is None else radii[order] ** -2.0,
+        np.append(0, is_first.reshape(leaves, -1).sum(axis=1).cumsum()).astype(np.intp),
+        np.ascontiguousarray(np.stack([low, high], axis=2)),
+        least_shrink,
     )
 
 
 def _arrange(columns: Floats, unit: Floats, depth: int) -> tuple[Indices, Floats]:
     """Split all the nodes of a level at once. Return the order, and the columns in that order."""
-    if len(columns) == 1:
+    if len(columns) == 1 and depth:
         order = np.argsort(columns[0])
         return order, columns[:, order]
     order = np.arange(columns.shape[1])
@@ -54,7 +66,7 @@ def _arrange(columns: Floats, unit: Floats, depth: int) -> tuple[Indices, Floats
         checkpoint()
         nodes = columns.reshape(len(columns), 2**level, -1)
         _, count, size = nodes.shape
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             longest = np.argmax(np.ptp(nodes, axis=2) / unit[:, None], axis=0)
         moves = np.argpartition(nodes[longest, np.arange(count)], size // 2, axis=1)
         moves += size * np.arange(count)[:, None]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,13 +10,12 @@ import numpy as np
 
 from skcourse._core.inputs import column_name
 from skcourse._core.progress import Report
-from skcourse._core.ranks import choose_rank, ranked_distances
+from skcourse._core.ranks import choose_rank, find_distinct, ranked_distances
 from skcourse._core.threads import slices
 from skcourse._core.types import Floats, Indices
 from skcourse._search import build_index
 from skcourse._windows import Window, effective_size
 from skcourse._windows.bandwidth import gaussian_bandwidths
-from skcourse._windows.cross_validation import distinct
 from skcourse._windows.reference import reference_factor
 from skcourse.density._metric import Metric, cholesky_factor, positive_vector
 
@@ -26,6 +26,8 @@ _FALLBACK = 1.0
 
 def given_bandwidth(value: Any, dimension: int, metric: Metric) -> float | Floats:
     """Check a number, a vector or a matrix."""
+    if isinstance(value, Real) and 0 < float(value) < math.inf:
+        return float(value)
     depth = np.array(value, dtype=object).ndim
     if depth == 0:
         return float(positive_vector([value], 1, "bandwidth")[0])
@@ -74,7 +76,8 @@ def neighbour_radii(
 
     Where they count less in all, it is the distance of the furthest.
     """
-    size, (rows, position) = effective_size(weights), distinct(X)
+    size, (distinct, position) = effective_size(weights), find_distinct(X)
+    rows = X[distinct]
     counts = np.bincount(position, weights) * (size / weights.sum())
     wanted = choose_rank(k, size)
     if metric.stretch is not None:
@@ -106,7 +109,8 @@ class _WithoutCopies:
 
 def _metric_spread(X: Floats, weights: Floats, metric: Metric) -> float:
     """The standard deviation of round data whose rows lie as far apart, in mean square."""
-    rows, position = distinct(X)
+    distinct, position = find_distinct(X)
+    rows = X[distinct]
     shares, size = np.bincount(position, weights) / weights.sum(), effective_size(weights)
     if metric.distances is None:
         offsets = (rows - rows[0]) @ metric.stretch

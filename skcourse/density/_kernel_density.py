@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import Component, fitting, public
 from skcourse._core.inputs import check_vectors
-from skcourse._core.path import Candidate, Path, groups, recall, remember
+from skcourse._core.path import ANSWERS, Candidate, Path, groups, recall, remember
 from skcourse._core.progress import progress_bar
 from skcourse._core.targets import check_sample_weight
 from skcourse._core.threads import thread_budget
@@ -23,7 +23,7 @@ from skcourse._core.types import Floats, Mask
 from skcourse._windows import WINDOWS
 from skcourse._windows.bandwidth import RULES
 from skcourse.density._bandwidth import bandwidth_by_rule, given_bandwidth, neighbour_radii
-from skcourse.density._metric import METRICS, Metric, resolve_metric
+from skcourse.density._metric import METRICS, Metric, positive_vector, resolve_metric
 from skcourse.density._mixture import Mixture
 from skcourse.density._reflection import Reflected, check_bounds
 
@@ -36,9 +36,14 @@ _WIDEST_PATH = 1e50
 
 @dataclass
 class _Cache:
+    """The density, and the public state that it was made from."""
+
     mixture: Mixture
     law: Mixture | Reflected
-    tree: Any = None
+    kernel: str
+    bandwidth: Floats
+    given_tree: Any
+    own_tree: Any = None
 
 
 @public
@@ -98,9 +103,10 @@ class KernelDensity(Component):
     bandwidth_ : float or ndarray
         The bandwidth in use. A rule gives one for each column, or a float if there is one column.
         "adaptive" gives one for each training row, which is 0 for a row without weight.
+        Like `kernel`, `atol` and `rtol`, it may be changed after `fit`.
     tree_ : KDTree or BallTree
         scikit-learn's tree over the rows that have weight, built on first use. The estimate does
-        not need it.
+        not need it, but takes its rows and weights from a tree that is assigned here.
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
@@ -182,7 +188,7 @@ class KernelDensity(Component):
         """
         rows = check_vectors(X, self, allow_sparse=False)
         weights, kept = self._keep_rows(rows, sample_weight)
-        self._window_name = self.kernel
+        vars(self).pop("tree_", None)
         self._metric_choice = (self.metric, dict(self.metric_params or {}))
         metric = resolve_metric(*self._metric_choice, rows.shape[1])
         self._check_metric(metric)
@@ -195,11 +201,11 @@ class KernelDensity(Component):
 
     def score_samples(self, X: Any) -> Floats:
         """Return the log of the density at each row. It is −inf where the density is 0."""
+        law = self._current().law
         if (known := recall(self, X)) is not None:
             return known.copy()
         with thread_budget(self.n_jobs):
-            queries = self._queries(X)
-            return self._cache.law.log_density(queries, self.rtol, self.atol)
+            return law.log_density(self._queries(X), self.rtol, self.atol)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the log-likelihood of `X`: the sum of `score_samples`."""
@@ -207,32 +213,32 @@ class KernelDensity(Component):
 
     def cdf(self, X: Any) -> Floats:
         """For data with one column, return the probability of a value at most each row's."""
-        queries = self._queries(X)
+        law, queries = self._current().law, self._queries(X)
         if queries.shape[1] != 1:
             raise ValueError(f"cdf needs X with one column, and this X has {queries.shape[1]}.")
         self._require_norm("cdf")
         with thread_budget(self.n_jobs):
-            return np.clip(self._cache.law.cdf(queries[:, 0]), 0.0, 1.0)
+            return np.clip(law.cdf(queries[:, 0]), 0.0, 1.0)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draw `n_samples` rows from the density. The same `random_state` gives the same rows."""
-        check_is_fitted(self)
+        law = self._current().law
         rules.integer(0).check(n_samples, "n_samples", "sample")
         self._require_norm("sample")
-        return self._cache.law.draw(n_samples, check_random_state(random_state))
+        return law.draw(n_samples, check_random_state(random_state))
 
     def __getattr__(self, name: str) -> Any:
         # As a property, the tree would be built whenever a notebook displays the estimator.
-        if name != "tree_" or "_cache" not in vars(self):
+        if name != "tree_" or not {"_cache", "_rows"} <= vars(self).keys():
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        if self._cache.tree is None:
+        if self._cache.own_tree is None:
             metric, parameters = self._metric_choice
             is_kd = self.algorithm != "ball_tree" and metric in KDTree.valid_metrics
             weights = None if self._total_weight is None else self._shares * self._total_weight
-            self._cache.tree = (KDTree if is_kd else BallTree)(
+            self._cache.own_tree = (KDTree if is_kd else BallTree)(
                 self._rows, self.leaf_size, metric, sample_weight=weights, **parameters
             )
-        return self._cache.tree
+        return self._cache.own_tree
 
     def _keep_rows(self, rows: Floats, sample_weight: Any) -> tuple[Floats, Mask | slice]:
         """Store the rows that have weight. Return their weights, and which they are."""
@@ -255,11 +261,17 @@ class KernelDensity(Component):
         metric.distances(self._rows[:1], self._rows[:1])  # raises if the columns do not suit it
         if self.bounds is not None or self.kernel == "parzen":
             what = "kernel='parzen'" if self.bounds is None else "bounds"
-            raise ValueError(f"{what} needs a metric that is a norm, and {self.metric!r} is not.")
+            raise self._no_norm(what)
 
     def _require_norm(self, method: str) -> None:
         if self._cache.mixture.metric.distances is not None:
-            raise ValueError(f"{method} needs a metric that is a norm, and {self.metric!r} is not.")
+            raise self._no_norm(method)
+
+    def _no_norm(self, what: str) -> ValueError:
+        given = " with these metric_params" if self.metric_params else ""
+        return ValueError(
+            f"{what} needs a metric that is a norm, and {self.metric!r}{given} is not."
+        )
 
     def _choose_bandwidth(self, weights: Floats, metric: Metric, X: Any) -> None:
         rows, window, choice = self._rows, WINDOWS[self.kernel], self.bandwidth
@@ -274,17 +286,49 @@ class KernelDensity(Component):
                 found = bandwidth_by_rule(choice, rows, weights, window, metric, X, report)
                 self.bandwidth_ = found
 
+    def _current(self) -> _Cache:
+        """The cache, made again if `kernel`, `bandwidth_` or `tree_` has changed since `fit`."""
+        cache = vars(self).get("_cache")
+        if (
+            cache is None
+            or cache.kernel != self.kernel
+            or cache.given_tree is not vars(self).get("tree_")
+            or not np.array_equal(cache.bandwidth, self.bandwidth_)
+        ):
+            check_is_fitted(self, ["bandwidth_", "tree_"] if cache is None else "bandwidth_")
+            vars(self).pop(ANSWERS, None)
+            self._cache = self._build_cache()
+        return self._cache
+
     def _build_cache(self) -> _Cache:
+        self._rules["kernel"].check(self.kernel, "kernel", type(self).__name__)
+        if (tree := vars(self).get("tree_")) is not None:
+            self._adopt(tree)
         metric = resolve_metric(*self._metric_choice, self._rows.shape[1])
-        bandwidth = self.bandwidth_ if self._radii is None else 1.0
-        if np.ndim(bandwidth) == 2:
-            bandwidth = np.linalg.cholesky(bandwidth)
-        window = WINDOWS[self._window_name]
-        mixture = Mixture(self._rows, self._shares, window, metric, bandwidth, self._radii)
-        return _Cache(mixture, mixture if self._box is None else Reflected(mixture, self._box))
+        if self.kernel == "parzen" and metric.distances is not None:
+            raise self._no_norm("kernel='parzen'")
+        window, sizes = WINDOWS[self.kernel], self._window_sizes(metric)
+        mixture = Mixture(self._rows, self._shares, window, metric, *sizes)
+        law = mixture if self._box is None else Reflected(mixture, self._box)
+        return _Cache(mixture, law, self.kernel, np.array(self.bandwidth_), tree)
+
+    def _adopt(self, tree: Any) -> None:
+        """Take the rows of a tree that was assigned to `tree_`, under the current parameters."""
+        rows, weights = check_vectors(np.asarray(tree.data)), tree.sample_weight
+        self._keep_rows(rows, None if weights is None else np.asarray(weights))
+        self._metric_choice = (self.metric, dict(self.metric_params or {}))
+        self._box = None if self.bounds is None else check_bounds(self.bounds, self._rows, rows)
+        self._radii, self.n_features_in_ = vars(self).get("_radii"), rows.shape[1]
+
+    def _window_sizes(self, metric: Metric) -> tuple[float | Floats, Floats | None]:
+        """`bandwidth_`, as the bandwidth and the radii of a `Mixture`."""
+        if self._radii is not None and np.ndim(self.bandwidth_) == 1:
+            radii = np.asarray(self.bandwidth_)
+            return 1.0, positive_vector(radii[radii != 0], len(self._rows), "bandwidth_")
+        bandwidth = given_bandwidth(self.bandwidth_, self._rows.shape[1], metric)
+        return np.linalg.cholesky(bandwidth) if np.ndim(bandwidth) == 2 else bandwidth, None
 
     def _queries(self, X: Any) -> Floats:
-        check_is_fitted(self)
         return check_vectors(X, self, reset=False, allow_sparse=False)
 
     def _fit_path(

@@ -7,7 +7,7 @@ import numpy as np
 from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats
 from skcourse._windows import Window
-from skcourse._windows.profiles import PARZEN, TOPHAT
+from skcourse._windows.shapes import PARZEN, TOPHAT
 from skcourse._windows.sums import WindowSums
 from skcourse.density._metric import Metric, inverse_transpose
 
@@ -51,9 +51,8 @@ class Mixture:
             self._radii = radii / unit[0]
         if np.ndim(bandwidth) or radii is not None:
             self._factor *= _EDGE_FACTORS.get(window.code, 1.0)
-        self._sums = WindowSums(
-            self.whitened(rows), shares, window, self.p, unit, self._radii, metric.distances
-        )
+        settings = (window, self.p, unit, self._radii, metric.distances, metric.on_sphere)
+        self._sums = WindowSums(self.whitened(rows), shares, *settings)
         self._log_constant = window.log_constant(self.dimension, self.p) - np.log(unit).sum()
         if self._whitening is not None:
             self._log_constant += np.linalg.slogdet(self._whitening)[1]
@@ -69,7 +68,7 @@ class Mixture:
 
     def extents(self) -> Floats:
         """How far along each column a point at t = 1 can lie from its row."""
-        dual = math.inf if self.p == 1 else 1 / (1 - 1 / self.p)
+        dual = math.inf if self.p <= 1 else 1 / (1 - 1 / self.p)
         widest = 1.0 if self._radii is None else self._radii.max()
         if self._whitening is None:
             return widest * self._factor * self._sums.unit

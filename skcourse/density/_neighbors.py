@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import Component, fitting, public
 from skcourse._core.inputs import check_vectors
-from skcourse._core.ranks import choose_rank, merge_equal_rows, ranked_distances
+from skcourse._core.ranks import choose_rank, find_distinct, ranked_distances
 from skcourse._core.targets import check_sample_weight
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats
@@ -96,7 +96,8 @@ class KNeighborsDensity(DensityMixin, Component):
         X, weight = X[weight > 0], weight[weight > 0]
         self.n_samples_fit_ = size = effective_size(weight)
         self.n_neighbors_ = choose_rank(self.n_neighbors, size)
-        distinct, self._counts = merge_equal_rows(X, weight * (size / weight.sum()))
+        distinct, position = find_distinct(X)
+        self._counts = np.bincount(position, weight * (size / weight.sum()))
         self._rows, self._norm = X[distinct], NORMS[self.metric]
         if len(distinct) == 1:
             warnings.warn(

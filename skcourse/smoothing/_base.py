@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import Component, fitting
 from skcourse._core.inputs import check_vectors, column_name
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.path import Candidate, Path, recall
 from skcourse._core.progress import progress_bar
 from skcourse._core.ranks import choose_rank, ranked_distances
@@ -26,8 +26,7 @@ from skcourse._windows import WINDOWS, normal_reference
 from skcourse.smoothing._path import fit_path
 from skcourse.smoothing._sample import Sample, make_sample
 from skcourse.smoothing._selection import column_spreads, select_bandwidths
-from skcourse.smoothing._smooth import predict, smooth, standard_errors, with_noise_as_targets
-from skcourse.smoothing._sweep import Method
+from skcourse.smoothing._smooth import Smoother
 
 _SMALLEST_BANDWIDTH = 1e-300
 
@@ -44,9 +43,9 @@ _WIDTHS = rules.Rule(
 
 @dataclass
 class _Cache:
-    sample: Sample
+    smoother: Smoother
     index: Any = None  # the neighbour search, for bandwidth="adaptive"
-    noise: Sample | None = None  # made when a standard error is first asked for
+    noise: Smoother | None = None  # made when a standard error is first asked for
 
 
 class KernelSmoother(RegressorMixin, Component):
@@ -93,8 +92,7 @@ class KernelSmoother(RegressorMixin, Component):
             The targets. All outputs share the bandwidths.
         sample_weight : array-like of shape (n_samples,), optional
             Each row's factor in the local fits. If all are whole numbers, a weight of k counts as k
-            copies of the row, and leave-one-out leaves out one copy. Otherwise each row is one
-            observation, and is left out whole.
+            copies of the row. Leave-one-out leaves out all copies of a row together.
 
         Returns
         -------
@@ -106,8 +104,9 @@ class KernelSmoother(RegressorMixin, Component):
         self._arrays, self._output_shape = tuple(sample), y.shape[1:]
         self._window = self.kernel
         is_adaptive = isinstance(self.bandwidth, str) and self.bandwidth == "adaptive"
-        size = float(sample.counts.sum())
-        self.n_neighbors_ = choose_rank(self.n_neighbors, size) if is_adaptive else None
+        self.n_neighbors_: int | None = None
+        if is_adaptive:
+            self.n_neighbors_ = choose_rank(self.n_neighbors, float(sample.counts.sum()))
         self.bandwidth_ = None if is_adaptive else self._choose_bandwidths(sample, X)
         return self
 
@@ -128,21 +127,21 @@ class KernelSmoother(RegressorMixin, Component):
         -------
         mean : ndarray of shape (n_queries,) or (n_queries, n_outputs)
         std : ndarray of the same shape
-            Only with `return_std`. It is infinite if the model has seen a single observation.
+            Only with `return_std`. It is infinite if the model has seen one distinct row.
         """
         check_is_fitted(self)
         if not return_std and (known := recall(self, X)) is not None:
             return known.copy()
         queries = check_vectors(X, self, reset=False, allow_sparse=False)
         with thread_budget(self.n_jobs), progress_bar(self.verbose, "predict") as (report,):
-            fit = (self._cache.sample, self._method(), self._base_widths())
-            scales = self._scales(queries)
+            smoother, scales = self._cache.smoother, self._scales(queries)
             if not return_std:
-                return self._shaped(predict(*fit, queries, scales, report))
-            answers = smooth(*fit, queries, scales, variances=True, report=report)
+                return self._shaped(smoother.predict(queries, scales, report))
+            answers = smoother.smooth(queries, scales, variances=True, report=report)
             errors = np.full_like(answers.means[:, 0], np.inf)
-            if self._cache.sample.copies.sum() > 1:
-                errors = standard_errors(*fit, queries, scales, answers.variances, self._noise())
+            if len(smoother.sample.weights) > 1:
+                variances = self._noise().predict(queries, scales) * answers.variances
+                errors = np.sqrt(variances) * smoother.sample.target_spreads()
         return self._shaped(answers.means[:, 0]), errors.reshape(-1, *self._output_shape)
 
     def _choose_bandwidths(self, sample: Sample, X: Any) -> Floats:
@@ -164,9 +163,9 @@ class KernelSmoother(RegressorMixin, Component):
             gaussian = normal_reference(sample.columns.T, sample.counts, self.bandwidth)
             bandwidths[varies] = gaussian * window.from_gaussian(len(gaussian))
             return bandwidths
-        problem = (sample, spreads[varies], window, self._method(), self.bandwidth, self.subsample)
+        smoother = self._smoother(sample, spreads[varies])
         with progress_bar(self.verbose, "bandwidth") as (report,):
-            found = select_bandwidths(*problem, report)
+            found = select_bandwidths(smoother, self.bandwidth, self.subsample, report)
         if not found.converged:
             warnings.warn(
                 f"The search for bandwidth={self.bandwidth!r} was still improving when it ran out "
@@ -177,33 +176,24 @@ class KernelSmoother(RegressorMixin, Component):
         bandwidths[varies] = found.bandwidths
         return bandwidths
 
-    def _method(self) -> Method:
+    def _smoother(self, sample: Sample, widths: Floats) -> Smoother:
         # A flat window at the k-th neighbour's radius averages k rows, as k-NN regression does.
         is_adaptive = self.n_neighbors_ is not None
         has_edge = self._window == "parzen" or (self._window == "tophat" and is_adaptive)
-        return Method(WINDOWS[self._window].code, has_edge, self._is_linear)
-
-    def _base_widths(self) -> Floats:
-        """The bandwidths that `_scales` multiplies."""
-        if self.bandwidth_ is not None:
-            return np.maximum(self.bandwidth_, _SMALLEST_BANDWIDTH)
-        sample = self._cache.sample
-        widest = float(np.ptp(sample.columns / 2, axis=1).max())
-        return np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
+        return Smoother(sample, WINDOWS[self._window], self._is_linear, widths, has_edge)
 
     def _scales(self, queries: Floats) -> Floats | float:
         return 1.0 if self.n_neighbors_ is None else self._radii(queries, [self.n_neighbors_])
 
     def _radii(self, queries: Floats, ranks: Sequence[int]) -> Floats:
-        radii = ranked_distances(self._cache.index, queries, self._cache.sample.counts, ranks)
-        return radii / self._base_widths()[0]
+        smoother = self._cache.smoother
+        radii = ranked_distances(self._cache.index, queries, smoother.sample.counts, ranks)
+        return radii / smoother.widths[0]
 
-    def _noise(self) -> Sample:
+    def _noise(self) -> Smoother:
         if self._cache.noise is None:
-            sample = self._cache.sample
-            scales = self._scales(plain(sample.columns.T))
-            fit = (sample, self._method(), self._base_widths())
-            self._cache.noise = with_noise_as_targets(*fit, scales)
+            smoother = self._cache.smoother
+            self._cache.noise = smoother.noise(self._scales(as_float64(smoother.sample.columns.T)))
         return self._cache.noise
 
     def _shaped(self, means: Floats) -> Floats:
@@ -215,11 +205,15 @@ class KernelSmoother(RegressorMixin, Component):
         return means.reshape(-1, *self._output_shape)
 
     def _build_cache(self) -> _Cache:
-        sample = Sample(*map(plain, self._arrays))
-        if self.n_neighbors_ is None:
-            return _Cache(sample)
+        sample = Sample(*map(as_float64, self._arrays))
+        if self.bandwidth_ is not None:
+            return _Cache(self._smoother(sample, np.maximum(self.bandwidth_, _SMALLEST_BANDWIDTH)))
+        # Each query's radius is a multiple of these widths, which keep its square in range.
+        widest = float(np.ptp(sample.columns / 2, axis=1).max())
+        widths = np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
         metric = "euclidean" if WINDOWS[self._window].norm(2.0) == 2 else "chebyshev"
-        return _Cache(sample, build_index(plain(sample.columns.T), metric=metric))
+        index = build_index(as_float64(sample.columns.T), metric=metric)
+        return _Cache(self._smoother(sample, widths), index)
 
     def _fit_path(
         self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any

@@ -5,18 +5,19 @@
 
 The second is from Hurvich, Simonoff and Tsai (1998). Each output is measured in its own standard
 deviations, so that none outweighs the others by its unit.
+
+A row and its copies are one observation. They are left out together, they count once in n, and
+their leverage l_i is that of them all. It enters ν in proportion to their number, as their residual
+enters the mean.
 """
 
 from functools import partial
 
 import numpy as np
 
-from skcourse._core.pairwise import plain
 from skcourse._core.progress import Report
 from skcourse._core.types import Floats
-from skcourse.smoothing._sample import Sample
-from skcourse.smoothing._smooth import smooth
-from skcourse.smoothing._sweep import Answers, Method
+from skcourse.smoothing._smooth import Answers, Smoother
 
 # A mean squared residual below this is rounding, and must not decide between bandwidths.
 _EXACT_FIT = 1e-24
@@ -45,51 +46,55 @@ class Criterion:
     """The criterion `name`, averaged over at most `subsample` rows. All rows help to predict."""
 
     def __init__(
-        self, sample: Sample, method: Method, name: str, subsample: int | None, progress: Progress
+        self, smoother: Smoother, name: str, subsample: int | None, progress: Progress
     ) -> None:
-        self._progress = progress
+        sample, n = smoother.sample, len(smoother.sample.weights)
         targets = sample.targets - sample.targets[:, [np.argmax(sample.weights)]]
-        self._sample = sample._replace(targets=plain(targets / sample.target_spreads()[:, None]))
-        self._method = method._replace(leaves_out=name == "cv")
-        n = len(sample.weights)
+        targets /= sample.target_spreads()[:, None]
+        self._smoother, self._progress = smoother.with_targets(targets), progress
+        self._leaves_out, observations = name == "cv", self._smoother.observations
         chosen = min(subsample or n, n)
         self._rows = (2 * np.arange(chosen, dtype=np.intp) + 1) * n // (2 * chosen)
+        self._targets = targets.T[self._rows, None]
         self._shares = sample.weights[self._rows] / sample.weights[self._rows].sum()
-        self._size = float(sample.copies.sum())
+        self._size, copies = float(observations.sum()), sample.copies[self._rows]
+        self._in_trace = self._size * copies / copies.sum() / observations[self._rows]
 
-    def along(self, bandwidths: Floats, scales: Floats) -> Floats:
-        """The criterion at the bandwidths times each of `scales`."""
-        parts = 1 + len(scales) * len(self._rows) * len(self._sample.targets) // _ANSWERS_AT_ONCE
+    def along(self, widths: Floats, scales: Floats) -> Floats:
+        """The criterion at the bandwidths `widths` times each of `scales`."""
+        parts = 1 + len(scales) * self._targets.size // _ANSWERS_AT_ONCE
         values = []
         for part in np.array_split(scales, min(parts, len(scales))):
-            report = self._progress.begin(len(part))
-            answers = smooth(
-                self._sample, self._method, bandwidths, self._rows, part, report=report
-            )
+            answers = self._smooth(widths, part)
             values.append(np.log(self._errors(answers)) + self._penalty(answers)[0])
         return np.concatenate(values)
 
-    def with_gradient(self, bandwidths: Floats) -> tuple[float, Floats]:
+    def with_gradient(self, widths: Floats) -> tuple[float, Floats]:
         """The criterion and its slope in the log of each bandwidth, for the Gaussian window."""
-        problem = (self._sample, self._method, bandwidths, self._rows)
-        answers = smooth(*problem, gradients=True, report=self._progress.begin(1))
+        answers = self._smooth(widths, np.ones(1), gradients=True)
         (error,), (penalty, slope) = self._errors(answers), self._penalty(answers)
-        gradient = self._shares @ answers.gradients[:, 0, 0] / (len(self._sample.targets) * error)
-        gradient += slope[0] * self._over_all_rows(answers.gradients[:, 0, 1])
+        gradient = self._shares @ answers.gradients[:, 0, 0] / (self._targets.shape[2] * error)
+        gradient += slope[0] * (self._in_trace @ answers.gradients[:, 0, 1])
         return float(np.log(error) + penalty[0]), gradient
 
+    def _smooth(self, widths: Floats, scales: Floats, gradients: bool = False) -> Answers:
+        return self._smoother.smooth(
+            self._rows,
+            scales,
+            widths=widths,
+            leaves_out=self._leaves_out,
+            gradients=gradients,
+            report=self._progress.begin(len(scales)),
+        )
+
     def _errors(self, answers: Answers) -> Floats:
-        residuals = answers.means - self._sample.targets.T[self._rows, None]
-        return self._shares @ np.mean(residuals**2, axis=2) + _EXACT_FIT
+        return self._shares @ np.mean((answers.means - self._targets) ** 2, axis=2) + _EXACT_FIT
 
     def _penalty(self, answers: Answers) -> tuple[Floats, Floats]:
         """The second term of the corrected AIC, and its slope in ν."""
-        if self._method.leaves_out:
+        if self._leaves_out:
             return np.zeros(1), np.zeros(1)
-        gap = self._size - self._over_all_rows(answers.leverages) - 2
+        gap = self._size - self._in_trace @ answers.leverages - 2
         safe = np.maximum(gap, _SMALLEST_GAP)
         slope = 2 * (self._size - 1) / safe**2
         return slope * (2 * safe - gap) - 1, slope
-
-    def _over_all_rows(self, values: Floats) -> Floats:
-        return values.mean(axis=0) * len(self._sample.weights)

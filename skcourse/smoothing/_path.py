@@ -10,8 +10,6 @@ from skcourse._core import parameters as rules
 from skcourse._core.inputs import check_vectors
 from skcourse._core.path import Candidate, Path, groups, remember
 from skcourse._core.threads import thread_budget
-from skcourse.smoothing._shortcuts import may_pay
-from skcourse.smoothing._smooth import smooth
 
 # Within these limits, the squared ratio of two bandwidths neither overflows nor underflows.
 _MODERATE = rules.number("a moderate bandwidth", lambda value: 1e-40 < value < 1e40)
@@ -42,11 +40,11 @@ def _answer_together(models: list[Any], query: Any) -> None:
     first = models[0]
     rows = check_vectors(query, first, reset=False, allow_sparse=False)
     if first.n_neighbors_ is None:
-        if may_pay(first._cache.sample, first._method(), len(rows)):
+        if first._cache.smoother.suits_dense_sums(len(rows)):
             return  # each model is faster on its own
         scales = np.array([model.bandwidth_[0] for model in models]) / first.bandwidth_[0]
     else:
         scales = first._radii(rows, [model.n_neighbors_ for model in models])
-    answers = smooth(first._cache.sample, first._method(), first._base_widths(), rows, scales)
+    answers = first._cache.smoother.smooth(rows, scales)
     for position, model in enumerate(models):
         remember(model, query, model._shaped(answers.means[:, position]))

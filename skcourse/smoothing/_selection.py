@@ -6,7 +6,7 @@ the one whose criterion is smooth, and any other window then finds its own commo
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
@@ -14,10 +14,10 @@ from scipy import optimize
 from skcourse._core.progress import Report
 from skcourse._core.ranks import quantiles
 from skcourse._core.types import Floats
-from skcourse._windows import WINDOWS, Window, standard_deviations
+from skcourse._windows import WINDOWS, standard_deviations
 from skcourse.smoothing._criteria import Criterion, Progress
 from skcourse.smoothing._sample import Sample
-from skcourse.smoothing._sweep import Method
+from skcourse.smoothing._smooth import Smoother
 
 _NORMAL_IQR = 1.349
 _MAX_STEPS = 500
@@ -39,7 +39,8 @@ class Selection:
 
 def column_spreads(sample: Sample) -> Floats:
     """Each column's standard deviation, or less where outliers inflate it. 0 if it is constant."""
-    counts = sample.counts
+    # Repeating every row must not move the search, so these add up to the distinct rows.
+    counts = sample.counts * (len(sample.copies) / sample.copies.sum())
     deviations = standard_deviations(sample.columns.T, counts)
     middles = [np.ptp(quantiles(column, counts, [0.25, 0.75])) for column in sample.columns]
     robust = np.array(middles) / _NORMAL_IQR
@@ -47,29 +48,24 @@ def column_spreads(sample: Sample) -> Floats:
 
 
 def select_bandwidths(
-    sample: Sample,
-    spreads: Floats,
-    window: Window,
-    method: Method,
-    name: str,
-    subsample: int | None,
-    report: Report,
+    smoother: Smoother, name: str, subsample: int | None, report: Report
 ) -> Selection:
-    """Minimise the criterion `name`. No column may be constant."""
+    """Minimise the criterion `name`. The smoother's `widths` are the columns' spreads, all > 0."""
+    sample, window, spreads = smoother.sample, smoother.window, smoother.widths
     dimension, converged, progress = len(spreads), True, Progress(report)
     # The scan reaches down to the spacing of the rows.
     bottom = math.floor(-math.log2(len(sample.weights)) / dimension) - 1
     if dimension > 1:
-        gaussian = method._replace(code=WINDOWS["gaussian"].code, has_edge=False)
-        criterion = Criterion(sample, gaussian, name, subsample, progress)
+        gaussian = replace(smoother, window=WINDOWS["gaussian"])
+        criterion = Criterion(gaussian, name, subsample, progress)
         octaves = np.arange(bottom, _FIRST_TOP + 1.0)
         start = octaves[_best(criterion.along(spreads, 2**octaves))]
         found = _descend(criterion, spreads, start)
-        if method.code == gaussian.code:
+        if window == gaussian.window:
             return found
         spreads, converged, bottom = found.bandwidths, found.converged, -2
     spreads = spreads * window.from_gaussian(dimension)
-    criterion = Criterion(sample, method, name, subsample, progress)
+    criterion = Criterion(replace(smoother, widths=spreads), name, subsample, progress)
     step = _COMPACT_STEP if window.is_compact else 1.0
     octaves, values = _scan(criterion, spreads, bottom, step)
     if window.is_compact:

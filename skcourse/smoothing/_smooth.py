@@ -1,105 +1,164 @@
-"""Running the sweep on the budget's threads, and what follows from its answers."""
+"""The local fits around many queries, and their standard errors.
+
+Both smoothers are weighted sums, f(x) = Σ l_j y_j. The l_j are called the equivalent kernel.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.progress import Report, silent
-from skcourse._core.threads import parallel_map, slices
+from skcourse._core.threads import parallel_map
 from skcourse._core.types import Floats, Indices
-from skcourse.smoothing import _shortcuts
+from skcourse._native import windows as native
+from skcourse._windows import Window
+from skcourse._windows.dense import DenseGaussian
+from skcourse._windows.shapes import GAUSSIAN
+from skcourse._windows.sums import needed_depth, query_blocks
+from skcourse._windows.tree import BoxTree, build_tree
 from skcourse.smoothing._sample import Sample
-from skcourse.smoothing._sweep import Answers, Method, new_workspace, sweep
-
-# In passes over a pair. A smaller task does not repay waking a thread; a larger one delays Ctrl-C.
-_SMALLEST_TASK = 2**21
-_LARGEST_TASK = 2**27
-_TASKS_WANTED = 8
 
 _SMALLEST_SCALE = 1e-100
+# A compact window is made wider or narrower by this share, so that rounding does not decide
+# whether a row on its edge is inside.
+_EDGE = 5e-14
+# In the tails, rows far too light to move a mean may still set a slope. exp(−92) is 1e-40.
+_PLANE_DEPTH = 92.0
+# Below these, the sums over all pairs do not repay their preparation.
+_FEWEST_PAIRS, _FEWEST_QUERIES = 2**18, 64
 
 
-def smooth(
-    sample: Sample,
-    method: Method,
-    bandwidths: Floats,
-    at: Floats | Indices,
-    scales: Floats | float = 1.0,
-    *,
-    variances: bool = False,
-    gradients: bool = False,
-    report: Report = silent,
-) -> Answers:
-    """Smooth `at` a table of queries, or at the training rows with these positions.
+class Answers(NamedTuple):
+    """The first two axes are the query and the size of the window."""
 
-    Each column of `scales` multiplies the bandwidths, by one number or by one for each query.
-    """
-    (d, n), n_queries = sample.columns.shape, len(at)
-    own_rows = at.astype(np.intp) if at.ndim == 1 else np.full(n_queries, -1, dtype=np.intp)
-    queries = plain(sample.columns.T[own_rows] if at.ndim == 1 else at)
-    shape = (n_queries, np.atleast_2d(scales).shape[1])
-    scales = plain(np.broadcast_to(np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE), shape))
-    answers = Answers(
-        np.empty((*shape, len(sample.targets))),
-        np.empty(shape),
-        np.empty((n_queries, shape[1] * variances)),
-        np.empty((*shape, 2 * gradients, d)),
-    )
-
-    def work(rows: slice) -> None:
-        space, part = new_workspace(sample, method), Answers(*(array[rows] for array in answers))
-        sweep(sample, method, bandwidths, queries[rows], own_rows[rows], scales[rows], space, part)
-        report(rows.stop / n_queries)
-
-    passes = 8 + d + len(sample.targets) + method.is_linear * (d + 4) * (d + 4)
-    cost = n * shape[1] * passes
-    task = min(max(cost * n_queries // _TASKS_WANTED, _SMALLEST_TASK), _LARGEST_TASK)
-    parallel_map(work, slices(n_queries, max(task // cost, 1)))
-    return answers
+    means: Floats  # f, for each output
+    leverages: Floats  # the l of the query's own row
+    variances: Floats  # Σ l_j² / copies_j; or empty, if it is not wanted
+    gradients: Floats  # of the squared residual and of the leverage, in each log h; or empty
 
 
-def predict(
-    sample: Sample,
-    method: Method,
-    bandwidths: Floats,
-    queries: Floats,
-    scales: Floats | float,
-    report: Report,
-) -> Floats:
-    """f at each query, with a column for each output."""
-    if np.ndim(scales) or not _shortcuts.may_pay(sample, method, len(queries)):
-        return smooth(sample, method, bandwidths, queries, scales, report=report).means[:, 0]
-    means = _shortcuts.gaussian_means(sample, bandwidths * scales, queries, report)
-    if (pending := ~np.isfinite(means).all(axis=1)).any():
-        answers = smooth(sample, method, bandwidths, queries[pending], scales, report=report)
-        means[pending] = answers.means[:, 0]
-    return means
+@dataclass(frozen=True)
+class Smoother:
+    """A local constant or plane on a sample. `widths` are its default bandwidths."""
 
+    sample: Sample
+    window: Window
+    is_linear: bool
+    widths: Floats
+    has_edge: bool = False  # whether a row on the window's edge is inside it
 
-def with_noise_as_targets(
-    sample: Sample, method: Method, bandwidths: Floats, scales: Floats | float
-) -> Sample:
-    """The sample with each target replaced by an estimate of its variance, in `target_spreads`.
+    def with_targets(self, targets: Floats) -> Self:
+        return replace(self, sample=self.sample._replace(targets=targets))
 
-    The residual of a row that is left out has variance σ² (1 + Σ l_j²), which gives σ² back.
-    """
-    rows, without = np.arange(len(sample.weights)), method._replace(leaves_out=True)
-    answers = smooth(sample, without, bandwidths, rows, scales, variances=True)
-    residuals = (sample.targets.T - answers.means[:, 0]) / sample.target_spreads()
-    # The sweep divides the own row's l² by all its copies, and one of them is absent.
-    copies = sample.copies[:, None]
-    variances = answers.variances + answers.leverages**2 / (copies * np.maximum(copies - 1, 1))
-    return sample._replace(targets=plain((residuals**2 / (1 + variances)).T))
+    def predict(self, queries: Floats, scales: Floats | float, report: Report = silent) -> Floats:
+        """f at each query, with a column for each output."""
+        sums = None
+        if not np.ndim(scales) and self.suits_dense_sums(len(queries)):
+            sums = self._dense.sums(queries, float(scales), self._weighted_targets, report)
+        if sums is None:
+            return self.smooth(queries, scales, report=report).means[:, 0]
+        means = sums[:, 1:] / sums[:, :1]
+        if (pending := ~np.isfinite(means).all(axis=1)).any():
+            means[pending] = self.smooth(queries[pending], scales).means[:, 0]
+        return means
 
+    def suits_dense_sums(self, n_queries: int) -> bool:
+        is_large = n_queries >= max(_FEWEST_QUERIES, _FEWEST_PAIRS / len(self.sample.weights))
+        return is_large and self.window.code == GAUSSIAN and not self.is_linear
 
-def standard_errors(
-    sample: Sample,
-    method: Method,
-    bandwidths: Floats,
-    queries: Floats,
-    scales: Floats | float,
-    variances: Floats,
-    noise: Sample,
-) -> Floats:
-    """σ(x) √(Σ l_j²), where σ²(x) is the window's mean of the targets of `noise`."""
-    local = predict(noise, method._replace(is_linear=False), bandwidths, queries, scales, silent)
-    return np.sqrt(local * variances) * sample.target_spreads()
+    def smooth(
+        self,
+        at: Floats | Indices,
+        scales: Floats | float = 1.0,
+        *,
+        widths: Floats | None = None,
+        leaves_out: bool = False,
+        variances: bool = False,
+        gradients: bool = False,
+        report: Report = silent,
+    ) -> Answers:
+        """Smooth `at` a table of queries, or at the sample's rows with these positions.
+
+        Each column of `scales` multiplies the bandwidths, by one number or by one for each query.
+        With `leaves_out`, a row of the sample is predicted without one of its observations.
+        """
+        (d, n), n_outputs = self.sample.columns.shape, len(self.sample.targets)
+        own_rows, kept = np.full(len(at), -1, dtype=np.intp), np.ones(len(at))
+        if at.ndim == 1:
+            own_rows = self._places[at]
+            kept = 1 - 1 / self.observations[at] if leaves_out else kept
+        queries = as_float64(self._tree.columns.T[own_rows] if at.ndim == 1 else at)
+        shape = (len(at), np.atleast_2d(scales).shape[1])
+        scales = np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE)
+        if self.window.is_compact:
+            scales = scales * (1 + _EDGE if self.has_edge else 1 - _EDGE)
+        inputs = (queries, np.broadcast_to(scales, shape), own_rows, kept)
+        answers = Answers(
+            np.empty((*shape, n_outputs)),
+            np.empty(shape),
+            np.empty((len(at), shape[1] * variances)),
+            np.empty((*shape, 2 * gradients, d)),
+        )
+
+        def work(rows: slice) -> None:
+            fit = self._local_fit(self.widths if widths is None else widths)
+            fit.answer(*(array[rows] for array in (*inputs, *answers)))
+            report(rows.stop / len(at))
+
+        passes = 8 + n_outputs + d + 4 * d * gradients + self.is_linear * (d + 4) ** 2
+        parallel_map(work, query_blocks(len(at), n * shape[1] * passes))
+        return answers
+
+    def noise(self, scales: Floats | float) -> Self:
+        """The local mean of each row's estimate of the variance, in `target_spreads` squared.
+
+        The residual of a row that is left out has variance σ² (1 + Σ l_j²), which gives σ² back.
+        """
+        sample, rows = self.sample, np.arange(len(self.sample.weights))
+        answers = self.smooth(rows, scales, leaves_out=True, variances=True)
+        residuals = (sample.targets.T - answers.means[:, 0]) / sample.target_spreads()
+        # The own row's l² was divided by all its copies, and some of those are absent.
+        absent = 1 / (sample.copies * np.maximum(self.observations - 1, 1))
+        variances = answers.variances + answers.leverages**2 * absent[:, None]
+        return replace(self.with_targets((residuals**2 / (1 + variances)).T), is_linear=False)
+
+    @cached_property
+    def observations(self) -> Floats:
+        return self.sample.observations()
+
+    def _local_fit(self, widths: Floats) -> native.LocalFit:
+        p = self.window.norm(2.0)
+        near = native.Neighbourhood(self._tree, widths, p, self.window.code, self._depth)
+        return native.LocalFit(near, *self._in_tree_order, self.sample.units, self.is_linear)
+
+    @cached_property
+    def _depth(self) -> float:
+        return max(needed_depth(self.sample.weights), _PLANE_DEPTH * self.is_linear)
+
+    @cached_property
+    def _tree(self) -> BoxTree:
+        # Small leaves fit a window more closely, and large ones cost less for each row.
+        leaf_size = min(max(4 * math.isqrt(len(self.sample.weights)), 128), 512)
+        return build_tree(self.sample.columns.T, self.sample.weights, self.widths, None, leaf_size)
+
+    @cached_property
+    def _places(self) -> Indices:
+        """Where each row of the sample stands in the tree."""
+        return np.argsort(self._tree.order)
+
+    @cached_property
+    def _in_tree_order(self) -> tuple[Floats, Floats]:
+        order = self._tree.order
+        return as_float64(self.sample.targets.take(order, axis=1)), self.sample.copies[order]
+
+    @cached_property
+    def _dense(self) -> DenseGaussian:
+        return DenseGaussian(as_float64(self.sample.columns.T), self.widths)
+
+    @cached_property
+    def _weighted_targets(self) -> Floats:
+        return np.vstack([self.sample.weights, self.sample.weights * self.sample.targets]).T

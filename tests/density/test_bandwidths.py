@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 
-from skcourse.density import KernelDensity
+from skcourse.density import DensityClassifier, KernelDensity
 from tests.density.formulas import column, normal
 
 RULES = ["scott", "silverman", "nrd0", "nrd", "sheather-jones", "cv-ls", "cv-ml"]
@@ -107,8 +107,49 @@ def test_rounding_moves_a_robust_rule_little(rule):
 def test_heavy_ties_fall_back_to_the_plug_in_rule(rule):
     with pytest.warns(UserWarning, match="'sheather-jones' is used"):
         assert chosen(rule, normal(2000, 1).round()) == pytest.approx(0.5)
-    with pytest.warns(UserWarning, match="'sheather-jones' is used"):
-        assert 0.2 < chosen(rule, normal(200, 1).repeat(3, axis=0)) < 0.4
+
+
+@pytest.mark.parametrize("rule", ROBUST)
+@pytest.mark.parametrize("n_columns", [1, 3])
+@pytest.mark.parametrize("decimals", [1, 15])
+def test_repeating_every_row_changes_nothing(rule, n_columns, decimals):
+    X = two_modes(200, n_columns).round(decimals)
+    expected = chosen(rule, X)
+    np.testing.assert_allclose(chosen(rule, X.repeat(3, axis=0)), expected, 1e-6)
+    np.testing.assert_allclose(chosen(rule, X, np.full(200, 2)), expected, 1e-6)
+    np.testing.assert_allclose(chosen(rule, np.vstack([X, X]), np.full(400, 0.3)), expected, 1e-6)
+
+
+@pytest.mark.parametrize("rule", ROBUST)
+@pytest.mark.parametrize(("n_columns", "decimals"), [(1, 15), (1, 3), (3, 1), (3, 15)])
+def test_a_bootstrap_sample_has_about_the_bandwidth_of_its_distinct_rows(rule, n_columns, decimals):
+    X, rng = two_modes(200, n_columns).round(decimals), np.random.default_rng(0)
+    samples = X[rng.integers(200, size=(7, 200))]
+    ratios = [chosen(rule, rows) / chosen(rule, np.unique(rows, axis=0)) for rows in samples]
+    assert np.median(ratios) == pytest.approx(1.05, abs=0.15)
+
+
+@pytest.mark.parametrize("rule", ["cv-ls", "cv-ml"])
+def test_copies_leave_together(rule):
+    X, counts = two_modes(100), np.random.default_rng(1).integers(1, 5, 100)
+    rows = X.repeat(counts, axis=0)
+    offsets = rows - rows.T
+
+    def loss(h):
+        others = np.mean(stats.norm.pdf(offsets, scale=h) * (offsets != 0), axis=1)
+        if rule == "cv-ml":
+            return -np.log(others).mean()
+        return stats.norm.pdf(offsets, scale=np.sqrt(2) * h).mean() - 2 * others.mean()
+
+    expected = optimize.minimize_scalar(loss, bounds=(0.2, 2)).x
+    assert [chosen(rule, X, counts), chosen(rule, rows)] == pytest.approx([expected] * 2, rel=1e-3)
+
+
+def test_the_classifier_leaves_copies_out_together():
+    X, y = two_modes(120), np.arange(120) % 2
+    model = DensityClassifier(KernelDensity(bandwidth="cv-ml"))
+    found = [density.bandwidth_ for density in model.fit(X, y, np.full(120, 2)).estimators_]
+    assert found == pytest.approx([chosen("cv-ml", X[y == label]) for label in (0, 1)])
 
 
 @pytest.mark.parametrize("rule", [*RULES, "adaptive"])

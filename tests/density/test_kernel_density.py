@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics.pairwise import haversine_distances
 
 from skcourse.density import KernelDensity
 from tests.density.formulas import PROFILES, column, density, gaussian_log_density, normal, pdf
@@ -132,10 +133,29 @@ def test_a_stretched_norm_is_a_stretched_window(metric, parameters, bandwidth):
 
 
 @every_window
-def test_any_minkowski_norm(kernel):
-    X, queries = normal(50, 2), normal(9, 2, 1)
-    model = KernelDensity(kernel=kernel, metric="minkowski", metric_params={"p": 3}).fit(X)
-    np.testing.assert_allclose(pdf(model, queries), density(X, queries, 1, kernel, 3), rtol=1e-10)
+@pytest.mark.parametrize("p", [0.5, 1.5, 3])
+def test_any_minkowski_norm(kernel, p):
+    X, queries = normal(150, 2), normal(9, 2, 1)
+    model = KernelDensity(kernel=kernel, metric="minkowski", metric_params={"p": p}).fit(X)
+    np.testing.assert_allclose(pdf(model, queries), density(X, queries, 1, kernel, p), rtol=1e-10)
+
+
+@pytest.mark.parametrize("h", [1e-4, 0.05, 3])
+def test_arcs_across_the_poles_and_the_date_line(h):
+    places = np.random.default_rng(0).uniform(-1, 1, (400, 2)) * [np.pi / 2, np.pi]
+    X, queries = places[:370], np.vstack([places[370:], [[np.pi / 2, 0], [0, np.pi]]])
+    exponents = -0.5 * (haversine_distances(queries, X) / h) ** 2
+    expected = special.logsumexp(exponents, axis=1) - np.log(370 * 2 * np.pi * h**2)
+    model = KernelDensity(bandwidth=h, metric="haversine").fit(X)
+    np.testing.assert_allclose(model.score_samples(queries), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("h", [0.08, 0.5, 50])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_many_rows_in_one_column_leave_only_rounding(h, offset):
+    X, queries = normal(8000, 1) + offset, column(np.linspace(-9, 9, 900)) + offset
+    scores = KernelDensity(bandwidth=h).fit(X).score_samples(queries)
+    np.testing.assert_allclose(scores[::9], gaussian_log_density(X, queries[::9], h), 1e-13, 1e-11)
 
 
 @pytest.mark.parametrize("metric", ["haversine", "canberra"])
@@ -246,7 +266,10 @@ def test_a_path_leaves_bounded_models_to_ordinary_fits():
         ({"bandwidth": "cv-ls", "metric": "haversine"}, "plain norm"),
         ({"bandwidth": "adaptive", "n_neighbors": 11}, "n_neighbors=11"),
         ({"metric": "mahalanobis"}, "needs 'V' or 'VI'"),
-        ({"metric": "minkowski", "metric_params": {"p": 0.5}}, "≥ 1"),
+        ({"metric": "minkowski", "metric_params": {"p": 0}}, "> 0"),
+        ({"metric": "minkowski", "metric_params": {"w": [1, -1]}}, "negative"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": [[1, 2], [2, 1]]}}, "semi-definite"),
+        ({"metric": "mahalanobis", "metric_params": {"V": [[1, 1], [1, 1]]}}, "definite"),
         ({"metric_params": {"p": 1}}, "does not take"),
         ({"metric": "haversine", "algorithm": "kd_tree"}, "kd_tree"),
         ({"metric": "haversine", "kernel": "parzen"}, "is a norm"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from skcourse._windows import WINDOWS, apply_window, effective_size, log_ball_volume
+from skcourse._windows import WINDOWS, effective_size, log_ball_volume
 from tests.density.formulas import PROFILES
 
 every_window = pytest.mark.parametrize("name", PROFILES)
@@ -19,13 +19,9 @@ def along_ray(name, power, upper=None, exponent=1):
 
 
 @every_window
-def test_both_forms_of_a_profile_follow_its_formula(name):
+def test_a_profile_follows_its_formula(name):
     t = np.append(np.arange(200) / 64, 1e100)
-    window, heights = WINDOWS[name], (3 * t) ** 2
-    apply_window(window.code, heights, 9.0)
-    expected = PROFILES[name](t)
-    np.testing.assert_allclose(heights, expected, rtol=1e-12)
-    np.testing.assert_allclose(np.exp(window.log_profile(t)), expected, rtol=1e-12)
+    np.testing.assert_allclose(np.exp(WINDOWS[name].log_profile(t)), PROFILES[name](t), rtol=1e-12)
 
 
 def test_ball_volumes():

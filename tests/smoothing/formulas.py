@@ -30,22 +30,28 @@ def smoother_matrix(X, queries, *arguments, **options):
     return np.array([row_factors(X, query, *arguments, **options) for query in queries])
 
 
-def leave_one_out_matrix(X, bandwidth, is_linear, kernel="gaussian", weight=1.0):
-    others = (1 - np.eye(len(X))) * weight
+def are_copies(X, y):
+    table = np.column_stack([X, y])
+    return (table[:, None] == table).all(axis=2)
+
+
+def leave_one_out_matrix(X, y, bandwidth, is_linear, kernel="gaussian", weight=1.0):
+    others = ~are_copies(X, y) * weight
     return np.array(
         [row_factors(X, x, bandwidth, is_linear, kernel, w) for x, w in zip(X, others, strict=True)]
     )
 
 
 def criterion(name, X, y, bandwidth, is_linear, kernel="gaussian", weight=1.0):
-    n, y = len(X), y.reshape(len(X), -1)
+    y = y.reshape(len(X), -1)
     if name == "cv":
-        matrix, penalty = leave_one_out_matrix(X, bandwidth, is_linear, kernel, weight), 0
+        matrix, penalty = leave_one_out_matrix(X, y, bandwidth, is_linear, kernel, weight), 0
     else:
         matrix = smoother_matrix(X, X, bandwidth, is_linear, kernel, weight)
-        penalty = (1 + np.trace(matrix) / n) / (1 - (np.trace(matrix) + 2) / n)
+        leverage, n = (matrix * are_copies(X, y)).sum() / len(X), len(np.unique(X, axis=0))
+        penalty = (1 + leverage) / (1 - leverage - 2 / n)
     squares = np.mean((y - matrix @ y) ** 2 / y.var(axis=0, ddof=1), axis=1)
-    return np.log(np.average(squares, weights=weight * np.ones(n))) + penalty
+    return np.log(np.average(squares, weights=weight * np.ones(len(X)))) + penalty
 
 
 def wave(n_rows, n_columns, seed=0):

@@ -17,8 +17,15 @@ both_criteria = pytest.mark.parametrize("name", ["cv", "aicc"])
 
 @pytest.fixture
 def wages(data_file):
+    """The published figures take the three duplicate rows for other people, so they are parted."""
     table = pd.read_csv(data_file("smoothing/cps71.csv"))
-    return table[["age"]], table["logwage"]
+    return table[["age"]], table["logwage"] + 1e-12 * np.arange(len(table))
+
+
+def test_the_duplicate_wages_leave_together(data_file):
+    table = pd.read_csv(data_file("smoothing/cps71.csv"))
+    model = NadarayaWatsonRegressor().fit(table[["age"]], table["logwage"])
+    assert model.bandwidth_ == pytest.approx(1.899838, rel=5e-4)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +59,44 @@ def test_no_nearby_bandwidth_is_better(smoother, name, n_columns, variant):
     is_linear = smoother is LocalLinearRegressor
     values = [formulas.criterion(name, X, y, found * s, is_linear, weight=weight) for s in steps]
     assert np.argmin(values) == 0
+
+
+def test_weights_of_two_leave_the_default_bandwidth_alone():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 6, (100, 1))
+    y = np.sin(X[:, 0]) + 0.3 * rng.normal(size=100)
+    model = NadarayaWatsonRegressor().fit(X, y, np.full(100, 2))
+    assert model.bandwidth_ == pytest.approx(0.26, abs=0.005)
+
+
+@both
+@both_criteria
+@pytest.mark.parametrize(("kernel", "n_columns"), [("gaussian", 2), ("epanechnikov", 1)])
+def test_repeating_every_row_changes_nothing(smoother, name, kernel, n_columns):
+    (X, y), model = wave(80, n_columns), smoother(kernel=kernel, bandwidth=name)
+    expected = model.fit(X, y).bandwidth_
+    assert_allclose(model.fit(X, y, np.full(80, 5)).bandwidth_, expected, rtol=1e-6)
+    for weight in (None, np.full(160, 0.3)):
+        assert_allclose(model.fit(np.vstack([X, X]), [*y, *y], weight).bandwidth_, expected, 1e-6)
+
+
+@both
+@both_criteria
+def test_a_bootstrap_sample_keeps_the_bandwidth(smoother, name):
+    (X, y), model, rng = wave(200, 1), smoother(bandwidth=name), np.random.default_rng(0)
+    found = [model.fit(X[rows], y[rows]).bandwidth_ for rows in rng.integers(200, size=(7, 200))]
+    assert np.median(found) / model.fit(X, y).bandwidth_ == pytest.approx(1.1, abs=0.25)
+
+
+@both
+@both_criteria
+def test_rows_that_tie_by_chance_are_separate_observations(smoother, name):
+    """With whole ages and answers of yes or no, equal rows are different people."""
+    rng, model = np.random.default_rng(0), smoother(bandwidth=name)
+    X = rng.integers(20, 60, (1500, 1))
+    y = rng.uniform(size=1500) < 0.5 + 0.4 * np.sin(X[:, 0] / 3)
+    parted = model.fit(X, y + 1e-12 * np.arange(1500)).bandwidth_
+    assert model.fit(X, y).bandwidth_ == pytest.approx(parted, rel=2e-3)
 
 
 @both_criteria

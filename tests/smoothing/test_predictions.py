@@ -66,7 +66,7 @@ def test_a_large_batch_equals_small_ones(bandwidth, offset):
 
 
 @pytest.mark.parametrize("bandwidth", [0.003, 0.05, 0.4, 100])
-def test_the_series_for_one_column_leaves_only_rounding(bandwidth):
+def test_many_rows_in_one_column_leave_only_rounding(bandwidth):
     X, y = wave(3000, 1)
     X[X > 1] += 1
     queries, weight = np.linspace(-9, 9, 600)[:, None], np.geomspace(1e-6, 1, 3000)
@@ -134,7 +134,7 @@ def test_standard_errors_agree_with_the_formula(smoother, kernel, repeated):
     model = smoother(kernel=kernel, bandwidth=0.6).fit(X, y, counts)
     X, y = X.repeat(counts, axis=0), y.repeat(counts, axis=0)
     is_linear = smoother is LocalLinearRegressor
-    others = formulas.leave_one_out_matrix(X, 0.6, is_linear, kernel)
+    others = formulas.leave_one_out_matrix(X, y, 0.6, is_linear, kernel)
     noise = (y - others @ y) ** 2 / (1 + np.sum(others**2, axis=1, keepdims=True))
     local = formulas.smoother_matrix(X, queries, 0.6, False, kernel) @ noise
     factors = formulas.smoother_matrix(X, queries, 0.6, is_linear, kernel)
@@ -153,7 +153,9 @@ def test_standard_errors_follow_noise_that_varies(bandwidth):
 
 @both
 def test_one_observation_has_an_infinite_standard_error(smoother):
-    assert_array_equal(smoother(bandwidth=1).fit([[0]], [5]).predict([[3]], True), [[5], [np.inf]])
+    for weight in (1, 3):
+        model = smoother(bandwidth=1).fit([[0]], [5], [weight])
+        assert_array_equal(model.predict([[3]], True), [[5], [np.inf]])
 
 
 @both

@@ -1,0 +1,471 @@
+"""Sums of a window over the rows of a k-d tree, for densities and for kernel regression.
+
+A `Neighbourhood` finds the rows around one query and weighs each by the window. The total of those
+weights is a density, and a least-squares fit under them is a kernel regression.
+
+Distances come from plain differences, so they are right at any origin. A window with tails is
+divided by its height at the nearest row, so that it never underflows as a whole.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, asin, fabs, log, pow, sqrt
+from libc.string cimport memset
+
+from skcourse._native.vectors cimport level, vectors
+
+import numpy as np
+
+
+cdef extern from "windows.h" nogil:
+    const double FAR_AWAY
+
+    ctypedef enum Profile:
+        GAUSSIAN, EXPONENTIAL, PARZEN
+
+    ctypedef struct Windows:
+        # out = ‖(row − query) · inverse‖², at most FAR_AWAY, for p = 1, 2 or ∞. The rows are given
+        # as d columns, which lie `step` apart.
+        void (*squared_distances)(
+            const double* columns, Py_ssize_t step, const double* query, const double* inverse,
+            Py_ssize_t d, double p, double* out, Py_ssize_t n,
+        ) noexcept nogil
+        # out = weights · k(√squared / h), and returns its sum. A profile with tails is divided by
+        # its value at `nearest`, and is 0 where that leaves less than exp(−depth).
+        double (*weigh)(
+            Profile profile, double h, double nearest, double depth, const double* squared,
+            const double* weights, double* out, Py_ssize_t n,
+        ) noexcept nogil
+        # out = (x − origin) · unit
+        void (*offsets)(
+            const double* x, double origin, double unit, double* out, Py_ssize_t n
+        ) noexcept nogil
+        # out = x · y
+        void (*multiply)(const double* x, const double* y, double* out, Py_ssize_t n) noexcept nogil
+
+    const Windows* windows_at(int level)
+
+cdef const Windows* windows = windows_at(level)
+
+# Squared distances this close, in relative terms, are equal but for rounding.
+cdef double SAME = 1e-13
+# A box and a row on its side may be measured a little differently.
+cdef double SLACK = 1 + 1e-12
+# A column gets no slope if the ones before it explain all but this share of its sum of squares.
+cdef double DEPENDENT = 1e-12
+cdef double NEGLIGIBLE = 1e-200
+
+
+@cython.final
+cdef class Neighbourhood:
+    """The rows of a `BoxTree` around one query at a time. Each thread needs its own.
+
+    Distance is the p-norm of the offsets over `widths`. If the rows lie on a sphere about the
+    origin, whose radius is `sphere` widths, it is the arc. Heights below exp(−`depth`) of the
+    nearest row's count as 0. With `skips_copies`, so do rows at distance 0.
+    """
+
+    cdef const double[:, ::1] columns
+    cdef const double[:, :, ::1] boxes
+    cdef const double[::1] weights, shrink, least_shrink, widths
+    cdef const Py_ssize_t[::1] starts
+    cdef Py_ssize_t n_leaves, dimension
+    cdef Profile profile
+    cdef double p, depth, sphere
+    cdef bint skips_copies, has_tails, needs_nearest
+    cdef double[::1] inverse, offsets
+
+    # Set by `gather`: some leaves, the squared distances to their boxes, and those to their rows.
+    cdef Py_ssize_t[::1] leaves
+    cdef double[::1] gaps, squared
+    cdef Py_ssize_t n_gathered
+    cdef double nearest
+
+    # Set by `weigh`: runs of rows as (start, length), and each row's weight times its height.
+    cdef Py_ssize_t[:, ::1] runs
+    cdef double[::1] weighted
+    cdef Py_ssize_t n_runs, size
+
+    def __init__(
+        self, tree, widths, double p, int profile, double depth, *,
+        double sphere=0, bint skips_copies=False,
+    ):
+        self.columns, self.weights, self.starts = tree.columns, tree.weights, tree.starts
+        self.boxes, self.shrink, self.least_shrink = tree.boxes, tree.shrink, tree.least_shrink
+        self.dimension, self.n_leaves = self.columns.shape[0], self.starts.shape[0] - 1
+        self.widths, self.inverse, self.offsets = widths, 1 / widths, np.empty(self.dimension)
+        self.p, self.profile, self.depth = p if self.dimension > 1 else 2, <Profile>profile, depth
+        self.sphere, self.skips_copies = sphere, skips_copies
+        self.needs_nearest = self.has_tails = profile == GAUSSIAN or profile == EXPONENTIAL
+        self.leaves, self.gaps = np.empty(self.n_leaves, np.intp), np.empty(self.n_leaves)
+        self.runs = np.empty((self.n_leaves, 2), np.intp)
+        self.squared, self.weighted = np.empty((2, self.columns.shape[1] + 1))
+
+    cdef double reach(self, double h) noexcept nogil:
+        """The squared distance beyond which no row matters at the bandwidth h."""
+        if self.profile == GAUSSIAN:
+            return SLACK * (self.nearest + 2 * self.depth * h * h)
+        if self.profile == EXPONENTIAL:
+            return SLACK * (sqrt(self.nearest) + self.depth * h) ** 2
+        return SLACK * (max(self.nearest, h * h) if self.needs_nearest else h * h)
+
+    cdef void gather(self, const double* query, double h, Py_ssize_t absent) noexcept nogil:
+        """Measure the leaves that bandwidths up to h reach, near ones first. Skip row `absent`."""
+        cdef Py_ssize_t[64] nodes  # a stack of the boxes to visit
+        cdef double[64] gaps
+        cdef Py_ssize_t node, start, count, top = 1, filled = 0
+        cdef double gap, left, right
+        nodes[0], gaps[0], self.n_gathered, self.nearest = 1, 0, 0, INFINITY
+        while top:
+            top -= 1
+            node, gap = nodes[top], gaps[top]
+            if gap > self.reach(h):
+                continue
+            if node < self.n_leaves:
+                left, right = self.box_gap(2 * node, query), self.box_gap(2 * node + 1, query)
+                nodes[top], gaps[top] = 2 * node + (left <= right), max(left, right)
+                nodes[top + 1], gaps[top + 1] = 2 * node + (left > right), min(left, right)
+                top += 2
+                continue
+            node -= self.n_leaves
+            start, count = self.starts[node], self.starts[node + 1] - self.starts[node]
+            if count == 0:
+                continue
+            self.measure(query, start, count, &self.squared[filled])
+            if start <= absent < start + count:
+                self.squared[filled + absent - start] = INFINITY
+            if (self.needs_nearest or self.skips_copies) and gap <= self.nearest * SLACK:
+                self.find_nearest(&self.squared[filled], count)
+            self.leaves[self.n_gathered], self.gaps[self.n_gathered] = node, gap
+            self.n_gathered += 1
+            filled += count
+
+    cdef double box_gap(self, Py_ssize_t node, const double* query) noexcept nogil:
+        """A lower bound on the squared distances to a node's rows."""
+        cdef Py_ssize_t k
+        cdef double outside
+        for k in range(self.dimension):
+            outside = max(self.boxes[node, k, 0] - query[k], query[k] - self.boxes[node, k, 1])
+            self.offsets[k] = max(outside, 0.0) * self.inverse[k]
+        return squared_norm(&self.offsets[0], self.dimension, self.p) * self.least_shrink[node]
+
+    cdef void measure(
+        self, const double* query, Py_ssize_t start, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        """Write the squared distances to some consecutive rows."""
+        cdef Py_ssize_t j, k
+        cdef double diameter = 2 * self.sphere
+        if self.p == 2 or self.p == 1 or self.p == INFINITY:
+            windows.squared_distances(
+                &self.columns[0, start], self.columns.shape[1], query, &self.inverse[0],
+                self.dimension, self.p, out, count,
+            )
+        else:
+            for j in range(count):
+                for k in range(self.dimension):
+                    self.offsets[k] = fabs(self.columns[k, start + j] - query[k]) * self.inverse[k]
+                out[j] = squared_norm(&self.offsets[0], self.dimension, self.p)
+        if diameter:
+            for j in range(count):
+                out[j] = (diameter * asin(min(sqrt(out[j]) / diameter, 1.0))) ** 2
+        if self.shrink.shape[0]:
+            windows.multiply(out, &self.shrink[start], out, count)
+
+    cdef void find_nearest(self, double* squared, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double nearest = self.nearest
+        for j in range(count):
+            if squared[j] < nearest:
+                if self.skips_copies and squared[j] == 0:
+                    squared[j] = INFINITY
+                else:
+                    nearest = squared[j]
+        self.nearest = nearest
+
+    cdef double weigh(self, Profile profile, double h) noexcept nogil:
+        """Weigh the gathered rows that the bandwidth h reaches, and return their total."""
+        cdef Py_ssize_t i, start, count, filled = 0
+        cdef double total = 0, reach = self.reach(h)
+        self.n_runs = self.size = 0
+        for i in range(self.n_gathered):
+            start = self.starts[self.leaves[i]]
+            count = self.starts[self.leaves[i] + 1] - start
+            if self.gaps[i] <= reach:
+                total += windows.weigh(
+                    profile, h, self.nearest, self.depth, &self.squared[filled],
+                    &self.weights[start], &self.weighted[self.size], count,
+                )
+                self.runs[self.n_runs, 0], self.runs[self.n_runs, 1] = start, count
+                self.n_runs += 1
+                self.size += count
+            filled += count
+        return total
+
+    cdef Py_ssize_t place_of(self, Py_ssize_t row) noexcept nogil:
+        """Where a row of the tree stands among the weighed rows, or −1."""
+        cdef Py_ssize_t i, filled = 0
+        for i in range(self.n_runs):
+            if 0 <= row - self.runs[i, 0] < self.runs[i, 1]:
+                return filled + row - self.runs[i, 0]
+            filled += self.runs[i, 1]
+        return -1
+
+    cdef Py_ssize_t heaviest(self) noexcept nogil:
+        """The row of the tree that weighs most."""
+        cdef Py_ssize_t i, j, best = 0
+        cdef double largest = -1
+        cdef const double* weighted = &self.weighted[0]
+        for i in range(self.n_runs):
+            for j in range(self.runs[i, 1]):
+                if weighted[j] > largest:
+                    best, largest = self.runs[i, 0] + j, weighted[j]
+            weighted += self.runs[i, 1]
+        return best
+
+    cdef double dot(self, const double* factors, const double* column) noexcept nogil:
+        """Σ factors · column over the weighed rows. `column` has a value for each row of the tree."""
+        cdef Py_ssize_t i
+        cdef double total = 0
+        for i in range(self.n_runs):
+            total += vectors.dot(factors, column + self.runs[i, 0], self.runs[i, 1])
+            factors += self.runs[i, 1]
+        return total
+
+    cdef void take(
+        self, const double* column, double origin, double unit, double* out
+    ) noexcept nogil:
+        """Write (column − origin) · unit for the weighed rows."""
+        cdef Py_ssize_t i
+        for i in range(self.n_runs):
+            windows.offsets(column + self.runs[i, 0], origin, unit, out, self.runs[i, 1])
+            out += self.runs[i, 1]
+
+
+cdef double squared_norm(const double* sizes, Py_ssize_t d, double p) noexcept nogil:
+    """The squared p-norm of d numbers ≥ 0, but at most FAR_AWAY."""
+    cdef Py_ssize_t k
+    cdef double total = 0, largest = 0
+    if p == 2:
+        for k in range(d):
+            total += sizes[k] * sizes[k]
+        return total if total < FAR_AWAY else FAR_AWAY
+    for k in range(d):
+        total, largest = total + sizes[k], max(largest, sizes[k])
+    if p == INFINITY:
+        total = largest
+    elif p != 1 and largest > 0:
+        total = 0
+        for k in range(d):  # relative to the largest, no power overflows
+            total += 1 if sizes[k] == largest else pow(sizes[k] / largest, p)
+        total = largest * pow(total, 1 / p)
+    return total * total if total * total < FAR_AWAY else FAR_AWAY
+
+
+def log_sums(
+    Neighbourhood near, const double[:, ::1] queries, const double[::1] scales, double[:, ::1] out
+):
+    """out[i, s] = log Σ_j weights_j k(distance_ij / scales[s]), where `scales` rise."""
+    cdef Py_ssize_t i, s
+    cdef double h
+    with nogil:
+        for i in range(queries.shape[0]):
+            near.gather(&queries[i, 0], scales[scales.shape[0] - 1], -1)
+            for s in range(scales.shape[0]):
+                h = scales[s]
+                out[i, s] = log(near.weigh(near.profile, h))
+                if near.has_tails and near.nearest >= FAR_AWAY:
+                    out[i, s] = -INFINITY
+                elif near.profile == GAUSSIAN:
+                    out[i, s] -= near.nearest / (2 * h * h)
+                elif near.profile == EXPONENTIAL:
+                    out[i, s] -= sqrt(near.nearest) / h
+
+
+@cython.final
+cdef class LocalFit:
+    """The weighted least-squares constant or plane around a query, as a sum f = Σ l_j y_j.
+
+    With w_j the weights under the window, let b_0 = 1, b_1, …, b_d be the columns made orthogonal
+    under ⟨u, v⟩ = Σ w_j u_j v_j, and let t_k be the value of b_k at the query. Then l_j = w_j z_j,
+    where z = Σ t_k b_k / ⟨b_k, b_k⟩. The constant uses b_0 alone.
+
+    Unlike the normal equations, modified Gram–Schmidt keeps its digits where the weights span many
+    orders of magnitude, as they do in the tail of a Gaussian window.
+
+    `targets` has a row for each output, and like `copies` it follows the order of the tree. `units`
+    bring each column into range.
+    """
+
+    cdef Neighbourhood near
+    cdef const double[:, ::1] targets
+    cdef const double[::1] copies, units
+    cdef bint is_linear
+    cdef Py_ssize_t rank  # how many of the b_k are in use
+    cdef double[:, ::1] basis, weighted_basis  # b_k and w · b_k, from k = 1 on
+    cdef double[::1] inverse_norms, at_query  # 1 / ⟨b_k, b_k⟩ and t_k; 0 if b_k has no slope
+    cdef double[::1] z, work, residuals, offsets, plane_kernel
+    cdef double* kernel  # the equivalent kernel l, times `total`
+    cdef double total
+
+    def __init__(self, Neighbourhood near, targets, copies, units, bint is_linear):
+        cdef Py_ssize_t size = near.weighted.shape[0], slopes = near.dimension * is_linear
+        self.near, self.targets, self.copies, self.units = near, targets, copies, units
+        self.is_linear, near.needs_nearest = is_linear, True
+        self.basis, self.weighted_basis = np.empty((2, slopes, size))
+        self.inverse_norms, self.at_query = np.empty((2, slopes))
+        self.z, self.work, self.residuals, self.offsets, self.plane_kernel = np.empty((5, size))
+
+    def answer(
+        self,
+        const double[:, ::1] queries,
+        const double[:, :] scales,
+        const Py_ssize_t[:] own_rows,
+        const double[:] kept,
+        double[:, :, ::1] means,
+        double[:, ::1] leverages,
+        double[:, ::1] variances,
+        double[:, :, :, ::1] gradients,
+    ):
+        """Fit around query i at the bandwidths times each of `scales[i]`.
+
+        The query is the tree's row `own_rows[i]`, which keeps the share `kept[i]` of its weight, or
+        else that is −1. The results are f for each output, the l of the query's own row, and unless
+        they are empty, Σ l_j² / copies_j and what `differentiate` gives.
+        """
+        cdef Py_ssize_t i, s, m, own, place
+        cdef double widest
+        with nogil:
+            for i in range(queries.shape[0]):
+                own, widest = own_rows[i], 0
+                for s in range(scales.shape[1]):
+                    widest = max(widest, scales[i, s])
+                self.gather(&queries[i, 0], widest, own if kept[i] == 0 else -1)
+                for s in range(scales.shape[1]):
+                    place = self.fit(&queries[i, 0], scales[i, s], own, kept[i])
+                    for m in range(means.shape[2]):
+                        means[i, s, m] = self.near.dot(self.kernel, &self.targets[m, 0]) / self.total
+                    leverages[i, s] = self.kernel[place] / self.total if place >= 0 else 0
+                    if variances.shape[1]:
+                        variances[i, s] = self.variance()
+                    if gradients.shape[2]:
+                        self.differentiate(own, place, &means[i, s, 0], &gradients[i, s, 0, 0])
+
+    cdef void gather(self, const double* query, double h, Py_ssize_t absent) noexcept nogil:
+        """If even the nearest distance overflows, measure in longer units, to learn which it is."""
+        cdef Py_ssize_t k, _attempt
+        for k in range(self.near.dimension):
+            self.near.inverse[k] = 1 / self.near.widths[k]
+        for _attempt in range(8):
+            self.near.gather(query, h, absent)
+            if self.near.nearest < FAR_AWAY * SAME:
+                return
+            for k in range(self.near.dimension):
+                self.near.inverse[k] *= 1e-100
+
+    cdef Py_ssize_t fit(
+        self, const double* query, double h, Py_ssize_t own, double kept
+    ) noexcept nogil:
+        """Find the equivalent kernel, and return the place of the row `own` in it, or −1."""
+        cdef Py_ssize_t place
+        cdef double* weights = &self.near.weighted[0]
+        cdef bint is_empty = not self.near.has_tails and self.near.nearest >= h * h * (1 - SAME / 10)
+        if is_empty:  # a flat window around the nearest rows stands in
+            self.total = self.near.weigh(PARZEN, sqrt(self.near.nearest * (1 + SAME)))
+        else:
+            self.total = self.near.weigh(self.near.profile, h)
+        place = self.near.place_of(own) if own >= 0 else -1
+        if place >= 0 and kept < 1:
+            self.total -= (1 - kept) * weights[place]
+            weights[place] *= kept
+        self.kernel, self.rank = weights, 1
+        if self.is_linear and not is_empty:
+            windows.offsets(weights, 0, 1 / self.total, weights, self.near.size)
+            self.total = 1
+            self.orthogonalise(query)
+            self.find_kernel()
+        return place
+
+    cdef double remove_fit(self, double* values) noexcept nogil:
+        """Subtract from `values` their fit by the basis so far. Return that fit at the query."""
+        cdef Py_ssize_t k, n = self.near.size
+        cdef double slope, fitted = vectors.dot(&self.near.weighted[0], values, n) / self.total
+        windows.offsets(values, fitted, 1, values, n)
+        for k in range(self.rank - 1):
+            slope = vectors.dot(&self.weighted_basis[k, 0], values, n) * self.inverse_norms[k]
+            vectors.axpy(-slope, &self.basis[k, 0], values, n)
+            fitted += slope * self.at_query[k]
+        return fitted
+
+    cdef double norm(self, Py_ssize_t k) noexcept nogil:
+        """⟨b, b⟩ for the k-th row of `basis`, which also brings `weighted_basis` up to date."""
+        cdef Py_ssize_t n = self.near.size
+        windows.multiply(&self.near.weighted[0], &self.basis[k, 0], &self.weighted_basis[k, 0], n)
+        return vectors.dot(&self.weighted_basis[k, 0], &self.basis[k, 0], n)
+
+    cdef void orthogonalise(self, const double* query) noexcept nogil:
+        # Offsets from the heaviest row are exactly 0 there, so no rounding drowns the light rows.
+        cdef Py_ssize_t k, anchor = self.near.heaviest()
+        cdef double origin, before, after, fitted
+        for k in range(self.near.dimension):
+            origin = self.near.columns[k, anchor]
+            self.near.take(&self.near.columns[k, 0], origin, self.units[k], &self.basis[k, 0])
+            before = self.norm(k)
+            fitted = self.remove_fit(&self.basis[k, 0])
+            after = self.norm(k)
+            self.inverse_norms[k] = self.at_query[k] = 0
+            if after > max(DEPENDENT * before, NEGLIGIBLE):
+                self.inverse_norms[k] = 1 / after
+                self.at_query[k] = (query[k] - origin) * self.units[k] - fitted
+            self.rank += 1
+
+    cdef void find_kernel(self) noexcept nogil:
+        """Going backwards lets each step mend what rounding left of the later vectors."""
+        cdef Py_ssize_t k, n = self.near.size
+        cdef double* z = &self.z[0]
+        cdef double missing
+        memset(z, 0, n * sizeof(double))
+        for k in range(self.rank - 2, -1, -1):
+            missing = self.at_query[k] - vectors.dot(&self.weighted_basis[k, 0], z, n)
+            vectors.axpy(missing * self.inverse_norms[k], &self.basis[k, 0], z, n)
+        windows.offsets(z, vectors.dot(&self.near.weighted[0], z, n) - 1, 1, z, n)
+        self.kernel = &self.plane_kernel[0]
+        windows.multiply(&self.near.weighted[0], z, self.kernel, n)
+
+    cdef double variance(self) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double total = 0
+        self.near.take(&self.copies[0], 0, 1, &self.work[0])
+        for j in range(self.near.size):
+            total += (self.kernel[j] / self.total) ** 2 / self.work[j]
+        return total
+
+    cdef void differentiate(
+        self, Py_ssize_t own, Py_ssize_t place, const double* means, double* out
+    ) noexcept nogil:
+        """Write ∂/∂log h of the squared residual at row `own`, and then of its leverage.
+
+        A least-squares fit moves by l_j r_j when the log of row j's weight grows by 1, where r_j is
+        the local residual. Under a Gaussian window that log grows by u_j² with log h, where u_j is
+        the offset in bandwidths.
+        """
+        cdef Py_ssize_t m, k, n = self.near.size, d = self.near.dimension
+        cdef double* residuals = &self.residuals[0]
+        cdef double* u = &self.offsets[0]
+        cdef double* work = &self.work[0]
+        cdef double own_share = self.near.weighted[place] / self.total if place >= 0 else 0
+        memset(residuals, 0, n * sizeof(double))
+        for m in range(self.targets.shape[0]):
+            self.near.take(&self.targets[m, 0], 0, 1, work)
+            vectors.axpy(2 * (means[m] - self.targets[m, own]), work, residuals, n)
+        self.remove_fit(residuals)
+        for k in range(d):
+            self.near.take(
+                &self.near.columns[k, 0], self.near.columns[k, own], self.near.inverse[k], u
+            )
+            windows.multiply(self.kernel, u, work, n)  # first, so that a far row adds 0
+            windows.multiply(work, u, work, n)
+            out[k], out[d + k] = vectors.dot(work, residuals, n) / self.total, 0
+            if own_share and self.rank > 1:
+                out[d + k] = -own_share * vectors.dot(work, &self.z[0], n)
+            elif own_share:
+                windows.multiply(self.kernel, u, work, n)
+                out[d + k] = -own_share * vectors.dot(work, u, n) / self.total
