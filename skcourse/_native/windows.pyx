@@ -222,7 +222,7 @@ cdef class Neighbourhood:
         return best
 
     cdef double dot(self, const double* factors, const double* column) noexcept nogil:
-        """Σ factors · column over the weighed rows. `column` has a value for each row of the tree."""
+        """Σ factors · column over the weighed rows. `column` covers all rows of the tree."""
         cdef Py_ssize_t i
         cdef double total = 0
         for i in range(self.n_runs):
@@ -342,7 +342,8 @@ cdef class LocalFit:
                 for s in range(scales.shape[1]):
                     place = self.fit(&queries[i, 0], scales[i, s], own, kept[i])
                     for m in range(means.shape[2]):
-                        means[i, s, m] = self.near.dot(self.kernel, &self.targets[m, 0]) / self.total
+                        means[i, s, m] = self.near.dot(self.kernel, &self.targets[m, 0])
+                        means[i, s, m] /= self.total
                     leverages[i, s] = self.kernel[place] / self.total if place >= 0 else 0
                     if variances.shape[1]:
                         variances[i, s] = self.variance()
@@ -367,7 +368,8 @@ cdef class LocalFit:
         """Find the equivalent kernel, and return the place of the row `own` in it, or −1."""
         cdef Py_ssize_t place
         cdef double* weights = &self.near.weighted[0]
-        cdef bint is_empty = not self.near.has_tails and self.near.nearest >= h * h * (1 - SAME / 10)
+        cdef double edge = INFINITY if self.near.has_tails else h * h * (1 - SAME / 10)
+        cdef bint is_empty = self.near.nearest >= edge
         if is_empty:  # a flat window around the nearest rows stands in
             self.total = self.near.weigh(PARZEN, sqrt(self.near.nearest * (1 + SAME)))
         else:
