@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
+from libc.stdint cimport uint32_t
 
 from skcourse._native.vectors cimport level
 
@@ -23,8 +24,7 @@ cdef extern from "neighbors.h" nogil:
 
     ctypedef struct Tile:
         float[TILE_HEIGHT][TILE_WIDTH] scores
-        int[TILE_WIDTH] queries  # those with a score below their limit
-        int n_queries
+        uint32_t queries  # a bit for each that has a score below its limit
 
     ctypedef struct Search:
         # For a query and each row of a panel, which is stored column by column.
@@ -32,13 +32,14 @@ cdef extern from "neighbors.h" nogil:
             Term term, const double* query, const double* panel, const double* weights,
             Py_ssize_t n_columns, double* sums,
         ) noexcept nogil
-        # Find the first panel in which some query's inner product with a row is below its limit.
+        # Find the first panel in which a score is below its query's limit. See `push_products`.
         Py_ssize_t (*next_tile)(
-            const float* panels, Py_ssize_t n_panels, const float* queries, Py_ssize_t depth,
+            const float* panels, Py_ssize_t n_panels, const float* queries, Py_ssize_t width,
             const float* limits, Tile* tile,
         ) noexcept nogil
 
     const Search* search_at(int level)
+    int lowest_bit(uint32_t bits)
 
 cdef const Search* search = search_at(level)
 
@@ -145,9 +146,9 @@ cdef class Heaps:
         const float[:, :, ::1] panels,
         const Py_ssize_t[::1] first_rows,
     ):
-        """The values are float32 inner products. Of equal ones, any may be kept.
+        """A row x with last entry c has the value c + q·x in float32. Of equals, any may be kept.
 
-        The shapes are (groups, depth, TILE_QUERIES) and (panels, depth, TILE_ROWS).
+        `pack` makes both arrays, with TILE_QUERIES queries and TILE_ROWS rows in a panel.
         """
         cdef Py_ssize_t chunk, group, n_panels = panels.shape[0]
         cdef Py_ssize_t size = max(CACHED_ENTRIES // (panels.shape[1] * TILE_HEIGHT), 1)
@@ -171,20 +172,26 @@ cdef class Heaps:
     ) noexcept nogil:
         cdef Tile tile
         cdef float[TILE_WIDTH] limits
-        cdef Py_ssize_t hit, lane, i, query
+        cdef Py_ssize_t lane, i, query
+        cdef uint32_t rows
         for lane in range(TILE_WIDTH):
             query = first_query + lane
             limits[lane] = self._values[query, 0] if query < self._values.shape[0] else -INFINITY
         while panel < stop:
             panel += search.next_tile(
-                &panels[panel, 0, 0], stop - panel, queries, panels.shape[1], limits, &tile
+                &panels[panel, 0, 0], stop - panel, queries, panels.shape[1] - 1, limits, &tile
             )
-            for hit in range(tile.n_queries if panel < stop else 0):
-                lane = tile.queries[hit]
+            # Sets of bits, because a branch for each query and row would often be mispredicted.
+            while panel < stop and tile.queries:
+                lane, rows = lowest_bit(tile.queries), 0
+                tile.queries &= tile.queries - 1
                 for i in range(TILE_HEIGHT):
-                    if tile.scores[i][lane] < limits[lane]:
-                        self.push(first_query + lane, tile.scores[i][lane], first_rows[panel] + i)
-                        limits[lane] = self._values[first_query + lane, 0]
+                    rows |= <uint32_t>(tile.scores[i][lane] < limits[lane]) << i
+                while rows:
+                    i = lowest_bit(rows)
+                    rows &= rows - 1
+                    self.push(first_query + lane, tile.scores[i][lane], first_rows[panel] + i)
+                limits[lane] = self._values[first_query + lane, 0]
             panel += 1
 
     def sorted(self):
@@ -201,6 +208,42 @@ cdef class Heaps:
                     values[last], rows[last] = values[0], rows[0]
                     _replace_top(values, rows, last, value, row)
         return self.values, self.rows
+
+
+def standardise(
+    const double[:, ::1] X, const double[::1] centre, const double[::1] factors, double limit
+):
+    """(X − centre) · factors, clipped to ±limit. NaN becomes the limit too."""
+    result = np.empty((X.shape[0], X.shape[1]))
+    cdef double[:, ::1] points = result
+    cdef double value
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(X.shape[0]):
+            for j in range(X.shape[1]):
+                value = (X[i, j] - centre[j]) * factors[j]
+                points[i, j] = value if fabs(value) < limit else -limit if value < 0 else limit
+    return result
+
+
+def pack(
+    const double[:, ::1] points,
+    const double[::1] last,
+    float[:, :, ::1] panels,
+    const Py_ssize_t[::1] places,
+):
+    """Write the points down the columns of panels[places], each followed by its entry of `last`.
+
+    Padding is zeros and then infinity, so that it is never a candidate.
+    """
+    cdef Py_ssize_t row, j, width = points.shape[1], height = panels.shape[2]
+    cdef float* column
+    with nogil:
+        for row in range(places.shape[0] * height):
+            column = &panels[places[row // height], 0, row % height]
+            for j in range(width):
+                column[j * height] = points[row, j] if row < points.shape[0] else 0
+            column[width * height] = last[row] if row < points.shape[0] else INFINITY
 
 
 cdef _column_sums(

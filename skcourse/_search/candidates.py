@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from skcourse._core.threads import checkpoint, parallel_map, slices
 from skcourse._core.types import Floats, Indices
-from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps
+from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps, pack
 from skcourse._search.index import STEPS_BETWEEN_CHECKS
 
 # Maps rows to points of about unit size, whose squares float32 can hold.
@@ -57,30 +57,33 @@ class ProductCandidates:
         self._first_rows, place = order * TILE_ROWS, np.argsort(order)
         self._panels = np.empty((len(order), width + 1, TILE_ROWS), dtype=np.float32)
 
-        def pack(part: slice) -> None:
+        def fill(part: slice) -> None:
             points = embed(X[part.start * TILE_ROWS : part.stop * TILE_ROWS])
-            lines = _padded(points, TILE_ROWS, np.inf)  # so that padding is never a candidate
-            lines[: len(points), -1] = self._shrunk_squares(points)
-            self._panels[place[part]] = _in_panels(lines, TILE_ROWS)
+            pack(points, self._shrunk_squares(points), self._panels, place[part])
 
         parts = slices(len(order), max(_PACKED_ENTRIES // (width * TILE_ROWS), 1))
         if X.size < _ENTRIES_WORTH_THREADS:
             for part in parts:
-                pack(part)
+                fill(part)
         else:
-            parallel_map(pack, parts)
+            parallel_map(fill, parts)
         products = STEPS_BETWEEN_CHECKS * _PRODUCTS_IN_A_STEP
         self.batch = min(max(2**26 // X.size, 256), 2048) // TILE_QUERIES * TILE_QUERIES
         self._panels_at_once = max(products // (self.batch * self._panels[0].size), 1)
         self.most = n_rows // 8
 
     def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
-        lines = _padded(-2 * points, TILE_QUERIES, 1.0)
-        queries, heaps = _aligned(_in_panels(lines, TILE_QUERIES)), Heaps(len(points), count)
+        groups, own_squares = (
+            np.arange(-(-len(points) // TILE_QUERIES)),
+            self._shrunk_squares(points),
+        )
+        queries = _aligned((len(groups), points.shape[1] + 1, TILE_QUERIES))
+        pack(-2 * points, own_squares, queries, groups)
+        heaps = Heaps(len(points), count)
         for part in slices(len(self._panels), self._panels_at_once):
             checkpoint()
             heaps.push_products(queries, self._panels[part], self._first_rows[part])
-        squares = heaps.values[:, 0] + self._shrunk_squares(points)
+        squares = heaps.values[:, 0] + own_squares
         return heaps.rows, np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
 
     def _shrunk_squares(self, points: Floats) -> Floats:
@@ -97,20 +100,8 @@ def _scattered(count: int) -> Indices:
     return np.argsort(np.arange(count) * ((5**0.5 - 1) / 2) % 1.0)
 
 
-def _padded(points: Floats, multiple: int, last: float) -> Any:
-    """`points` in float32, with zeros up to a multiple of rows, and one more column of `last`."""
-    lines = np.zeros((len(points) + -len(points) % multiple, points.shape[1] + 1), np.float32)
-    lines[: len(points), :-1], lines[:, -1] = points, last
-    return lines
-
-
-def _in_panels(lines: Any, height: int) -> Any:
-    return lines.reshape(-1, height, lines.shape[1]).transpose(0, 2, 1)
-
-
-def _aligned(array: Any) -> Any:
-    """A copy that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(array.size + 16, dtype=np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: array.size].reshape(array.shape)
-    copy[:] = array
-    return copy
+def _aligned(shape: tuple[int, ...]) -> Any:
+    """An empty float32 array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, dtype=np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)

@@ -160,11 +160,8 @@ class MinkowskiIndex(DenseIndex):
         return X
 
     def _points(self, X: Floats) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            points = self._coordinates(X) - self._centre
-            points *= self._factors
-        # Clipping an outlier only brings points closer, so lower bounds still hold. NaN goes too.
-        return np.fmax(np.fmin(points, _FARTHEST, out=points), -_FARTHEST, out=points)
+        # Clipping an outlier only brings points closer, so lower bounds still hold.
+        return native.standardise(self._coordinates(X), self._centre, self._factors, _FARTHEST)
 
 
 class CosineIndex(MinkowskiIndex):

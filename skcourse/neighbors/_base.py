@@ -1,8 +1,11 @@
 """What the classifier and the regressor share: the stored rows, the search and the path."""
 
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -16,15 +19,17 @@ from skcourse._core.estimator import Component
 from skcourse._core.path import Candidate, Path, groups, recall, remember
 from skcourse._core.progress import progress_bar
 from skcourse._core.rows import count_rows
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Matrix, Rows
-from skcourse._search import SPARSE_METRICS, Method
-from skcourse.kernels import Kernel
+from skcourse._core.threads import slices, thread_budget
+from skcourse._core.types import Floats, Indices, Matrix, Rows
+from skcourse._search import SPARSE_METRICS, Found, Method
+from skcourse.neighbors._fitted_input import is_fitted_search, rows_of, warn_of_another_metric
 from skcourse.neighbors._metric import (
     METRIC_RULE,
+    Settings,
     check_rows,
     effective_metric,
     index_for,
+    is_kernel,
     reads_objects,
     true_distances,
 )
@@ -41,16 +46,30 @@ from skcourse.neighbors._weights import WEIGHT_RULES, Weights, is_adaptive, neig
 # Parameters that only prediction reads, so that one fit and one search serve all their values.
 _READ_LATE = ("n_neighbors", "weights", "bandwidth", "distance_ties", "vote_ties")
 
+# The number of queries, and the positions and neighbourhoods of some of them at a time.
+_Parts: TypeAlias = tuple[int, Iterator[tuple[Indices | slice, Neighborhoods]]]
+
+_COUNT = rules.integer(1)
+
 _QUERIES_AT_ONCE = 2**14
 _QUERIES_IN_A_TICK = 2**10
 _ANSWERS_AT_ONCE = 2**21
 _REMEMBERED_ENTRIES = 2**24
 
 
+@dataclass(frozen=True)
+class _Search:
+    """The finder, with the parameters and the fitted metric that held when it was made."""
+
+    finder: Finder
+    parameters: Settings
+    metric: Settings
+
+
 class KNeighbors(Component):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **WEIGHT_RULES,
-        "n_neighbors": rules.integer(1),
+        "n_neighbors": _COUNT | rules.NONE,
         "algorithm": rules.one_of("auto", "ball_tree", "kd_tree", "brute"),
         "leaf_size": rules.integer(1),
         "p": rules.number("a number > 0", lambda value: value > 0) | rules.NONE,
@@ -81,7 +100,7 @@ class KNeighbors(Component):
         tags.input_tags.pairwise = tags.input_tags.positive_only = name == "precomputed"
         tags.input_tags.allow_nan = name == "nan_euclidean"
         tags.input_tags.string = name == "hamming"
-        if isinstance(self.metric, Kernel) and not self.metric.requires_vector_input:
+        if is_kernel(self.metric) and not self.metric.requires_vector_input:
             tags.input_tags.string = tags.input_tags.one_d_array = True
         return tags
 
@@ -109,11 +128,11 @@ class KNeighbors(Component):
             The positions of the neighbours in the training set.
         """
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        self._rules["n_neighbors"].check(k, "n_neighbors", type(self).__name__)
+        _COUNT.check(k, "n_neighbors", type(self).__name__)
         with thread_budget(self.n_jobs):
-            queries = self._queries(X)
-            _require_rows(k, self._cache.index.n_rows - (X is None))
-            distances, rows = map(np.array, self._cache.nearest(queries, int(k)))
+            queries, finder = self._queries(X), self._cache.finder
+            _require_rows(k, finder.index.n_rows - (X is None))
+            distances, rows = map(np.array, finder.nearest(queries, int(k)))
         require_reachable(distances, k)
         return (self._true_distances(distances), rows) if return_distance else rows
 
@@ -134,8 +153,13 @@ class KNeighbors(Component):
         CSR matrix of shape (n_queries, n_samples_fit_)
         """
         rules.one_of("connectivity", "distance").check(mode, "mode", "kneighbors_graph")
-        distances, rows = self.kneighbors(X, n_neighbors)
-        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if mode == "distance":
+            distances, rows = self.kneighbors(X, k, return_distance=True)
+            values = np.ravel(distances)
+        else:
+            rows = self.kneighbors(X, k, return_distance=False)
+            values = np.ones(rows.size)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         wants_array = get_config().get("sparse_interface") == "sparray"
         container = sparse.csr_array if wants_array else sparse.csr_matrix
@@ -143,33 +167,57 @@ class KNeighbors(Component):
 
     def _store_rows(self, X: Any) -> int:
         """Settle the metric, keep a copy of `X`, and return its length."""
+        source, X = (X, rows_of(X)) if is_fitted_search(X) else (None, X)
+        names = getattr(source, "feature_names_in_", None)
         metric, parameters = effective_metric(self.metric, self.p, self.metric_params)
         self.effective_metric_, self.effective_metric_params_ = metric, deepcopy(parameters)
         self._holds_objects = reads_objects(metric, X)
         rows: Rows = check_rows(X, metric, self._holds_objects, self, reset=True)
-        self._rows = rows.copy() if hasattr(rows, "copy") else deepcopy(rows)
+        self._rows = _own_copy(rows, X)
         self.n_samples_fit_ = count_rows(rows)
+        if names is not None:
+            self.feature_names_in_ = names
+        if source is not None:
+            index = index_for(rows, None, metric, parameters, Method())
+            warn_of_another_metric(
+                source, rows, lambda probes, k: self._true_distances(index.query(probes, k)[0])
+            )
         return self.n_samples_fit_
 
-    def _store_weights(self, weight: Floats) -> None:
-        self._copies = as_copies(weight)
+    def _store_weights(self, weight: Floats | None) -> None:
+        self._copies = None if weight is None else as_copies(weight)
 
-    def _build_cache(self) -> Finder:
+    def _build_cache(self) -> _Search:
         copies = self._copies
         indexed = None if copies is None or copies.all() else np.flatnonzero(copies)
         metric = self.effective_metric_, self.effective_metric_params_
         with thread_budget(self.n_jobs):
             index = index_for(self._rows, indexed, *metric, Method(self.algorithm, self.leaf_size))
-        return Finder(index, indexed, copies)
+        return _Search(
+            Finder(index, indexed, copies), self._metric_settings(), Settings.of(*metric)
+        )
+
+    def _metric_settings(self) -> Settings:
+        return Settings.of(self.metric, self.metric_params, self.p)
 
     def _queries(self, X: Any) -> Queries:
-        if (remembered := recall(self, X)) is not None:
+        if "_cache" not in vars(self):
+            check_is_fitted(self, "_cache")
+        metric = self.effective_metric_
+        if not self._cache.metric.equal(Settings.of(metric, self.effective_metric_params_)):
+            self._cache = self._build_cache()  # the user has edited a fitted attribute
+        elif not self._cache.parameters.equal(self._metric_settings()):
+            warnings.warn(
+                "metric, p or metric_params was set after fit, and the distances are still those "
+                "of effective_metric_. Call fit again to use the new setting.",
+                stacklevel=3,
+            )
+        elif (remembered := recall(self, X)) is not None:
             return remembered
-        check_is_fitted(self)
+        index = self._cache.finder.index
         if X is None:
-            return Queries(self._cache.index.prepare(self._rows), are_training_rows=True)
-        X = check_rows(X, self.effective_metric_, self._holds_objects, self, reset=False)
-        return Queries(self._cache.index.prepare(X))
+            return Queries(index.prepare(self._rows), are_training_rows=True)
+        return Queries(index.prepare(check_rows(X, metric, self._holds_objects, self, reset=False)))
 
     def _true_distances(self, searched: Floats) -> Floats:
         return true_distances(self.effective_metric_, self._rows, searched)
@@ -177,30 +225,59 @@ class KNeighbors(Component):
     def _demand(self) -> Demand:
         for name in self._rules.keys() & _READ_LATE:
             self._rules[name].check(getattr(self, name), name, type(self).__name__)
+        _COUNT.check(self.n_neighbors, "n_neighbors", type(self).__name__)
         adaptive = is_adaptive(self.weights, self.bandwidth)
         return Demand(int(self.n_neighbors), self.distance_ties == "share", adaptive)
 
     def _answer(self, X: Any, combine: Callable[[Neighborhoods, Floats], Any]) -> Any:
         """Gather ``combine(neighbourhoods, weights)``, which has a line for each of its queries."""
         title, out, done = type(self).__name__, None, 0
+        is_overridden = getattr(self.kneighbors, "__func__", None) is not KNeighbors.kneighbors
+        true_distances = np.asarray if is_overridden else self._true_distances
         with thread_budget(self.n_jobs), progress_bar(self.verbose, title) as (report,):
-            queries, demand = self._queries(X), self._demand()
-            if self._copies is None:
-                _require_rows(demand.k, self.n_samples_fit_ - (X is None))
-            else:
-                _require_rows(demand.k, self._copies.sum() * (1 + 1e-12))
-            step = _QUERIES_IN_A_TICK if self.verbose else _QUERIES_AT_ONCE
-            step = min(step, _ANSWERS_AT_ONCE // self._answer_width(demand.k))
-            for which, found in self._cache.neighborhoods(queries, demand, step):
-                weights = neighbor_weights(
-                    found, self.weights, self.bandwidth, self._true_distances
-                )
+            n_queries, parts = self._ask_override(X) if is_overridden else self._search(X)
+            for which, found in parts:
+                weights = neighbor_weights(found, self.weights, self.bandwidth, true_distances)
                 lines = combine(found, weights)
                 if out is None:
-                    out = np.empty((len(queries), *lines.shape[1:]), dtype=lines.dtype)
+                    out = np.empty((n_queries, *lines.shape[1:]), dtype=lines.dtype)
                 out[which], done = lines, done + len(lines)
-                report(done / len(queries))
+                report(done / n_queries)
         return out
+
+    def _search(self, X: Any) -> _Parts:
+        queries, demand = self._queries(X), self._demand()
+        if self._copies is None:
+            _require_rows(demand.k, self.n_samples_fit_ - (X is None))
+        else:
+            _require_rows(demand.k, self._copies.sum() * (1 + 1e-12))
+        return len(queries), self._cache.finder.neighborhoods(queries, demand, self._step(demand.k))
+
+    def _ask_override(self, X: Any) -> _Parts:
+        """Take the neighbours from a subclass's `kneighbors`, called as scikit-learn calls it."""
+        check_is_fitted(self, "_cache")
+        demand, finder = self._demand(), self._cache.finder
+        if self._copies is not None or demand.shares_ties or demand.needs_next:
+            # These need other numbers of neighbours than k.
+            most = finder.index.n_rows - (X is None)
+            search = cache(lambda width: _in_order(*self.kneighbors(X, min(width, most))))
+            queries = Queries(
+                range(self.n_samples_fit_ if X is None else count_rows(X)), search=search
+            )
+            return len(queries), finder.neighborhoods(queries, demand, self._step(demand.k))
+        if self.weights == "uniform" and getattr(self, "vote_ties", None) != "nearest":
+            rows = np.asarray(self.kneighbors(X, return_distance=False))
+            distances = np.zeros(rows.shape)
+        else:
+            distances, rows = _in_order(*self.kneighbors(X))
+        return len(rows), (
+            (part, Neighborhoods(distances[part], rows[part], np.ones(rows[part].shape)))
+            for part in slices(len(rows), self._step(rows.shape[1]))
+        )
+
+    def _step(self, k: int) -> int:
+        step = _QUERIES_IN_A_TICK if self.verbose else _QUERIES_AT_ONCE
+        return max(min(step, _ANSWERS_AT_ONCE // self._answer_width(k)), 1)
 
     def _answer_width(self, k: int) -> int:
         """How many numbers it takes to answer one query."""
@@ -210,6 +287,8 @@ class KNeighbors(Component):
         self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
     ) -> Path:
         """Fit and search once for all values of the parameters that only prediction reads."""
+        if not type(self).fit.__module__.startswith(__package__):
+            return  # a subclass's own fit may read any parameter
         late = self._rules.keys() & _READ_LATE
         for group in groups(candidates, late):
             early = {key: value for key, value in candidates[group[0]].items() if key not in late}
@@ -220,7 +299,9 @@ class KNeighbors(Component):
             for query in queries:
                 if count_rows(query) * max(demand.k for demand in demands) <= _REMEMBERED_ENTRIES:
                     with thread_budget(first.n_jobs):
-                        searched = first._cache.searched_ahead(first._queries(query), demands)
+                        searched = first._cache.finder.searched_ahead(
+                            first._queries(query), demands
+                        )
                     for model in models.values():
                         remember(model, query, searched)
             yield from models.items()
@@ -230,6 +311,19 @@ class KNeighbors(Component):
         model: Any = object.__new__(type(self))
         vars(model).update(vars(self), **{name: candidate[name] for name in names & set(candidate)})
         return model
+
+
+def _own_copy(rows: Rows, X: Any) -> Rows:
+    """`rows`, which validation made of `X`, copied unless that has been done already."""
+    if isinstance(rows, np.ndarray) and isinstance(X, np.ndarray):
+        return rows.copy() if np.may_share_memory(rows, X) else rows
+    return rows.copy() if hasattr(rows, "copy") else deepcopy(rows)
+
+
+def _in_order(distances: Any, rows: Any) -> Found:
+    distances = np.asarray(distances, dtype=np.float64)
+    order = np.argsort(distances, axis=1, kind="stable")
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(np.asarray(rows), order, 1)
 
 
 def _require_rows(k: int, available: float) -> None:

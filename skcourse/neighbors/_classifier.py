@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
 from skcourse._core.rows import to_dense
-from skcourse._core.targets import check_sample_weight, weighted_classes
+from skcourse._core.targets import check_labels, check_sample_weight, weighted_classes
 from skcourse._core.types import Floats, Indices
 from skcourse.neighbors._base import KNeighbors
 from skcourse.neighbors._neighborhoods import Neighborhoods
@@ -144,7 +144,8 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         Parameters
         ----------
         X : array-like, sparse matrix or list of objects, of length n_samples
-            Whatever the metric reads. For "precomputed", the square matrix of distances.
+            Whatever the metric reads. For "precomputed", the square matrix of distances. A fitted
+            neighbours model, `KDTree` or `BallTree` stands for its rows.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The labels.
         sample_weight : array-like of shape (n_samples,), optional
@@ -156,20 +157,18 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         self
         """
         n_rows, columns = self._store_rows(X), _outputs(y)
-        weight = check_sample_weight(sample_weight, n_rows)
-        pairs = zip(columns, self._class_weights(len(columns)), strict=True)
-        outputs = [weighted_classes(column, n_rows, weight, factors) for column, factors in pairs]
-        for output in outputs:
-            weight *= output.factors[output.codes] * (output.weight > 0)
-        if not weight.any():
-            raise ValueError("With this class_weight, no row has any weight.")
-        if len(outputs) > 1 and not weight.all():  # one output may have emptied another's class
-            outputs = [weighted_classes(column, n_rows, weight, None) for column in columns]
+        weight = None
+        if sample_weight is None and self.class_weight is None:
+            labels = [check_labels(column, n_rows) for column in columns]
+        else:
+            weight = check_sample_weight(sample_weight, n_rows)
+            labels = self._weigh_classes(columns, weight)
         self._store_weights(weight)
-        self._codes = np.array([output.codes for output in outputs], dtype=np.intp)
-        self.outputs_2d_ = len(outputs) > 1
-        classes = [output.classes for output in outputs]
-        self.classes_: Any = classes if self.outputs_2d_ else classes[0]
+        self._codes = np.array([codes for _, codes in labels], dtype=np.intp)
+        self.outputs_2d_ = len(labels) > 1
+        self.classes_: Any = (
+            [classes for classes, _ in labels] if self.outputs_2d_ else labels[0][0]
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -203,6 +202,21 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
 
     def _classes(self) -> list[NDArray[Any]]:
         return self.classes_ if self.outputs_2d_ else [self.classes_]
+
+    def _weigh_classes(
+        self, columns: list[Any], weight: Floats
+    ) -> list[tuple[NDArray[Any], Indices]]:
+        """Multiply `class_weight` into `weight`, and return each output's classes and codes."""
+        n_rows = len(weight)
+        pairs = zip(columns, self._class_weights(len(columns)), strict=True)
+        outputs = [weighted_classes(column, n_rows, weight, factors) for column, factors in pairs]
+        for output in outputs:
+            weight *= output.factors[output.codes] * (output.weight > 0)
+        if not weight.any():
+            raise ValueError("With this class_weight, no row has any weight.")
+        if len(outputs) > 1 and not weight.all():  # one output may have emptied another's class
+            outputs = [weighted_classes(column, n_rows, weight, None) for column in columns]
+        return [(output.classes, output.codes) for output in outputs]
 
     def _class_weights(self, n_outputs: int) -> list[Any]:
         if not isinstance(self.class_weight, list):

@@ -1,12 +1,13 @@
 """An estimator's `metric`: what it is called once fitted, what it reads, and how to search it."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import DistanceMetric
 from sklearn.utils.validation import validate_data
 
 from skcourse._core import parameters as rules
@@ -14,16 +15,39 @@ from skcourse._core.inputs import check_objects, check_vectors, column_name, hol
 from skcourse._core.rows import dense_if_cheaper, take_rows, to_dense
 from skcourse._core.types import Floats, Indices, Matrix, Rows
 from skcourse._search import METRICS, Converted, Index, Method, PrecomputedIndex, build_index
-from skcourse.kernels import RBF, Kernel
-from skcourse.kernels._base import KERNEL
-from skcourse.kernels._inner_product import gamma_for
-from skcourse.kernels._resolve import check_examples
+
+if TYPE_CHECKING:
+    from skcourse.kernels import Kernel
+
+
+def is_kernel(metric: Any) -> TypeGuard["Kernel"]:
+    """A metric that has a name should not cost the import of all the kernels."""
+    if isinstance(metric, str):
+        return False
+    from skcourse.kernels import Kernel
+
+    return isinstance(metric, Kernel)
+
+
+def _is_rbf(metric: Any) -> bool:
+    if not is_kernel(metric):
+        return False
+    from skcourse.kernels import RBF
+
+    return type(metric) is RBF
+
+
+def _is_distance_metric(metric: Any) -> bool:
+    from sklearn.metrics import DistanceMetric
+
+    return isinstance(metric, DistanceMetric)
+
 
 METRIC_RULE = (
     rules.one_of(*sorted([*METRICS, "precomputed", "pyfunc"]))
-    | KERNEL
+    | rules.Rule("a skcourse.kernels.Kernel", is_kernel)
     | rules.CALLABLE
-    | rules.instance_of(DistanceMetric, "a sklearn.metrics.DistanceMetric")
+    | rules.Rule("a sklearn.metrics.DistanceMetric", _is_distance_metric)
 )
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -35,7 +59,7 @@ def effective_metric(
 ) -> tuple[Any, dict[str, Any]]:
     """Give a Minkowski metric its special name where it has one, and copy a kernel."""
     parameters = dict(metric_params or {})
-    if isinstance(metric, Kernel):
+    if is_kernel(metric):
         if parameters:
             raise ValueError("A kernel takes no metric_params. Set its own, as in metric__gamma.")
         return clone(metric), parameters
@@ -51,9 +75,27 @@ def effective_metric(
     return "minkowski", {**parameters, "p": p, "w": w}
 
 
+@dataclass(frozen=True)
+class Settings:
+    """The values that name a metric, kept in order to notice when a user changes one."""
+
+    values: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, metric: Any, parameters: Mapping[str, Any] | None, *others: Any) -> "Settings":
+        return cls((metric, *others, *chain.from_iterable((parameters or {}).items())))
+
+    def equal(self, other: "Settings") -> bool:
+        return len(self.values) == len(other.values) and all(map(_same, self.values, other.values))
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (np.isscalar(a) and np.isscalar(b) and bool(a == b))
+
+
 def reads_objects(metric: Any, X: Any) -> bool:
     """Whether the training set `X` is to be taken as symbols or objects, and not as numbers."""
-    if isinstance(metric, Kernel):
+    if is_kernel(metric):
         return not metric.requires_vector_input
     if metric == "hamming":
         return not holds_vectors(X) or _may_round(X)
@@ -69,7 +111,9 @@ def _may_round(X: Any) -> bool:
 
 def check_rows(X: Any, metric: Any, objects: bool, estimator: BaseEstimator, reset: bool) -> Rows:
     """Validate `X` as the kind of input that `metric` reads."""
-    if isinstance(metric, Kernel):
+    if is_kernel(metric):
+        from skcourse.kernels._resolve import check_examples
+
         return check_examples(X, metric, estimator, reset=reset)
     if objects:
         return _check_objects(X, estimator, reset, are_symbols=metric == "hamming")
@@ -88,9 +132,9 @@ def index_for(
     if metric == "precomputed":
         return PrecomputedIndex(np.arange(X.shape[0]) if rows is None else rows)
     X = X if rows is None else take_rows(X, rows)
-    if type(metric) is RBF:
+    if _is_rbf(metric):
         return build_index(X, method=method)  # see `true_distances`
-    if isinstance(metric, Kernel) and metric.requires_vector_input:
+    if is_kernel(metric) and metric.requires_vector_input:
         return Converted(build_index(dense_if_cheaper(X), metric, method=method), dense_if_cheaper)
     return build_index(X, metric, parameters, method)
 
@@ -101,8 +145,10 @@ def true_distances(metric: Any, X: Rows, searched: Floats) -> Floats:
     Under `RBF` all far rows lie at √2 in floating point. They are ranked, and their ties are
     judged, by the Euclidean distance, which still tells them apart.
     """
-    if type(metric) is not RBF:
+    if not _is_rbf(metric):
         return searched
+    from skcourse.kernels._inner_product import gamma_for
+
     with np.errstate(over="ignore"):
         induced = np.sqrt(-2 * np.expm1(-gamma_for(metric.gamma, X) * searched**2))
     return np.where(searched < np.inf, induced, np.inf)

@@ -1,10 +1,10 @@
-"""Who fills the k places around a query, given weights and ties.
+"""Select the k neighbours of a query, given weights and ties.
 
 A row of weight m asks for m places, as m copies of it would. Rows take their places nearest first,
 and the last one in gets what is left.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,6 +37,7 @@ class Queries:
     prepared: Any
     are_training_rows: bool = False  # if so, none is its own neighbour
     known: Found | None = None  # the result of an earlier search, for all of them
+    search: Callable[[int], Found] | None = None  # stands in for the index, for all of them
 
     def __len__(self) -> int:
         return count_rows(self.prepared)
@@ -72,6 +73,9 @@ class Finder:
         width = min(width, self.index.n_rows)
         if queries.known is not None and width <= queries.known[0].shape[1]:
             return queries.known[0][which, :width], queries.known[1][which, :width]
+        if queries.search is not None:
+            distances, rows = queries.search(width)
+            return distances[which], rows[which]
         wanted = min(width + queries.are_training_rows, self.index.n_rows)
         distances, rows = self.index.search(take_rows(queries.prepared, which), wanted)
         rows = rows if self.indexed is None else self.indexed[rows]

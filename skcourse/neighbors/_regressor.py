@@ -83,7 +83,8 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
         Parameters
         ----------
         X : array-like, sparse matrix or list of objects, of length n_samples
-            Whatever the metric reads. For "precomputed", the square matrix of distances.
+            Whatever the metric reads. For "precomputed", the square matrix of distances. A fitted
+            neighbours model, `KDTree` or `BallTree` stands for its rows.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The targets.
         sample_weight : array-like of shape (n_samples,), optional
@@ -96,7 +97,8 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
         """
         n_rows = self._store_rows(X)
         self._targets = check_targets(y, n_rows, multi_output=True)
-        self._store_weights(check_sample_weight(sample_weight, n_rows))
+        weight = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
+        self._store_weights(weight)
         return self
 
     def predict(self, X: Any) -> Floats:

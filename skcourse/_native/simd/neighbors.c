@@ -42,12 +42,13 @@ typedef float Vector;
 #endif
 enum { LANES = sizeof(Vector) / sizeof(float) };
 
-/* scores = panelᵀ · queries, by two vectors of queries, so that the sums stay in registers. */
-INLINE void multiply(const float *panel, const float *queries, ptrdiff_t depth, Tile *tile) {
+/* A tile of scores, two vectors of queries at a time, so that the sums stay in registers. */
+INLINE void multiply(const float *panel, const float *queries, ptrdiff_t width, Tile *tile) {
     for (int first = 0; first < TILE_WIDTH; first += 2 * LANES) {
         Vector sums[TILE_HEIGHT][2], right[2];
-        for (int i = 0; i < TILE_HEIGHT; i++) sums[i][0] = sums[i][1] = (Vector){0};
-        for (ptrdiff_t j = 0; j < depth; j++) {
+        for (int i = 0; i < TILE_HEIGHT; i++)
+            sums[i][0] = sums[i][1] = panel[width * TILE_HEIGHT + i] - (Vector){0};
+        for (ptrdiff_t j = 0; j < width; j++) {
             for (int v = 0; v < 2; v++)
                 memcpy(&right[v], queries + j * TILE_WIDTH + first + v * LANES, sizeof(Vector));
             for (int i = 0; i < TILE_HEIGHT; i++)
@@ -61,23 +62,24 @@ INLINE void multiply(const float *panel, const float *queries, ptrdiff_t depth, 
     }
 }
 
+INLINE float least(float a, float b) { return a < b ? a : b; }
+
 /* A search throws nearly every product away, so each tile is tested before the next is computed. */
 static ptrdiff_t next_tile(const float *panels, ptrdiff_t n_panels, const float *queries,
-                           ptrdiff_t depth, const float *limits, Tile *restrict tile) {
+                           ptrdiff_t width, const float *limits, Tile *restrict tile) {
+    uint32_t bits[TILE_WIDTH];
+    for (int q = 0; q < TILE_WIDTH; q++) bits[q] = (uint32_t)1 << q;
     for (ptrdiff_t panel = 0; panel < n_panels; panel++) {
-        multiply(panels + panel * depth * TILE_HEIGHT, queries, depth, tile);
-        int is_below[TILE_WIDTH], any = 0;
+        multiply(panels + panel * (width + 1) * TILE_HEIGHT, queries, width, tile);
+        uint32_t below = 0;
         for (int q = 0; q < TILE_WIDTH; q++) {
-            float least = tile->scores[0][q];
-            for (int i = 1; i < TILE_HEIGHT; i++)
-                least = least < tile->scores[i][q] ? least : tile->scores[i][q];
-            is_below[q] = least < limits[q];
-            any |= is_below[q];
+            const float(*s)[TILE_WIDTH] = tile->scores;
+            const float upper = least(least(s[0][q], s[1][q]), s[2][q]);
+            const float lower = least(least(s[3][q], s[4][q]), s[5][q]);
+            below |= bits[q] & -(uint32_t)(least(upper, lower) < limits[q]);
         }
-        if (any) {
-            int count = 0;
-            for (int q = 0; q < TILE_WIDTH; q++) tile->queries[count] = q, count += is_below[q];
-            tile->n_queries = count;
+        if (below) {
+            tile->queries = below;
             return panel;
         }
     }
