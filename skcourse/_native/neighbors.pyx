@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t
 
 from skcourse._native.vectors cimport level
 
@@ -22,24 +22,19 @@ cdef extern from "neighbors.h" nogil:
         PRODUCT  # Σ w x z
         KNOWN_SQUARE  # Σ w (x − z)², where neither is NaN
 
-    ctypedef struct Tile:
-        float[TILE_HEIGHT][TILE_WIDTH] scores
-        uint32_t queries  # a bit for each that has a score below its limit
-
     ctypedef struct Search:
         # For a query and each row of a panel, which is stored column by column.
         void (*column_sums)(
             Term term, const double* query, const double* panel, const double* weights,
             Py_ssize_t n_columns, double* sums,
         ) noexcept nogil
-        # Find the first panel in which a score is below its query's limit. See `push_products`.
-        Py_ssize_t (*next_tile)(
-            const float* panels, Py_ssize_t n_panels, const float* queries, Py_ssize_t width,
-            const float* limits, Tile* tile,
+        # For one panel of queries. See the function of this name below.
+        void (*keep_lowest)(
+            const float* panels, int32_t start, int32_t stop, const float* queries,
+            Py_ssize_t width, Py_ssize_t count, float* scores, int32_t* places,
         ) noexcept nogil
 
     const Search* search_at(int level)
-    int lowest_bit(uint32_t bits)
 
 cdef const Search* search = search_at(level)
 
@@ -48,6 +43,9 @@ TILE_ROWS, TILE_QUERIES = TILE_HEIGHT, TILE_WIDTH
 cdef Py_ssize_t NO_ROW = np.iinfo(np.intp).max
 cdef Py_ssize_t CACHED_ENTRIES = 2**15
 
+# Shifting a short list costs less than sifting through a heap.
+cdef Py_ssize_t SORTED_UP_TO = 48
+
 # A sum of powers outside this range may have overflowed, or lost its terms to underflow.
 cdef double SMALLEST_SUM = 1e-280, LARGEST_SUM = 1e280
 
@@ -55,8 +53,7 @@ cdef double SMALLEST_SUM = 1e-280, LARGEST_SUM = 1e280
 cdef inline bint _is_worse(
     double value, Py_ssize_t row, double other_value, Py_ssize_t other_row
 ) noexcept nogil:
-    # No short circuit: which child of a node is worse is a branch that no processor can predict.
-    return (value > other_value) | ((value == other_value) & (row > other_row))
+    return value > other_value or (value == other_value and row > other_row)
 
 
 cdef inline void _replace_top(
@@ -75,6 +72,18 @@ cdef inline void _replace_top(
         values[hole], rows[hole] = values[child], rows[child]
         hole, child = child, 2 * child + 1
     values[hole], rows[hole] = value, row
+
+
+cdef inline void _insert_in_order(
+    double* values, Py_ssize_t* rows, Py_ssize_t size, double value, Py_ssize_t row
+) noexcept nogil:
+    """`_replace_top` for a heap that is fully sorted, and stays so."""
+    cdef Py_ssize_t i = 1
+    while i < size and values[i] > value:
+        values[i - 1], rows[i - 1], i = values[i], rows[i], i + 1
+    while i < size and values[i] == value and rows[i] > row:
+        values[i - 1], rows[i - 1], i = values[i], rows[i], i + 1
+    values[i - 1], rows[i - 1] = value, row
 
 
 @cython.final
@@ -101,7 +110,10 @@ cdef class Heaps:
             value = INFINITY
         if not _is_worse(values[0], rows[0], value, row):
             return False
-        _replace_top(values, rows, self._values.shape[1], value, row)
+        if self._values.shape[1] <= SORTED_UP_TO:
+            _insert_in_order(values, rows, self._values.shape[1], value, row)
+        else:
+            _replace_top(values, rows, self._values.shape[1], value, row)
         return True
 
     def push_block(self, const double[:, ::1] block, Py_ssize_t first_row):
@@ -121,7 +133,7 @@ cdef class Heaps:
         cdef Py_ssize_t query, j
         with nogil:
             for query in range(block.shape[0]):
-                for j in reversed(range(block.shape[1])):
+                for j in range(block.shape[1]):
                     self.push(query, block[query, j], rows[query, j])
 
     def push_copies(
@@ -140,66 +152,14 @@ cdef class Heaps:
                         if not self.push(query, block[query, j], copies[copy]):
                             break
 
-    def push_products(
-        self,
-        const float[:, :, ::1] queries,
-        const float[:, :, ::1] panels,
-        const Py_ssize_t[::1] first_rows,
-    ):
-        """A row x with last entry c has the value c + q·x in float32. Of equals, any may be kept.
-
-        `pack` makes both arrays, with TILE_QUERIES queries and TILE_ROWS rows in a panel.
-        """
-        cdef Py_ssize_t chunk, group, n_panels = panels.shape[0]
-        cdef Py_ssize_t size = max(CACHED_ENTRIES // (panels.shape[1] * TILE_HEIGHT), 1)
-        with nogil:
-            # All the queries visit a chunk of panels while it is in the cache.
-            for chunk in range((n_panels + size - 1) // size):
-                for group in range(queries.shape[0]):
-                    self.push_tiles(
-                        &queries[group, 0, 0], group * TILE_WIDTH,
-                        panels, first_rows, chunk * size, min((chunk + 1) * size, n_panels),
-                    )
-
-    cdef void push_tiles(
-        self,
-        const float* queries,
-        Py_ssize_t first_query,
-        const float[:, :, ::1] panels,
-        const Py_ssize_t[::1] first_rows,
-        Py_ssize_t panel,
-        Py_ssize_t stop,
-    ) noexcept nogil:
-        cdef Tile tile
-        cdef float[TILE_WIDTH] limits
-        cdef Py_ssize_t lane, i, query
-        cdef uint32_t rows
-        for lane in range(TILE_WIDTH):
-            query = first_query + lane
-            limits[lane] = self._values[query, 0] if query < self._values.shape[0] else -INFINITY
-        while panel < stop:
-            panel += search.next_tile(
-                &panels[panel, 0, 0], stop - panel, queries, panels.shape[1] - 1, limits, &tile
-            )
-            # Sets of bits, because a branch for each query and row would often be mispredicted.
-            while panel < stop and tile.queries:
-                lane, rows = lowest_bit(tile.queries), 0
-                tile.queries &= tile.queries - 1
-                for i in range(TILE_HEIGHT):
-                    rows |= <uint32_t>(tile.scores[i][lane] < limits[lane]) << i
-                while rows:
-                    i = lowest_bit(rows)
-                    rows &= rows - 1
-                    self.push(first_query + lane, tile.scores[i][lane], first_rows[panel] + i)
-                limits[lane] = self._values[first_query + lane, 0]
-            panel += 1
-
     def sorted(self):
         """Return the values and the rows, with the best first. The heaps are then used up."""
         cdef Py_ssize_t query, last, row
         cdef double value
         cdef double* values
         cdef Py_ssize_t* rows
+        if self._values.shape[1] <= SORTED_UP_TO:
+            return self.values[:, ::-1].copy(), self.rows[:, ::-1].copy()
         with nogil:
             for query in range(self._values.shape[0]):
                 values, rows = &self._values[query, 0], &self._rows[query, 0]
@@ -244,6 +204,32 @@ def pack(
             for j in range(width):
                 column[j * height] = points[row, j] if row < points.shape[0] else 0
             column[width * height] = last[row] if row < points.shape[0] else INFINITY
+
+
+def keep_lowest(
+    const float[:, :, ::1] queries,
+    const float[:, :, ::1] panels,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+    float[:, :, ::1] scores,
+    int32_t[:, :, ::1] places,
+):
+    """Bring each query's list of lowest scores up to date with the rows in panels[start:stop].
+
+    A row x that `pack` wrote with the last entry c scores c + q·x, in float32. `scores` and
+    `places` have the shape (panels of queries, rank, TILE_QUERIES), and the lowest come first.
+    A place is panel · TILE_ROWS + the row's position in it.
+    """
+    cdef Py_ssize_t group, size = max(CACHED_ENTRIES // (panels.shape[1] * TILE_HEIGHT), 1)
+    with nogil:
+        while start < stop:  # all the queries visit a chunk of panels while it is in the cache
+            for group in range(queries.shape[0]):
+                search.keep_lowest(
+                    &panels[0, 0, 0], start, min(start + size, stop), &queries[group, 0, 0],
+                    panels.shape[1] - 1, scores.shape[1],
+                    &scores[group, 0, 0], &places[group, 0, 0],
+                )
+            start += size
 
 
 cdef _column_sums(

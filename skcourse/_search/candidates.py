@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from skcourse._core.threads import checkpoint, parallel_map, slices
 from skcourse._core.types import Floats, Indices
-from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps, pack
+from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps, keep_lowest, pack
 from skcourse._search.index import STEPS_BETWEEN_CHECKS
 
 # Maps rows to points of about unit size, whose squares float32 can hold.
@@ -18,6 +18,8 @@ Embedding: TypeAlias = Callable[[Floats], Floats]
 _PACKED_ENTRIES = 2**15
 _ENTRIES_WORTH_THREADS = 2**19
 _PRODUCTS_IN_A_STEP = 16
+_LONGEST_SORTED_LIST = 80
+_SCORES_AT_ONCE = 2**17
 _UNDERFLOW = 1e-30
 
 
@@ -54,7 +56,8 @@ class ProductCandidates:
         n_rows, width = X.shape
         self._shrink = 1 - 2 * math.expm1((width + 6) * 2.0**-24)
         order = _scattered(-(-n_rows // TILE_ROWS))
-        self._first_rows, place = order * TILE_ROWS, np.argsort(order)
+        place = np.argsort(order)
+        self._row_at = (order[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel()
         self._panels = np.empty((len(order), width + 1, TILE_ROWS), dtype=np.float32)
 
         def fill(part: slice) -> None:
@@ -70,21 +73,42 @@ class ProductCandidates:
         products = STEPS_BETWEEN_CHECKS * _PRODUCTS_IN_A_STEP
         self.batch = min(max(2**26 // X.size, 256), 2048) // TILE_QUERIES * TILE_QUERIES
         self._panels_at_once = max(products // (self.batch * self._panels[0].size), 1)
-        self.most = n_rows // 8
+        self.most = n_rows // 8 if len(self._row_at) < 2**31 else 0  # places have 32 bits
 
     def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
-        groups, own_squares = (
-            np.arange(-(-len(points) // TILE_QUERIES)),
-            self._shrunk_squares(points),
-        )
-        queries = _aligned((len(groups), points.shape[1] + 1, TILE_QUERIES))
-        pack(-2 * points, own_squares, queries, groups)
-        heaps = Heaps(len(points), count)
+        select = self._in_sorted_lists if count <= _LONGEST_SORTED_LIST else self._in_heaps
+        places, highest = select(-2 * points, count)
+        squares = highest + self._shrunk_squares(points)
+        return self._row_at.take(places), np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
+
+    def _in_sorted_lists(self, factors: Floats, count: int) -> tuple[Indices, Floats]:
+        """The places of the `count` lowest scores for each query, and the highest of those."""
+        n_queries, n_groups = len(factors), -(-len(factors) // TILE_QUERIES)
+        queries = _aligned((n_groups, self._panels.shape[1], TILE_QUERIES), np.float32)
+        pack(factors, np.ones(n_queries), queries, np.arange(n_groups))
+        shape = n_groups, count, TILE_QUERIES
+        scores, places = _aligned(shape, np.float32), _aligned(shape, np.int32)
+        scores[:], places[:] = np.inf, 0
+        scores[-1, :, n_queries - (n_groups - 1) * TILE_QUERIES :] = -np.inf  # padding keeps none
         for part in slices(len(self._panels), self._panels_at_once):
             checkpoint()
-            heaps.push_products(queries, self._panels[part], self._first_rows[part])
-        squares = heaps.values[:, 0] + own_squares
-        return heaps.rows, np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
+            keep_lowest(queries, self._panels, part.start, part.stop, scores, places)
+        places = places.transpose(0, 2, 1).reshape(-1, count)
+        return places[:n_queries], scores[:, -1].ravel()[:n_queries]
+
+    def _in_heaps(self, factors: Floats, count: int) -> tuple[Indices, Floats]:
+        """The same for long lists, in which an insertion would move too many entries."""
+        queries = np.column_stack([factors, np.ones(len(factors))]).astype(np.float32)
+        heaps, step = (
+            Heaps(len(queries), count),
+            max(_SCORES_AT_ONCE // len(queries) // TILE_ROWS, 1),
+        )
+        for part in slices(len(self._panels), min(step, self._panels_at_once)):
+            checkpoint()
+            columns = self._panels[part].transpose(1, 0, 2).reshape(queries.shape[1], -1)
+            with np.errstate(invalid="ignore"):  # some BLAS raise this flag on the padding
+                heaps.push_block((queries @ columns).astype(np.float64), part.start * TILE_ROWS)
+        return heaps.rows, heaps.values[:, 0]
 
     def _shrunk_squares(self, points: Floats) -> Floats:
         return self._shrink * np.einsum("ij,ij->i", points, points)
@@ -100,8 +124,8 @@ def _scattered(count: int) -> Indices:
     return np.argsort(np.arange(count) * ((5**0.5 - 1) / 2) % 1.0)
 
 
-def _aligned(shape: tuple[int, ...]) -> Any:
-    """An empty float32 array that starts on a cache line, so that no vector straddles two."""
+def _aligned(shape: tuple[int, ...], dtype: Any) -> Any:
+    """An empty array of 32-bit numbers that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    room = np.empty(size + 16, dtype=np.float32)
+    room = np.empty(size + 16, dtype)
     return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)

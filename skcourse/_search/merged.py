@@ -11,7 +11,7 @@ from skcourse._native.neighbors import Heaps
 from skcourse._search.index import Found, Index
 
 _FEWEST_ROWS = 2000
-_SAMPLE = 512
+_PLACES = np.arange(512, dtype=np.int64) ** 2 * 2654435761 % 2**32  # scattered, with no period
 _MANY_COPIES = 8
 
 
@@ -19,9 +19,11 @@ def has_many_copies(X: Rows) -> bool:
     """Whether the average row has many copies, to judge by the equal pairs in a sample."""
     if not isinstance(X, np.ndarray) or X.dtype != np.float64 or len(X) < _FEWEST_ROWS:
         return False
-    sample = X[np.random.default_rng(0).choice(len(X), _SAMPLE, replace=False)]
-    counts = np.unique(_as_bytes(sample), return_counts=True)[1]
-    return bool(counts @ (counts - 1) * len(X) > _MANY_COPIES * _SAMPLE**2)
+    sample = X[np.unique(_PLACES * len(X) // 2**32)]
+    # Equal rows have equal projections. If others do too, merging is only a waste of time.
+    projections = np.einsum("ij,j->i", sample, np.sin(np.arange(1.0, X.shape[1] + 1)))
+    counts = np.unique(projections, return_counts=True)[1]
+    return bool(counts @ (counts - 1) * len(X) > _MANY_COPIES * len(sample) ** 2)
 
 
 class MergedIndex(Index):

@@ -42,8 +42,10 @@ typedef float Vector;
 #endif
 enum { LANES = sizeof(Vector) / sizeof(float) };
 
+typedef float Tile[TILE_HEIGHT][TILE_WIDTH];
+
 /* A tile of scores, two vectors of queries at a time, so that the sums stay in registers. */
-INLINE void multiply(const float *panel, const float *queries, ptrdiff_t width, Tile *tile) {
+INLINE void multiply(const float *panel, const float *queries, ptrdiff_t width, Tile tile) {
     for (int first = 0; first < TILE_WIDTH; first += 2 * LANES) {
         Vector sums[TILE_HEIGHT][2], right[2];
         for (int i = 0; i < TILE_HEIGHT; i++)
@@ -57,33 +59,88 @@ INLINE void multiply(const float *panel, const float *queries, ptrdiff_t width, 
         for (int i = 0; i < TILE_HEIGHT; i++)
             for (int v = 0; v < 2; v++) {
                 const Vector total = sums[i][v];
-                memcpy(&tile->scores[i][first + v * LANES], &total, sizeof total);
+                memcpy(&tile[i][first + v * LANES], &total, sizeof total);
             }
     }
 }
 
 INLINE float least(float a, float b) { return a < b ? a : b; }
 
-/* A search throws nearly every product away, so each tile is tested before the next is computed. */
-static ptrdiff_t next_tile(const float *panels, ptrdiff_t n_panels, const float *queries,
-                           ptrdiff_t width, const float *limits, Tile *restrict tile) {
-    uint32_t bits[TILE_WIDTH];
-    for (int q = 0; q < TILE_WIDTH; q++) bits[q] = (uint32_t)1 << q;
-    for (ptrdiff_t panel = 0; panel < n_panels; panel++) {
-        multiply(panels + panel * (width + 1) * TILE_HEIGHT, queries, width, tile);
-        uint32_t below = 0;
-        for (int q = 0; q < TILE_WIDTH; q++) {
-            const float(*s)[TILE_WIDTH] = tile->scores;
-            const float upper = least(least(s[0][q], s[1][q]), s[2][q]);
-            const float lower = least(least(s[3][q], s[4][q]), s[5][q]);
-            below |= bits[q] & -(uint32_t)(least(upper, lower) < limits[q]);
-        }
-        if (below) {
-            tile->queries = below;
-            return panel;
-        }
+/* A search throws nearly every score away, so this test is all that most tiles get. */
+INLINE int any_below(Tile tile, const float *limits) {
+    int any = 0;
+    for (int q = 0; q < TILE_WIDTH; q++) {
+        const float upper = least(least(tile[0][q], tile[1][q]), tile[2][q]);
+        const float lower = least(least(tile[3][q], tile[4][q]), tile[5][q]);
+        any |= least(upper, lower) < limits[q];
     }
-    return n_panels;
+    return any;
 }
 
-const Search AT_LEVEL(search_at) = {column_sums, next_tile};
+/* A tile's rows are cut into runs of queries. Return a bit for each that has a score to keep. */
+enum { RUN = 8, RUNS_IN_A_ROW = TILE_WIDTH / RUN };
+
+INLINE uint32_t runs_below(Tile tile, const float *limits) {
+    uint32_t lanes[RUN] = {0}, runs = 0;
+    for (int i = 0; i < TILE_HEIGHT; i++)
+        for (int run = 0; run < RUNS_IN_A_ROW; run++) {
+            const uint32_t bit = (uint32_t)1 << (i * RUNS_IN_A_ROW + run);
+#pragma omp simd
+            for (int q = 0; q < RUN; q++)
+                lanes[q] |= bit & -(uint32_t)(tile[i][run * RUN + q] < limits[run * RUN + q]);
+        }
+    for (int q = 0; q < RUN; q++) runs |= lanes[q];
+    return runs;
+}
+
+INLINE int32_t choose(int condition, int32_t a, int32_t b) { return b ^ ((a ^ b) & -condition); }
+
+/* Insertion into the sorted lists of a run of queries. Each rank keeps its entry, or takes the new
+   one, or that of the rank before. That needs no branch, where a heap's are often mispredicted. */
+INLINE void insert(const float *restrict score, int32_t place, ptrdiff_t count,
+                   float *restrict scores, int32_t *restrict places) {
+    for (ptrdiff_t at = (count - 1) * TILE_WIDTH; at > 0; at -= TILE_WIDTH) {
+#pragma omp simd
+        for (int q = 0; q < RUN; q++) {
+            const float own = scores[at + q], before = scores[at + q - TILE_WIDTH];
+            const float lower = least(score[q], own);
+            const int32_t taken = choose(score[q] < before, places[at + q - TILE_WIDTH], place);
+            places[at + q] = choose(score[q] < own, taken, places[at + q]);
+            scores[at + q] = before > lower ? before : lower;
+        }
+    }
+#pragma omp simd
+    for (int q = 0; q < RUN; q++) {
+        places[q] = choose(score[q] < scores[q], place, places[q]);
+        scores[q] = least(scores[q], score[q]);
+    }
+}
+
+#ifdef __GNUC__
+#define lowest_bit __builtin_ctz
+#define ALIGNED __attribute__((aligned(64)))
+#else
+#define ALIGNED
+INLINE int lowest_bit(uint32_t bits) {
+    int place = 0;
+    while (!(bits >> place & 1)) place++;
+    return place;
+}
+#endif
+
+static void keep_lowest(const float *panels, int32_t start, int32_t stop, const float *queries,
+                        ptrdiff_t width, ptrdiff_t count, float *scores, int32_t *places) {
+    const float *limits = scores + (count - 1) * TILE_WIDTH;
+    ALIGNED Tile tile;
+    for (int32_t panel = start; panel < stop; panel++) {
+        multiply(panels + panel * (width + 1) * TILE_HEIGHT, queries, width, tile);
+        if (!any_below(tile, limits)) continue;
+        for (uint32_t runs = runs_below(tile, limits); runs; runs &= runs - 1) {
+            const int i = lowest_bit(runs) / RUNS_IN_A_ROW;
+            const int q = lowest_bit(runs) % RUNS_IN_A_ROW * RUN;
+            insert(&tile[i][q], panel * TILE_HEIGHT + i, count, scores + q, places + q);
+        }
+    }
+}
+
+const Search AT_LEVEL(search_at) = {column_sums, keep_lowest};
