@@ -2,10 +2,6 @@
 
 `schedules`
     `Schedule.rate` gives the step size η of an epoch: constant, or falling in one of three ways.
-`updates`
-    Compiled steps, in place, on flat float64 arrays: `momentum_step` (plain, classical or
-    Nesterov), `adam_step`, `rprop_step`, and `shrink` for weight decay. Call them from Python or
-    from a compiled sweep.
 `stopping`
     `Plateau` and `Standstill` watch a curve and say when it has settled. `Goal` says when the
     errors are small enough.

@@ -57,6 +57,7 @@ cdef enum: SGD, ADAM, RPROP
 cdef enum:
     BLOCK_ROWS = 256  # a larger batch goes through in several blocks, which stay in cache
     CHUNK = 1024  # and so many weights stay there between the two passes of an update
+    TRANSPOSED_ROWS = 40  # and so many rows of a matrix that is read by columns
     BLAS_PRODUCTS = 1 << 22  # from here on BLAS repays its start, and may use its threads
     CHECKPOINT_PRODUCTS = 1 << 26  # the work between two looks at Ctrl-C
 
@@ -80,18 +81,40 @@ cdef struct Block:
     size n_rows
 
 
+cdef Block as_block(const size[::1] rows) noexcept:
+    cdef const size* first = &rows[0] if rows.shape[0] else NULL
+    return Block(first, rows.shape[0])
+
+
 cdef inline void product(
     size m, size n, size k, const floating* a, bint transposed, const floating* b, floating* c,
     bint add,
 ) noexcept nogil:
     """C = AB or C += AB, where B is k × n, and A is m × k or is stored `transposed`."""
-    cdef size a_row = 1 if transposed else k, a_column = m if transposed else 1
-    if is_large(m, n, k):
+    cdef size lanes = (16 << level) // sizeof(floating), rest = n & (lanes - 1)
+    # Columns that fill no vector are slow in the shared product, though not in BLAS.
+    if is_large(m, n, k) or (2 < n < lanes and m * n * k >= BLAS_PRODUCTS >> 8):
         blas_product(m, n, k, a, transposed, b, False, c, add)
-    elif floating is float:
-        vectors.product32(m, n, k, a, a_row, a_column, b, n, c, n, add)
+    elif rest and n > lanes and min(m, k) > 3 and not add:  # so a last vector overlaps the others
+        some_columns(m, n, k, n - rest, a, transposed, b, c, False)
+        some_columns(m, n, k, lanes, a, transposed, b + n - lanes, c + n - lanes, False)
     else:
-        vectors.product(m, n, k, a, a_row, a_column, b, n, c, n, add)
+        some_columns(m, n, k, n, a, transposed, b, c, add)
+
+
+cdef inline void some_columns(
+    size m, size n, size k, size width, const floating* a, bint transposed, const floating* b,
+    floating* c, bint add,
+) noexcept nogil:
+    """The first `width` columns of that product."""
+    cdef size a_row = 1 if transposed else k, a_column = m if transposed else 1
+    cdef size depth = TRANSPOSED_ROWS if transposed else k
+    while k > 0:
+        if floating is float:
+            vectors.product32(m, width, min(depth, k), a, a_row, a_column, b, n, c, n, add)
+        else:
+            vectors.product(m, width, min(depth, k), a, a_row, a_column, b, n, c, n, add)
+        a, b, k, add = a + min(depth, k) * a_column, b + min(depth, k) * n, k - depth, True
 
 
 cdef inline bint is_large(size m, size n, size k) noexcept nogil:
@@ -249,8 +272,9 @@ cdef class Network:
         PyMem_Free(self.layers)
 
     cdef void* new(self, size length) except NULL:
-        self.arrays.append(array := np.empty(length, self.weights.dtype))
-        return address(array)
+        """An array that starts on a cache line, so that vectors seldom straddle two."""
+        self.arrays.append(array := np.empty(length + 16, self.weights.dtype))
+        return <void*>((<size_t>address(array) + 63) // 64 * 64)
 
     cdef int connect(self, sizes, activations, void* inputs) except -1:
         cdef size matrix = 0, biases = self.n_coefs, largest = 1, depth = len(activations), k
@@ -278,7 +302,9 @@ cdef class Network:
 
         With `with_gradient`, leave the gradient of `error` in `gradient`.
         """
-        cdef Block batch = Block(&rows[0], len(rows))
+        cdef Block batch = as_block(rows)
+        if with_gradient and not len(rows):
+            self.gradient.fill(0)
         self.clear_totals()
         if self.weights.itemsize == sizeof(float):
             with nogil:
@@ -293,7 +319,7 @@ cdef class Network:
     ):
         """Run one epoch, in which `seed` drives the stochastic units. Each row counts in the totals
         as its batch found it, and so does ‖W‖² in `norm_by_batch` and `norm_by_row`."""
-        cdef Block rows = Block(&order[0], len(order))
+        cdef Block rows = as_block(order)
         assert optimizer.memory.dtype == self.weights.dtype
         assert optimizer.memory.shape == (2, self.n_weights)
         self.clear_totals()

@@ -306,7 +306,9 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         """Return the likeliest class of each row, or a 0 or 1 for each of its labels."""
         z = self._net_inputs(X)
         is_multilabel = z.shape[1] > 1 and self._task_of(z.shape[1]) == FLAGS
-        threshold = 0.0 if self.out_activation_ in _PROBABILITIES else 0.5
+        threshold = 0.0
+        if self.out_activation_ not in _PROBABILITIES:
+            z, threshold = activate(self.out_activation_, self.logistic_slope, z), 0.5
         if is_multilabel:
             flags = (z > threshold).astype(int)
             return self._sparse_labels(flags) if self._sparse_labels else flags

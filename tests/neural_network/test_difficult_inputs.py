@@ -3,7 +3,9 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
@@ -157,3 +159,30 @@ def test_settings_that_cannot_be_met_give_a_warning():
     with pytest.warns(ConvergenceWarning, match="max_iter=1") as last:
         fitted()
     assert {warning.filename for warning in [*caught, *more, *last]} == {__file__}
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd", "rprop"])
+def test_float32_stays_float32(solver):
+    single, settings = X.astype(np.float32), {"solver": solver, "max_iter": 5, "random_state": 0}
+    expected = MLPClassifier(**settings).fit(X, Y).predict_proba(X)
+    wide = sparse.hstack([sparse.csr_array(single), sparse.csr_array((150, 2000), dtype="f4")])
+    assert MLPClassifier(3, **settings).fit(wide, Y).predict_proba(wide).dtype == np.float32
+    for rows in (pd.DataFrame(single), single):
+        model = MLPClassifier(**settings).fit(rows, Y)
+        assert {part.dtype.name for part in model.coefs_ + model.intercepts_} == {"float32"}
+        np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-3)
+    assert model.predict_proba(X).dtype == np.float64
+    assert model.set_params(warm_start=True).fit(X, Y).coefs_[0].dtype == np.float32
+    with pytest.raises(DivergenceError, match="Scale X"):
+        model.fit(1e50 * X, Y)
+    single[7, 2] = np.nan
+    with pytest.raises(ValueError, match="NaN in column 2, first at row 7"):
+        model.predict(single)
+
+
+def test_a_long_prediction_goes_by_blocks_that_can_be_interrupted(monkeypatch):
+    model, looks = MLPRegressor(hidden_layer_sizes=2000, max_iter=1).fit(X, Y), []
+    expected = np.tile(model.predict(X), 20)
+    monkeypatch.setattr("skcourse.neural_network._network.checkpoint", lambda: looks.append(1))
+    np.testing.assert_allclose(model.predict(np.tile(X, (20, 1))), expected, atol=1e-12)
+    assert len(looks) > 10
