@@ -98,3 +98,44 @@ def test_a_bad_line_is_named(content, message, tmp_path):
     (tmp_path / "monks").write_text(content)
     with pytest.raises(ValueError, match=message):
         read_monks(tmp_path / "monks")
+
+
+PIECES = [
+    *(bytes([byte]) for byte in b"0123459 \t\r\n,;#\"'.-e_\x00\x1a\x85\xa0\xff"),
+    *(b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", "\u0663\u2028".encode(), b"nan", b"1e999", b"# "),
+    b"\nclass a1 a2 a3 a4 a5 a6\n",
+    b"\nid;a6;a5;a4;a3;a2;a1;CLASS\n",
+]
+
+
+def is_read(path, content):
+    """Whether the file gives a valid table. The only other outcome allowed is an explanation."""
+    path.write_bytes(content)
+    try:
+        X, y = read_monks(path)
+    except ValueError as error:
+        failure = error
+    else:
+        assert X.shape == (len(y), 6)
+        assert ((X >= 1) & (X <= [3, 3, 2, 3, 4, 2])).all()
+        assert set(y.tolist()) <= {0, 1}
+        return True
+    assert "Each line of a MONK file" in str(failure)
+    return False
+
+
+def test_any_damage_gives_a_table_or_an_explanation(tmp_path):
+    rng, outcomes = np.random.default_rng(0), []
+    for _ in range(500):
+        content = LINES.replace(" ", rng.choice([" ", " ", "\t", ",", ";"])).encode()
+        for _ in range(rng.choice([1, 2, 3, 40])):
+            at, piece = rng.integers(len(content) + 1), PIECES[rng.integers(len(PIECES))]
+            content = content[:at] + piece + content[at + rng.integers(3) :]
+        outcomes.append(is_read(tmp_path / "monks", content))
+    assert 30 < sum(outcomes) < 470
+
+
+@pytest.mark.parametrize("piece", [b" ", b" \t", b" #", b"# ", b";", b"9", b'"', b"\x1a", b"\n"])
+def test_a_long_run_of_anything_ends(tmp_path, piece):
+    """A pattern that backtracks would take minutes over these."""
+    assert not is_read(tmp_path / "monks", b"x" + piece * 100_000 + b"x")
