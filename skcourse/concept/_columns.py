@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skcourse._core.threads import checkpoint
+
 Codes: TypeAlias = NDArray[np.signedinteger[Any]]
 
 DISCRETISE = 'sklearn.preprocessing.KBinsDiscretizer(encode="ordinal")'
@@ -151,6 +153,7 @@ def _check_lengths(rows: Any) -> None:
 
 
 def _column(values: list[Any], codes: Any, is_declared: bool = False) -> Column:
+    checkpoint()
     small = codes.astype(code_type(len(values)), copy=False)
     return Column([plain(value) for value in values], small, is_declared)
 

@@ -138,7 +138,7 @@ def _split_entropies(
 
 def _from_full_table(places: Indices, shares: Floats, shape: _Shape) -> tuple[Floats, Floats]:
     """H(class, value) and H(value) for each column and node."""
-    table = np.bincount(places, shares, math.prod(shape)).reshape(shape)
+    table = _sums(places, shares, math.prod(shape)).reshape(shape)
     branches = table.sum(axis=2)
     divides = np.count_nonzero(branches, axis=1) > 1
     return _information(table).sum(axis=(1, 2)), _information(branches).sum(axis=1) * divides
@@ -149,10 +149,10 @@ def _from_filled_cells(places: Indices, shares: Floats, shape: _Shape) -> tuple[
     n_columns, size, n_classes, n_nodes = shape
     places, shares = _totals(places, shares, math.prod(shape))
     column_value, node = places // (n_classes * n_nodes), places % n_nodes
-    joint = np.bincount(column_value // size * n_nodes + node, _information(shares))
+    joint = _sums(column_value // size * n_nodes + node, _information(shares))
     places, shares = _totals(column_value * n_nodes + node, shares, n_columns * size * n_nodes)
     tests = places // (size * n_nodes) * n_nodes + places % n_nodes
-    split = np.bincount(tests, _information(shares)) * (np.bincount(tests) > 1)
+    split = _sums(tests, _information(shares)) * (np.bincount(tests) > 1)
     return joint.reshape(n_columns, n_nodes), split.reshape(n_columns, n_nodes)
 
 
@@ -160,10 +160,14 @@ def _totals(places: Indices, shares: Floats, n_places: int) -> tuple[Indices, Fl
     """The places that occur, and the sum of the shares in each."""
     if n_places > _CELLS_WORTH_A_SORT * len(places):
         filled, positions = np.unique(places, return_inverse=True)
-        return filled, np.bincount(positions, shares)
-    totals = np.bincount(places, shares + _TINY)
+        return filled, _sums(positions, shares)
+    totals = _sums(places, shares + _TINY)
     filled = np.flatnonzero(totals > 0)
     return filled, totals[filled]
+
+
+def _sums(places: Indices, values: Floats, length: int = 0) -> Floats:
+    return np.asarray(np.bincount(places, values, length), dtype=float)
 
 
 def _information(shares: Floats) -> Floats:

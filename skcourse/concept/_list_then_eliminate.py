@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcourse._core.estimator import public
+from skcourse._core.threads import checkpoint
 from skcourse._core.types import Indices, Mask
 from skcourse.concept._columns import Codes
 from skcourse.concept._evidence import ANY, EMPTY, Evidence
@@ -138,6 +139,7 @@ def _survivors(shape: list[int], negatives: Indices) -> Mask:
     alive = np.ones(shape, dtype=bool)
     alive[tuple(negatives.T)] = False
     for j in range(alive.ndim):
+        checkpoint()
         # With ? here, a conjunction covers every negative that it does with any value here.
         axis = np.moveaxis(alive, j, 0)
         axis[ANY] &= axis[:ANY].all(axis=0)
@@ -148,5 +150,6 @@ def _most_general(alive: Mask) -> Mask:
     """The survivors that do not survive turning any one of their values into ``?``."""
     general = alive.copy()
     for j in range(alive.ndim):
+        checkpoint()
         np.moveaxis(general, j, 0)[:ANY] &= ~np.moveaxis(alive, j, 0)[ANY]
     return general

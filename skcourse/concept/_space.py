@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skcourse._core.threads import checkpoint
 from skcourse._core.types import Mask
 from skcourse.concept._columns import Codes
 from skcourse.concept._evidence import ANY, EMPTY, Evidence
@@ -135,6 +136,7 @@ class Space:
         return codes
 
     def _spend(self, steps: float) -> None:
+        checkpoint()
         self._steps_left -= steps
         if self._steps_left < 0:
             raise TooLarge

@@ -31,11 +31,17 @@ def many_classes():
     return np.arange(20_000)[:, None], np.arange(20_000)
 
 
+def very_wide(model):
+    """Every learner reads X a column at a time. These are all the same few bytes."""
+    y = np.arange(50) % 2
+    return lambda: (model, np.broadcast_to(y[:, None], (50, 2_000_000)), y)
+
+
 CONJUNCTION = {"make_data": conjunction, "ignores_origin": True}
 CLASSES = {"make_data": noisy_classes, "ignores_origin": True}
 
 CASES = [
-    Case(FindS(), **CONJUNCTION),
+    Case(FindS(), **CONJUNCTION, slow_fit=very_wide(FindS())),
     Case(
         CandidateElimination(),
         **CONJUNCTION,
@@ -46,8 +52,19 @@ CASES = [
         ListThenEliminate(),
         **CONJUNCTION,
         too_large=lambda: (ListThenEliminate(), *disjoint_near_misses()),
+        slow_fit=very_wide(ListThenEliminate()),
     ),
-    Case(RoteLearner(), **CLASSES, too_large=lambda: (RoteLearner(), *many_classes())),
-    Case(ID3Classifier(), **CLASSES, too_large=lambda: (ID3Classifier(), *many_classes())),
+    Case(
+        RoteLearner(),
+        **CLASSES,
+        too_large=lambda: (RoteLearner(), *many_classes()),
+        slow_fit=very_wide(RoteLearner()),
+    ),
+    Case(
+        ID3Classifier(),
+        **CLASSES,
+        too_large=lambda: (ID3Classifier(), *many_classes()),
+        slow_fit=very_wide(ID3Classifier()),
+    ),
     Case(ID3Classifier(criterion="gain_ratio", ccp_alpha=0.01), "pruned", **CLASSES),
 ]

@@ -13,6 +13,10 @@ def noise(n_rows):
     return rng.normal(size=(n_rows, 20)), rng.integers(0, 2, n_rows)
 
 
+def one_pair_at_a_time(A, B):
+    return np.array([[a @ b for b in B] for a in A])
+
+
 def higher_penalty(model, scale):
     return model.set_params(alpha=model.alpha * scale**2)
 
@@ -43,6 +47,7 @@ CASES = [
         MercerFeatures(n_landmarks=200),
         **RADIAL,
         too_large=lambda: (MercerFeatures(n_landmarks=None), *noise(10_001)),
+        slow_fit=lambda: (MercerFeatures(kernel=one_pair_at_a_time, center=True), *noise(50_000)),
     ),
     Case(MercerFeatures(5, n_landmarks=30, center=True), "centred", **RADIAL),
 ]

@@ -37,15 +37,36 @@ def endless(model):
     return lambda: (model.set_params(max_iter=10**6), *noise(100_000))
 
 
+def ill_conditioned(model):
+    """Differences of neighbours: the iteration needs a step for each column and each class."""
+
+    def problem(n=200_000):
+        X = sparse.diags_array([1.0, -1.0], offsets=[0, 1], shape=(n, n), format="csr")
+        return model.set_params(alpha=0), X, np.arange(n) * 3 // n
+
+    return problem
+
+
 CASES = [
-    Case(TikhonovRegressor(), ignores_origin=True, rescaled=larger_alpha),
+    Case(
+        TikhonovRegressor(),
+        ignores_origin=True,
+        rescaled=larger_alpha,
+        slow_fit=ill_conditioned(TikhonovRegressor()),
+    ),
     Case(TikhonovRegressor(alpha=0), "least-squares", ignores_origin=True, rescaled=unchanged),
-    Case(TikhonovClassifier(), ignores_origin=True, rescaled=larger_alpha),
+    Case(
+        TikhonovClassifier(),
+        ignores_origin=True,
+        rescaled=larger_alpha,
+        slow_fit=ill_conditioned(TikhonovClassifier()),
+    ),
     Case(
         TikhonovRegressorCV(),
         ignores_origin=True,
         rescaled=larger_alphas,
         too_large=lambda: (TikhonovRegressorCV(), sparse.eye_array(10_001), np.arange(10_001)),
+        slow_fit=lambda: (TikhonovRegressorCV(np.logspace(-3, 3, 20_000)), *noise(200_000)),
     ),
     Case(
         LMSRegressor(),
@@ -53,7 +74,12 @@ CASES = [
         rescaled=unchanged,
         slow_fit=endless(LMSRegressor(batch_size=1, tol=None)),
     ),
-    Case(LMSClassifier(), ignores_origin=True, rescaled=unchanged),
+    Case(
+        LMSClassifier(),
+        ignores_origin=True,
+        rescaled=unchanged,
+        slow_fit=endless(LMSClassifier(tol=None)),
+    ),
     Case(
         LMSClassifier(batch_size=8, max_iter=20, tol=None),
         "minibatch",
@@ -65,5 +91,10 @@ CASES = [
         make_data=separable,
         slow_fit=endless(PerceptronClassifier()),
     ),
-    Case(BasisExpansion(), ignores_origin=True, rescaled=unchanged),
+    Case(
+        BasisExpansion(),
+        ignores_origin=True,
+        rescaled=unchanged,
+        slow_fit=lambda: (BasisExpansion(centers=20_000), *noise(100_000)),
+    ),
 ]

@@ -1,6 +1,11 @@
 import numpy as np
 
-from skcourse.linear_model import LMSClassifier, LMSRegressor, TikhonovRegressor
+from skcourse.linear_model import (
+    LMSClassifier,
+    LMSRegressor,
+    PerceptronClassifier,
+    TikhonovRegressor,
+)
 from skcourse.model_selection import (
     CoarseToFineSearchCV,
     CoordinateSearchCV,
@@ -17,6 +22,7 @@ ALPHAS = {"alpha": [0.1, 10.0]}
 # The checks expect the estimator's own errors, which error_score would gather into one.
 STRICT = {"cv": 2, "error_score": "raise"}
 ONLINE = {"batch_size": 8, "max_iter": 20, "tol": None}
+ENDLESS = {"max_iter": 10**7, "tol": None}
 
 
 def slow(model):
@@ -37,11 +43,18 @@ CASES = [
     Case(
         CoarseToFineSearchCV(TikhonovRegressor(), ALPHAS, n_refinements=1, **STRICT),
         ignores_origin=True,
+        slow_fit=slow(CoarseToFineSearchCV(LMSRegressor(**ENDLESS), ALPHAS)),
     ),
     Case(
-        CoordinateSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 2]}, **STRICT), **INVARIANT
+        CoordinateSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 2]}, **STRICT),
+        **INVARIANT,
+        slow_fit=slow(CoordinateSearchCV(LMSClassifier(**ENDLESS), ALPHAS)),
     ),
-    Case(MultiStartClassifier(LMSClassifier(**ONLINE), n_starts=2, combine="average"), **INVARIANT),
+    Case(
+        MultiStartClassifier(LMSClassifier(**ONLINE), n_starts=2, combine="average"),
+        **INVARIANT,
+        slow_fit=slow(MultiStartClassifier(PerceptronClassifier(max_iter=10**6))),
+    ),
     Case(
         MultiStartRegressor(LMSRegressor(**ONLINE), n_starts=2),
         **INVARIANT,
