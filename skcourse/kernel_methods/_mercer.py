@@ -12,6 +12,7 @@ from skcourse._core.estimator import fitting, public
 from skcourse._core.progress import progress_bar
 from skcourse._core.rows import DistinctRows, count_rows, distinct_rows, take_rows
 from skcourse._core.targets import check_sample_weight
+from skcourse._core.threads import blas_budget
 from skcourse._core.types import Floats, Indices
 from skcourse.kernel_methods._base import KernelExpansion
 from skcourse.kernels import Kernel, Linear
@@ -211,7 +212,8 @@ def _principal_axes(gram: Floats, weight: Floats, center: bool) -> tuple[Floats,
         gram -= (gram @ share)[:, None]
     gram *= roots[:, None]
     gram *= roots
-    values, vectors = np.linalg.eigh(gram)
+    with blas_budget(len(gram) ** 3):
+        values, vectors = np.linalg.eigh(gram)
     if values[0] < -_REALLY_NEGATIVE * max(size, values[-1]):
         warnings.warn(
             f"The kernel is not positive semi-definite on X: it has an eigenvalue of "

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from skcourse._core.rows import count_rows, to_dense
-from skcourse._core.types import Floats, Matrix
+from skcourse._core.rows import count_rows, distinct_rows, to_dense
+from skcourse._core.threads import blas_budget, checkpoint, slices
+from skcourse._core.types import Floats, Indices, Matrix
 from skcourse.kernel_methods._ridge_systems import ByCholesky, ByEigenvectors, ResidualMaker, solve
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import Prepared, require_finite
@@ -15,6 +16,7 @@ from skcourse.kernels._resolve import require_symmetric
 MAX_ROWS = 15_000
 MAX_EIGEN_ROWS = 4_000
 _MAX_FEATURE_ENTRIES = 2**27
+_ROUNDING = 1e-14  # of a kernel value
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class RidgeProblem:
             kernel, rows = Linear(), self.features
             require_finite(kernel.diagonal(rows))
         if isinstance(self.features, np.ndarray) and rows.shape[1] < len(y) - 1:
-            left, singular, self.right = np.linalg.svd(self.roots[:, None] * rows, False)
+            with blas_budget(rows.size * rows.shape[1]):
+                left, singular, self.right = np.linalg.svd(self.roots[:, None] * rows, False)
             self.spectrum = left, singular**2
         else:
             self.gram = self._weighted_gram(kernel, rows)
@@ -71,10 +74,31 @@ class RidgeProblem:
             gram *= self.roots
         return require_finite(gram)
 
+    def copies(self, labels: Floats | Indices) -> Indices:
+        """For each row, the first with the same label and the same point in feature space."""
+        first = np.arange(len(labels))
+        if len(np.unique(labels)) == len(labels):
+            return first
+        if self.gram is None:
+            distinct = distinct_rows(self.features, labels, np.ones(len(labels)))
+            first[distinct.originals] = distinct.first[distinct.distinct_of]
+            return first
+        own = self.gram.diagonal() / self.roots / self.roots
+        for rows in slices(len(labels), 64):
+            checkpoint()
+            i, j = np.nonzero(labels[rows, None] == labels[: rows.stop])
+            i += rows.start
+            shared, slack = self.gram[i, j] / self.roots[i] / self.roots[j], _ROUNDING * abs(own[i])
+            with np.errstate(over="ignore"):
+                is_copy = (abs(shared - own[i]) <= slack) & (abs(shared - own[j]) <= slack)
+            np.minimum.at(first, i[is_copy], j[is_copy])
+        return first
+
     def diagonalise(self) -> None:
         """Spend the time of about ten fits, after which each α costs almost nothing."""
         if self.spectrum is None and self.gram is not None:
-            values, vectors = np.linalg.eigh(self.gram)
+            with blas_budget(len(self.gram) ** 3):
+                values, vectors = np.linalg.eigh(self.gram)
             self.spectrum = vectors, values
 
     def fit(self, alpha: float, leverages: bool) -> RidgeFit:

@@ -9,17 +9,17 @@ and 1 minus the leverage of row i is R_ii − (Rs)_i² / sᵀRs. There are two w
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
-from skcourse._core.cholesky import cholesky, cholesky_solve
-from skcourse._core.threads import checkpoint, parallel_map, slices
+from skcourse._core.cholesky import cholesky
+from skcourse._core.threads import blas_budget, checkpoint, parallel_map, slices
 from skcourse._core.types import Floats
 
 _PANEL = 256
+_PANELS_FOR_THREADS = 4
 
 
 class ResidualMaker(Protocol):
@@ -34,8 +34,9 @@ class ByCholesky:
         self.factor, self.alpha = cholesky(gram, alpha), alpha
 
     def apply(self, columns: Floats) -> Floats:
-        solved = parallel_map(partial(cholesky_solve, self.factor), list(columns.T.copy()))
-        return self.alpha * np.column_stack(solved)
+        with blas_budget(self.factor.size * columns.shape[1]):
+            # The transpose is in Fortran order, so LAPACK reads it without a copy.
+            return self.alpha * lapack.dpotrs(self.factor.T, columns)[0]
 
     def diagonal(self) -> Floats:
         """(LLᵀ)⁻¹ has the squared lengths of the columns of L⁻¹ on its diagonal."""
@@ -52,11 +53,12 @@ class ByCholesky:
                 inverse[panel] = -corner @ (self.factor[panel, above] @ inverse[above])
             return np.einsum("ij,ij->j", inverse[top:], inverse[top:])
 
-        return self.alpha * np.concatenate(parallel_map(squared_lengths, range(len(panels))))
+        run = parallel_map if len(panels) > _PANELS_FOR_THREADS else map
+        return self.alpha * np.concatenate([*run(squared_lengths, range(len(panels)))])
 
 
 def _invert_lower(corner: Floats) -> Floats:
-    return solve_triangular(corner, np.eye(len(corner)), lower=True, check_finite=False)
+    return lapack.dtrtri(np.tril(corner).T)[0].T
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -17,7 +18,7 @@ from skcourse._core.progress import progress_bar
 from skcourse._core.rows import DistinctRows, count_rows, distinct_rows
 from skcourse._core.targets import check_sample_weight, check_targets
 from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Rows
+from skcourse._core.types import Floats, Indices, Rows
 from skcourse.kernel_methods._base import KernelExpansion
 from skcourse.kernel_methods._ridge_problem import (
     MAX_EIGEN_ROWS,
@@ -27,7 +28,7 @@ from skcourse.kernel_methods._ridge_problem import (
     too_many_rows,
 )
 from skcourse.kernels._base import Prepared
-from skcourse.kernels._resolve import KernelLike, prepare_rows
+from skcourse.kernels._resolve import KernelLike, is_precomputed, prepare_rows
 
 _LARGEST_DEFECT = 1e-6
 _ALPHAS_THAT_REPAY_EIGENVECTORS = 10
@@ -40,6 +41,7 @@ class _Training:
     distinct: DistinctRows
     prepared: Prepared
     problem: RidgeProblem
+    copies: Indices  # for each distinct row, the first that is a copy of it
 
 
 @public
@@ -75,8 +77,9 @@ class KernelTikhonovRegressor(MultiOutputMixin, RegressorMixin, KernelExpansion)
     intercept_ : float, or ndarray of shape (n_targets,)
         b.
     loo_residuals_ : ndarray of the shape of y
-        y_i minus what a fit without row i, and with the same `kernel_`, predicts for it. It is 0
-        for a row with no weight, and infinite if no other row could settle the intercept.
+        y_i minus what a fit without row i and its copies, and with the same `kernel_`, predicts for
+        it. It is 0 for a row with no weight, and infinite if no other row could settle the
+        intercept.
     loo_mse_ : float
         The weighted mean of their squares.
     kernel_ : Kernel, callable or "precomputed"
@@ -134,8 +137,7 @@ class KernelTikhonovRegressor(MultiOutputMixin, RegressorMixin, KernelExpansion)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets.
         sample_weight : array-like of shape (n_samples,), optional
-            A weight of k counts as k copies of the row, of which one is left out at a time. A row
-            of weight 1 or less is left out whole.
+            A weight of k counts as k copies of the row.
 
         Returns
         -------
@@ -189,7 +191,12 @@ class KernelTikhonovRegressor(MultiOutputMixin, RegressorMixin, KernelExpansion)
         problem = RidgeProblem(
             kernel, prepared, columns[distinct.first], distinct.weight, bool(self.fit_intercept)
         )
-        return _Training(X, y, distinct, prepared, problem)
+        # `distinct_rows` cannot compare objects, nor allow for rounding in a precomputed matrix.
+        is_numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")
+        copies = np.arange(len(distinct.first))
+        if self.leave_one_out and (is_precomputed(self.kernel) or not is_numeric):
+            copies = problem.copies(names[distinct.first])
+        return _Training(X, y, distinct, prepared, problem, copies)
 
     def _solve(self, training: _Training) -> None:
         result = training.problem.fit(float(self.alpha), bool(self.leave_one_out))
@@ -211,12 +218,13 @@ class KernelTikhonovRegressor(MultiOutputMixin, RegressorMixin, KernelExpansion)
             )
 
     def _store_leave_one_out(self, training: _Training, result: RidgeFit, freedom: Floats) -> None:
-        distinct, merged = training.distinct, training.distinct.distinct_of
-        share = np.minimum(distinct.own_weight, 1.0) / distinct.weight[merged]
-        divisor = (1 - share + share * freedom[merged])[:, None]
-        errors = np.full_like(result.errors[merged], np.inf)
-        is_alone = self.fit_intercept and len(merged) == 1 and share[0] == 1
-        np.divide(result.errors[merged], divisor, out=errors, where=(divisor != 0) & (not is_alone))
+        distinct, group = training.distinct, training.copies
+        # The leverages of copies add up to that of the one row into which they could be merged.
+        divisor = (np.bincount(group, freedom) - (np.bincount(group) - 1))[group, None]
+        errors = np.full_like(result.errors, np.inf)
+        is_alone = self.fit_intercept and np.ptp(group) == 0
+        np.divide(result.errors, divisor, out=errors, where=(divisor != 0) & (not is_alone))
+        errors = errors[distinct.distinct_of]
         residuals = np.zeros((len(training.y), errors.shape[1]))
         residuals[distinct.originals] = errors
         self.loo_residuals_ = residuals.reshape(training.y.shape)

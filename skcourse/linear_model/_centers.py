@@ -5,7 +5,7 @@ from scipy import sparse
 
 from skcourse._core.pairwise import scaled_squared_distances
 from skcourse._core.rows import distinct_rows, to_dense
-from skcourse._core.threads import slices
+from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Matrix
 
 _STRIPE = 256
@@ -29,6 +29,7 @@ def _spread_out(X: Matrix, weight: Floats, count: int, rng: np.random.RandomStat
     chosen: list[int] = []
     nearest, odds = np.full(len(weight), np.inf), weight
     while len(chosen) < count and odds.any():
+        checkpoint()
         chosen.append(rng.choice(len(odds), p=odds / odds.sum()))
         nearest = np.minimum(nearest, _squared_distances(X[chosen[-1:]], X)[0])
         nearest[chosen[-1]] = 0.0

@@ -1,20 +1,50 @@
 """A least-squares problem with its means removed, read in stripes and never copied whole."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy import sparse
 
 from skcourse._core.progress import Report, silent
 from skcourse._core.rows import to_dense
-from skcourse._core.threads import parallel_map, slices
+from skcourse._core.threads import blas_budget, parallel_map, slices
 from skcourse._core.types import Floats, Indices, Matrix
 
-_STRIPE_ENTRIES = 2**16
-_NEAR_ORIGIN = 4.0  # in ranges of a column; so near, a plain sum loses no digit
+STRIPE_ENTRIES = 2**16  # so many stay in cache
 _WAVE_ENTRIES = 2**24  # of the partial results that exist at once
+_STRIPES_FOR_THREADS = 16
+_NEAR_ORIGIN = 4.0  # in ranges of a column; so near, a plain sum loses no digit
+
+# A product AᵀA of more columns is fastest on tall stripes, which BLAS shares among its own threads.
+_NARROW = 256
+_TALL_ENTRIES = 2**21
+
+
+def _add(parts: list[Floats]) -> Floats:
+    return reduce(np.add, parts)
+
+
+def fold_stripes(
+    work: Callable[[slice], Floats],
+    stripes: list[slice],
+    result_size: int,
+    combine: Callable[[list[Floats]], Floats] = _add,
+    report: Report = silent,
+) -> Floats:
+    """Call `work` on every stripe and combine the results, of which only so many exist at once.
+
+    Many stripes with small results run side by side. Otherwise they run in turn, on BLAS's threads.
+    """
+    wave = min(_WAVE_ENTRIES // max(result_size, 1), len(stripes), 64)
+    wave = wave if wave >= _STRIPES_FOR_THREADS else 1
+    so_far: list[Floats] = []
+    with blas_budget(stripes[-1].stop * result_size * (wave == 1)):
+        for part in slices(len(stripes), wave):
+            so_far += parallel_map(work, stripes[part])
+            so_far = [combine(so_far)] if len(so_far) > 1 else so_far
+            report(part.stop / len(stripes))
+    return so_far[0]
 
 
 class CentredData:
@@ -44,21 +74,19 @@ class CentredData:
             B *= self.root_weight[rows]
         return A, B
 
-    def fold(
-        self,
-        work: Callable[[slice], Floats],
-        combine: Callable[[list[Floats]], Any] = sum,
-        least_height: int = 512,
-    ) -> Floats:
-        """Call `work` on every stripe, and combine the results in an order fixed by the shape."""
-        stripes = slices(self.n_rows, max(_STRIPE_ENTRIES // self.n_columns, least_height))
-        wave = min(max(_WAVE_ENTRIES // self.n_columns**2, 2), 64)
-        so_far: list[Floats] = []
-        for part in slices(len(stripes), wave):
-            so_far += parallel_map(work, stripes[part])
-            so_far = [combine(so_far)] if len(so_far) > 1 else so_far
-            self.report(part.stop / len(stripes))
-        return so_far[0]
+    def stripes(self, least_height: int = 512) -> list[slice]:
+        return slices(self.n_rows, max(STRIPE_ENTRIES // self.n_columns, least_height))
+
+    @cached_property
+    def _may_centre_last(self) -> bool:
+        """Where a few rows already outweigh the means, subtracting those last cancels nothing."""
+        if sparse.issparse(self.X):
+            return True
+        if self.n_rows * self.n_columns <= STRIPE_ENTRIES:
+            return False  # it would save nothing
+        with np.errstate(over="ignore", invalid="ignore"):
+            sample = self.stripe(slice(0, 512))[0]
+            return bool((self.total_weight * self.x_mean**2 <= _squares(sample)).all())
 
     @cached_property
     def targets(self) -> Floats:
@@ -83,48 +111,53 @@ class CentredData:
             return np.vstack([A.T @ B, (B**2).sum(axis=0)])
 
         with np.errstate(over="ignore"):
-            if sparse.issparse(self.X):
-                errors = self.targets - self.times(coef)
-                return self.transposed_times(errors), float((errors**2).sum())
-            both = self.fold(work)
+            if self._may_centre_last:
+                with blas_budget(self.X.size * coef.shape[1]):
+                    errors = self.targets - self.times(coef)
+                    return self.transposed_times(errors), float((errors**2).sum())
+            both = fold_stripes(work, self.stripes(), coef.size)
             return both[:-1], float(both[-1].sum())
 
     @cached_property
     def normal_equations(self) -> tuple[Floats, Floats]:
         """AᵀA and AᵀB. Squares may overflow, and the caller must look."""
-
+        d, mean = self.n_columns, self.x_mean
+        stripes = self.stripes(512 if d <= _NARROW else max(_TALL_ENTRIES // d, 512))
+        fold = partial(fold_stripes, stripes=stripes, result_size=d * d, report=self.report)
         with np.errstate(over="ignore", invalid="ignore"):
-            shift = self.total_weight * np.outer(self.x_mean, self.x_mean)
             if sparse.issparse(self.X):
                 weighted = sparse.csr_array(self.X.multiply(self.root_weight))
-                gram = (weighted.T @ weighted).toarray() - shift
+                gram = (weighted.T @ weighted).toarray() - np.outer(self.total_weight * mean, mean)
                 return gram, self.transposed_times(self.targets)
-            # Where a few rows already outweigh the means, subtracting those last cancels nothing.
-            spread = (self.stripe(slice(0, 512))[0] ** 2).sum(axis=0)
-            if self._is_weighted or not (shift.diagonal() <= spread).all():
-                both = self.fold(lambda rows: _products(*self.stripe(rows)))
+            if self._is_weighted or d > _NARROW or not self._may_centre_last:
+                both = fold(lambda rows: _products(*self.stripe(rows)))
             else:
                 targets = self.targets
-                both = self.fold(lambda rows: _products(self.X[rows], targets[rows]))
-                both -= np.vstack([shift, np.outer(targets.sum(axis=0), self.x_mean)])
-        return both[: self.n_columns], both[self.n_columns :].T
+                both = fold(lambda rows: _products(self.X[rows], targets[rows]))
+                both -= np.outer(np.append(self.total_weight * mean, targets.sum(axis=0)), mean)
+        return both[:d], both[d:].T
 
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:
         """R and QᵀB from A = QR, built from the triangles of the stripes."""
         lead = int(self.fit_intercept)
 
-        def reduce(blocks: list[Floats]) -> Floats:
+        def merge(blocks: list[Floats]) -> Floats:
             return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))[: lead + self.n_columns]
 
         def work(rows: slice) -> Floats:
             # A constant first column takes up what rounding has left of the means.
-            return reduce([np.hstack([self.root_weight[rows, :lead], *self.stripe(rows)])])
+            return merge([np.hstack([self.root_weight[rows, :lead], *self.stripe(rows)])])
 
-        both = self.fold(work, reduce, least_height=8 * self.n_columns)[lead:, lead:]
+        stripes = self.stripes(8 * self.n_columns)
+        both = fold_stripes(work, stripes, self.n_columns**2, merge, self.report)[lead:, lead:]
         if not np.isfinite(both).all():
             raise ValueError("X or y has values too large to add up. Scale them down.")
         return both[:, : self.n_columns], both[:, self.n_columns :]
+
+
+def _squares(A: Floats) -> Floats:
+    return np.einsum("ij,ij->j", A, A)
 
 
 def _products(A: Floats, B: Floats) -> Floats:
@@ -142,10 +175,13 @@ def column_means(X: Matrix, weight: Floats) -> Floats:
         return X.T @ share
     sample = np.sort(X[:: len(X) // 9 + 1], axis=0)
     origin = sample[len(sample) // 2]
-    stripes = slices(len(X), max(_STRIPE_ENTRIES // X.shape[1], 1))
     if (np.abs(origin) <= _NEAR_ORIGIN * (sample[-1] - sample[0])).all():
-        return sum(parallel_map(lambda rows: share[rows] @ X[rows], stripes), np.zeros(len(origin)))
-    return origin + sum(parallel_map(lambda rows: share[rows] @ (X[rows] - origin), stripes))
+        with blas_budget(X.size):
+            return share @ X
+    stripes = slices(len(X), STRIPE_ENTRIES // X.shape[1] + 1)
+    return origin + fold_stripes(
+        lambda rows: share[rows] @ (X[rows] - origin), stripes, len(origin)
+    )
 
 
 def column_norms(matrix: Floats) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from skcourse._core.cholesky import cholesky
+from skcourse._core.threads import blas_budget, checkpoint
 from skcourse._core.types import Floats, Indices
 from skcourse.linear_model._centred import CentredData, column_norms
 from skcourse.linear_model._penalty import Penalty
@@ -48,6 +49,14 @@ class Factorisation:
         return self.basis @ (self.shrinking(alphas).T[:, :, None] * self.coordinates)
 
 
+def solve_once(data: CentredData, penalty: Penalty, alpha: float) -> Floats:
+    """w for a single alpha, which as a rule needs no basis."""
+    if normal := _solve_normal(data, penalty, alpha):
+        return normal.coef
+    found = _by_qr(data, penalty, alpha)
+    return found.basis @ found.coordinates
+
+
 def factorisations(
     data: CentredData, penalty: Penalty, alphas: Floats, *, rotated: bool = False
 ) -> Iterator[tuple[Indices, Factorisation]]:
@@ -58,7 +67,8 @@ def factorisations(
     waiting = np.argsort(alphas, kind="stable")
     while len(waiting):
         alpha = float(alphas[waiting[0]])
-        found = _by_cholesky(data, penalty, alpha) or _by_qr(data, penalty, alpha)
+        normal = _solve_normal(data, penalty, alpha)
+        found = _by_cholesky(normal, alpha) if normal else _by_qr(data, penalty, alpha)
         if rotated or alphas[waiting[-1]] > alpha:
             found = _rotate(found, penalty)
         factors = found.shrinking(alphas[waiting])
@@ -73,45 +83,74 @@ def _rotate(found: Factorisation, penalty: Penalty) -> Factorisation:
     penalised, rank = penalty.times(found.basis), found.basis.shape[1]
     if not penalised.size or np.abs(penalised).max() > SMALLEST_SQUARE**-0.5:
         return found
-    _, values, rotation = np.linalg.svd(penalised, full_matrices=len(penalised) < rank)
+    checkpoint()
+    with blas_budget(penalised.size * rank):
+        _, values, rotation = np.linalg.svd(penalised, full_matrices=len(penalised) < rank)
+        basis = found.basis @ rotation.T
     return replace(
         found,
-        basis=found.basis @ rotation.T,
+        basis=basis,
         coordinates=rotation @ found.coordinates,
         roughness=np.pad(values**2, (0, rank - len(values))),
     )
 
 
-def _by_cholesky(data: CentredData, penalty: Penalty, alpha: float) -> Factorisation | None:
+@dataclass(frozen=True)
+class _Normal:
+    """The normal equations, solved through UᵀU = D⁻¹(AᵀA + αΓᵀΓ)D⁻¹, whose diagonal is 1."""
+
+    upper: Floats  # U; what lies below its diagonal means nothing
+    lengths: Floats  # D, as a column
+    condition: float
+    coef: Floats
+
+
+def _solve_normal(data: CentredData, penalty: Penalty, alpha: float) -> _Normal | None:
     """Use the normal equations, or return None where they would lose digits."""
     gram, moments = data.normal_equations
     with np.errstate(over="ignore", invalid="ignore"):
-        matrix = gram + alpha * penalty.gram()
+        matrix = penalty.added_to(gram, alpha)
         squares, offsets = matrix.diagonal(), data.total_weight * data.x_mean**2
-    if not all(np.isfinite(part).all() for part in (matrix, moments, offsets)):
+    # No entry of such a matrix is larger than all those on its diagonal.
+    if not all(np.isfinite(part).all() for part in (squares, moments, offsets)):
         return None
     if squares.min() < SMALLEST_SQUARE:
         return None
-    lengths = np.sqrt(squares)
-    matrix = matrix / lengths / lengths[:, None]
+    # Sparse products are centred afterwards, which cancels. Dense values were only rounded.
+    exposure = (1.0 if sparse.issparse(data.X) else EPSILON) * (offsets / squares).max()
+    lengths = np.sqrt(squares)[:, None]
+    matrix *= 1 / lengths
+    matrix *= 1 / lengths.T
     try:
-        upper = np.tril(cholesky(matrix, 0.0)).T
+        upper = cholesky(matrix, 0.0).T
     except np.linalg.LinAlgError:
         return None
-    condition = 1 / max(linalg.lapack.dpocon(upper, np.abs(matrix).sum(axis=0).max())[0], EPSILON)
-    # Sparse products are centred afterwards, which cancels. Dense values were only rounded.
-    exposure = 1.0 if sparse.issparse(data.X) else EPSILON
-    if condition * (1 + exposure * (offsets / squares).max()) > _NEEDS_QR:
+    norm = np.abs(matrix, out=matrix).sum(axis=0).max()
+    condition = 1 / max(linalg.lapack.dpocon(upper, norm)[0], EPSILON)
+    if not condition * (1 + exposure) <= _NEEDS_QR:
         return None
-    basis = linalg.lapack.dtrtri(upper)[0] / lengths[:, None]
-    coordinates = basis.T @ moments
-    is_cheap = sparse.issparse(data.X) or data.X.size <= _ALWAYS_REFINED_ENTRIES
-    if is_cheap or condition > _NEEDS_REFINING:
-        # Residuals taken from the rows themselves win back the digits that squaring lost.
-        coef = basis @ coordinates
-        pull = alpha * penalty.transposed_times(penalty.times(coef))
-        coordinates += basis.T @ (data.residual_sums(coef)[0] - pull)
-    return Factorisation(alpha, basis, coordinates, EPSILON * condition, np.zeros(len(basis)))
+
+    def solve(right: Floats) -> Floats:
+        return linalg.lapack.dpotrs(upper, right / lengths)[0] / lengths
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        coef = solve(moments)
+        is_cheap = sparse.issparse(data.X) or data.X.size <= _ALWAYS_REFINED_ENTRIES
+        if is_cheap or condition > _NEEDS_REFINING:
+            # Residuals taken from the rows themselves win back the digits that squaring lost.
+            pull = alpha * penalty.transposed_times(penalty.times(coef))
+            coef += solve(data.residual_sums(coef)[0] - pull)
+    return _Normal(upper, lengths, condition, coef)
+
+
+def _by_cholesky(normal: _Normal, alpha: float) -> Factorisation:
+    upper, lengths = np.triu(normal.upper), normal.lengths
+    with blas_budget(len(upper) ** 3):
+        basis = linalg.lapack.dtrtri(upper)[0] / lengths
+    coordinates = upper @ (normal.coef * lengths)
+    return Factorisation(
+        alpha, basis, coordinates, EPSILON * normal.condition, np.zeros(len(basis))
+    )
 
 
 def _by_qr(data: CentredData, penalty: Penalty, alpha: float) -> Factorisation:
@@ -119,10 +158,11 @@ def _by_qr(data: CentredData, penalty: Penalty, alpha: float) -> Factorisation:
     triangle, projected = data.triangle
     stacked = np.vstack([triangle, np.sqrt(alpha) * penalty.dense()]) if alpha else triangle
     noise = _rounding_noise(data, column_norms(stacked))
-    Q, R, order = linalg.qr(stacked / noise, mode="economic", pivoting=True)
-    pivots = np.abs(R.diagonal())
-    rank = int(np.count_nonzero(pivots > 1))
-    inverse = linalg.solve_triangular(R[:rank, :rank], np.eye(rank))
+    with blas_budget(stacked.size * data.n_columns):
+        Q, R, order = linalg.qr(stacked / noise, mode="economic", pivoting=True)
+        pivots = np.abs(R.diagonal())
+        rank = int(np.count_nonzero(pivots > 1))
+        inverse = linalg.solve_triangular(R[:rank, :rank], np.eye(rank))
     basis = np.zeros((data.n_columns, rank))
     basis[order[:rank]] = inverse / noise[order[:rank], None]
     if 0 < rank < data.n_columns:

@@ -13,6 +13,7 @@ from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._penalty import Penalty
 
 MOST_STEPS = 20_000
+_ENTRIES_FOR_A_THREAD = 2**15
 _TOLERANCE = 1e-13
 _LARGEST_COSINE = 1e-8  # that a column may keep with the residual, measured against the target
 
@@ -44,7 +45,12 @@ def solve_iteratively(data: CentredData, penalty: Penalty, alpha: float) -> tupl
         is_solved = (left <= _LARGEST_COSINE * lengths * np.linalg.norm(padded)).all()
         return found * size / units, bool(is_solved)
 
-    results = parallel_map(solve, list(data.targets.T))
+    targets = list(data.targets.T)
+    results = (
+        parallel_map(solve, targets)
+        if data.X.size >= _ENTRIES_FOR_A_THREAD
+        else [*map(solve, targets)]
+    )
     return np.column_stack([coef for coef, _ in results]), all(done for _, done in results)
 
 

@@ -4,17 +4,16 @@ The fitted values are Hy. Leaving row i out turns its residual e_i into e_i / (1
 U = AM for the basis M of a factorisation, H = U·diag(shrinking)·Uᵀ plus the intercept's share, so
 one product with the rows serves every alpha.
 
-A weight of k stands for k copies, of which one is left out. A row lighter than 1 is left out whole.
+A row is left out with all its weight, so copies of a row must have been merged into one.
 """
 
 import numpy as np
 
-from skcourse._core.threads import parallel_map, slices
+from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Indices
-from skcourse.linear_model._centred import CentredData
+from skcourse.linear_model._centred import STRIPE_ENTRIES, CentredData, fold_stripes
 from skcourse.linear_model._factorisation import Factorisation
 
-_STRIPE_ENTRIES = 2**16
 _TRUSTED_GAP = 1e8  # 1 − H_ii has eight digits where it is this many times its rounding error
 
 
@@ -24,7 +23,6 @@ class LeaveOneOut:
     def __init__(self, data: CentredData, found: Factorisation, alphas: Floats) -> None:
         self._data, self._found, self._alphas = data, found, alphas
         self._kept = found.shrinking(alphas)
-        self._share = (1 / data.weight.clip(min=1))[:, None]  # of each row's weight, left out
 
     def mean_squares(self, squares: Floats | None = None) -> Floats:
         """The weighted mean for each target and alpha. `squares` receives each row's own."""
@@ -40,18 +38,19 @@ class LeaveOneOut:
                 squares[rows] = errors / data.weight[rows, None, None]
             return errors.sum(axis=0)
 
-        def sweep(rows: slice) -> tuple[Floats, Indices]:
+        is_tight = np.zeros(data.n_rows, dtype=bool)
+
+        def sweep(rows: slice) -> Floats:
             U, B, constant = self._rotated(rows)
             errors = B[:, :, None] - (U @ shrunk).reshape(len(U), *shape)
-            gaps = 1 - self._share[rows] * (np.square(U, out=U) @ kept + constant**2)
-            tight = np.flatnonzero(gaps.min(axis=1) < smallest_gap)
-            gaps[tight] = np.inf
-            return total(rows, errors / gaps[:, None, :]), tight + rows.start
+            gaps = (1 - constant**2) - np.square(U, out=U) @ kept
+            is_tight[rows] = gaps.min(axis=1) < smallest_gap
+            gaps[is_tight[rows]] = np.inf
+            return total(rows, errors / gaps[:, None, :])
 
-        height = max(_STRIPE_ENTRIES // max(data.n_columns, shrunk.shape[1]), 64)
-        sums, tight = zip(*parallel_map(sweep, slices(data.n_rows, height)), strict=True)
-        result, rows = np.sum(sums, axis=0), np.concatenate(tight)
-        if len(rows):
+        height = max(STRIPE_ENTRIES // max(data.n_columns, shrunk.shape[1]), 64)
+        result = fold_stripes(sweep, slices(data.n_rows, height), shrunk.shape[1])
+        if len(rows := np.flatnonzero(is_tight)):
             result += total(rows, self._tight_errors(rows))
         return result / data.total_weight
 
@@ -67,17 +66,17 @@ class LeaveOneOut:
 
         Both are found at α₀ without subtracting, and a larger alpha only adds to them.
         """
-        found, share = self._found, self._share[rows]
+        found = self._found
         U, _, constant = self._rotated(rows)
         gap, error = self._gaps_and_errors(rows, U, constant)
-        gap = (1 - share) + share * gap
         alone = gap[:, 0] < (1000 * found.error) ** 2  # no other row says anything about these
         gap[alone], error[alone] = 0.0, 0.0
         errors = np.empty((len(rows), error.shape[1], len(self._alphas)))
         for column, extra in enumerate(self._alphas - found.alpha):
+            checkpoint()
             # Lone rows have 0/0 at α₀. The factor `extra` cancels, which leaves the limit.
             lost = U * found.roughness * self._kept[:, column] * np.where(alone, 1, extra)[:, None]
-            gaps = gap + share * (lost * U).sum(axis=1, keepdims=True)
+            gaps = gap + (lost * U).sum(axis=1, keepdims=True)
             undetermined = np.full(error.shape, np.inf)
             numerator = error + lost @ found.coordinates
             errors[:, :, column] = np.divide(numerator, gaps, out=undetermined, where=gaps > 0)
@@ -97,7 +96,7 @@ class LeaveOneOut:
             hat[inside, rows[inside] - stripe.start] = 0.0
             return np.column_stack([(hat**2).sum(axis=1), hat @ (others @ found.coordinates - B)])
 
-        sums = self._data.fold(from_others)
+        sums = fold_stripes(from_others, self._data.stripes(), U.size)
         pull = U * (found.alpha * found.roughness)
         sums += np.column_stack([(pull * U).sum(axis=1), pull @ found.coordinates])
         sums /= (U**2).sum(axis=1, keepdims=True) + constant**2

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skcourse._core.threads import parallel_map, slices
+from skcourse._core.threads import slices
 from skcourse._core.types import Floats, Matrix
+from skcourse.linear_model._centred import STRIPE_ENTRIES, fold_stripes
 
-_STRIPE_ENTRIES = 2**16
 _ROUNDING = 1e-15  # a column whose spread is this share of its mean is a constant
 _SMALLEST_SQUARE = 1e-280
 
@@ -48,8 +48,7 @@ def _dense_variance(table: Floats, share: Floats, mean: Floats) -> Floats:
         centred = table[rows] - mean
         return share[rows] @ np.square(centred, out=centred)
 
-    height = max(_STRIPE_ENTRIES // table.shape[1], 1)
-    return sum(parallel_map(work, slices(len(table), height)), np.zeros(len(mean)))
+    return fold_stripes(work, slices(len(table), STRIPE_ENTRIES // len(mean) + 1), len(mean))
 
 
 def _sparse_variance(table: Matrix, share: Floats, mean: Floats) -> Floats:

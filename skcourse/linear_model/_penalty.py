@@ -45,11 +45,13 @@ class Penalty:
     def dense(self) -> Floats:
         return np.diag(self.entries) if self.is_diagonal else to_dense(self.entries)
 
-    def gram(self) -> Floats:
-        """ΓᵀΓ."""
-        if self.is_diagonal:
-            return np.diag(self.entries**2)
-        return to_dense(self.entries.T @ self.entries)
+    def added_to(self, gram: Floats, alpha: float) -> Floats:
+        """gram + αΓᵀΓ, in a new array."""
+        if not self.is_diagonal:
+            return gram + alpha * to_dense(self.entries.T @ self.entries)
+        total = gram.copy()
+        np.fill_diagonal(total, gram.diagonal() + alpha * self.entries**2)
+        return total
 
 
 def check_penalty(penalty: Any, n_columns: int) -> Penalty:

@@ -8,7 +8,7 @@ from scipy import sparse
 from skcourse._core.progress import Report, silent
 from skcourse._core.types import Floats, Matrix
 from skcourse.linear_model._centred import CentredData
-from skcourse.linear_model._factorisation import factorisations
+from skcourse.linear_model._factorisation import factorisations, solve_once
 from skcourse.linear_model._iterative import solve_iteratively
 from skcourse.linear_model._penalty import Penalty
 from skcourse.linear_model._row_space import row_space
@@ -63,6 +63,8 @@ def solve(
     if needs_iterations(X):
         return [_with_intercept(data, *solve_iteratively(data, penalty, alpha)) for alpha in alphas]
     problem = DirectProblem(data, penalty, alphas.min())
+    if len(alphas) == 1:
+        return [problem.solution(solve_once(problem.data, problem.penalty, float(alphas[0])))]
     solutions = {}
     for positions, found in factorisations(problem.data, problem.penalty, alphas):
         for position, coef in zip(positions, found.coefficients(alphas[positions]), strict=True):

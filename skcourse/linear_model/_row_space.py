@@ -11,13 +11,13 @@ import numpy as np
 from scipy import linalg, sparse
 
 from skcourse._core.rows import to_dense
-from skcourse._core.threads import parallel_map, slices
+from skcourse._core.threads import blas_budget, checkpoint, slices
 from skcourse._core.types import Floats, Matrix
 from skcourse.linear_model._factorisation import EPSILON, SMALLEST_SQUARE
 
 _NEEDS_QR = 1e6  # a condition number of the matrix of inner products
 _MOST_EXPANDED_ENTRIES = 2**27
-_STRIPE = 128
+_WORK_A_CALL, _WORK_A_SPARSE_CALL = 2**32, 2**27
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ def row_space(X: Matrix, mean: Floats | None, least_alpha: float) -> RowSpace:
     if mean is not None:
         X, origin = (X, mean) if sparse.issparse(X) else (X - mean, origin)
         most_rank -= 1
-    return _by_cholesky(X, origin, most_rank, least_alpha) or _by_qr(X, origin)
+    with blas_budget(X.shape[0] * X.size):
+        return _by_cholesky(X, origin, most_rank, least_alpha) or _by_qr(X, origin)
 
 
 def _by_cholesky(X: Matrix, origin: Floats, most_rank: int, least_alpha: float) -> RowSpace | None:
@@ -60,12 +61,13 @@ def _by_cholesky(X: Matrix, origin: Floats, most_rank: int, least_alpha: float) 
 
 
 def _lower_products(X: Matrix) -> Floats:
-    products = np.zeros((X.shape[0], X.shape[0]))
-
-    def fill(rows: slice) -> None:
+    """XXᵀ, right at least in its lower triangle. Stripes let Ctrl-C be heard."""
+    n = X.shape[0]
+    products = np.zeros((n, n))
+    work = _WORK_A_SPARSE_CALL if sparse.issparse(X) else _WORK_A_CALL
+    for rows in slices(n, max(work // (X.size + 1), 128)):
+        checkpoint()
         products[rows, : rows.stop] = to_dense(X[rows] @ X[: rows.stop].T)
-
-    parallel_map(fill, slices(len(products), _STRIPE)[::-1])
     return products
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import fitting, public
 from skcourse._core.progress import progress_bar
-from skcourse._core.types import Floats
+from skcourse._core.rows import distinct_rows
+from skcourse._core.types import Floats, Indices
 from skcourse.linear_model._base import LinearRegressor, Training
 from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._factorisation import factorisations
@@ -21,6 +22,23 @@ def _are_alphas(value: Any) -> bool:
     return values.ndim == 1 and len(values) > 0 and all(map(rules.NON_NEGATIVE.accepts, values))
 
 
+def _without_copies(rows: Training) -> tuple[Training, Indices]:
+    """Merge equal rows into one with their total weight, and say where each has gone."""
+    merged_row = np.arange(len(rows.weight))
+    if len(np.unique(rows.Y[:, 0])) == len(
+        rows.Y
+    ):  # no two targets agree, as is usual in regression
+        return rows, merged_row
+    Y = rows.Y
+    names = Y[:, 0] if Y.shape[1] == 1 else np.unique(Y, axis=0, return_inverse=True)[1].ravel()
+    distinct = distinct_rows(rows.X, names, rows.weight)
+    if len(first := distinct.first) == len(Y):
+        return rows, merged_row
+    merged_row[distinct.originals] = distinct.distinct_of
+    merged = Training(rows.X[first], Y[first], distinct.weight, rows.rows[first], rows.n_given)
+    return merged, merged_row
+
+
 @public
 class TikhonovRegressorCV(LinearRegressor):
     """Tikhonov regression, with alpha chosen by exact leave-one-out.
@@ -28,6 +46,9 @@ class TikhonovRegressorCV(LinearRegressor):
     Chooses the α with the smallest mean of (e_i / (1 − H_ii))², where e are the residuals and H is
     the matrix that maps y to the fitted values. That equals refitting without each row in turn,
     intercept included, and costs one factorisation for all rows and all alphas.
+
+    Rows that agree in X and y are left out together. A copy that stayed in training would reward
+    fitting the noise, and alpha would collapse on duplicates and bootstrap samples.
 
     Parameters
     ----------
@@ -102,47 +123,51 @@ class TikhonovRegressorCV(LinearRegressor):
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets.
         sample_weight : array-like of shape (n_samples,), optional
-            A weight of k counts as k copies of the row, and one copy is left out at a time. A row
-            of weight 1 or less is left out whole, so scale weights that are not counts to at
-            most 1.
+            A weight of k counts as k copies of the row, which are left out together.
 
         Returns
         -------
         self
         """
-        rows = self._training(X, y, sample_weight)
-        if len(rows.weight) == 1 and rows.weight[0] <= 1:
-            raise ValueError("Leave-one-out needs at least 2 rows with weight. Got 1 sample.")
+        given = self._training(X, y, sample_weight)
+        rows, merged_row = _without_copies(given)
+        if len(rows.weight) == 1:
+            raise ValueError(
+                "Leave-one-out needs at least 2 different rows with weight. Got 1 sample, or only "
+                "copies of one."
+            )
         alphas = np.atleast_1d(np.asarray(self.alphas, dtype=float))
         penalty = check_penalty(self.penalty, rows.X.shape[1])
         with progress_bar(self.verbose, type(self).__name__) as (report,):
             data = CentredData(rows.X, rows.Y, rows.weight, self.fit_intercept, report)
             problem = DirectProblem(data, penalty, alphas.min())
-            errors, coefs = self._score_alphas(problem, alphas, rows)
+            errors, coefs, squares = self._score_alphas(problem, alphas)
+        self.__dict__.pop("cv_results_", None)
+        if squares is not None:
+            stored = np.zeros((given.n_given, *errors.shape))
+            stored[given.rows] = squares[merged_row]
+            self.cv_results_ = stored[:, 0] if self._y_is_flat else stored
         best = self._choose(errors, alphas)
         solution = problem.solution(coefs[best, :, np.arange(len(best))].T)
         self._store(solution.coef, solution.intercept)
         return self
 
     def _score_alphas(
-        self, problem: DirectProblem, alphas: Floats, rows: Training
-    ) -> tuple[Floats, Floats]:
-        """The error for each target and alpha, and the coefficients for each alpha."""
-        data, n_targets = problem.data, rows.Y.shape[1]
+        self, problem: DirectProblem, alphas: Floats
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """For each alpha: each target's error, the coefficients and, if asked, each row's error."""
+        data, n_targets = problem.data, problem.data.Y.shape[1]
         errors = np.empty((n_targets, len(alphas)))
         coefs = np.empty((len(alphas), data.n_columns, n_targets))
-        stored = np.zeros((rows.n_given, *errors.shape)) if self.store_cv_results else None
+        stored = np.empty((data.n_rows, *errors.shape)) if self.store_cv_results else None
         for served, found in factorisations(data, problem.penalty, alphas, rotated=True):
             squares = None if stored is None else np.empty((data.n_rows, n_targets, len(served)))
             with np.errstate(over="ignore"):
                 errors[:, served] = LeaveOneOut(data, found, alphas[served]).mean_squares(squares)
             coefs[served] = found.coefficients(alphas[served])
             if stored is not None:
-                stored[np.ix_(rows.rows, np.arange(n_targets), served)] = squares
-        self.__dict__.pop("cv_results_", None)
-        if stored is not None:
-            self.cv_results_ = stored[:, 0] if self._y_is_flat else stored
-        return errors, coefs
+                stored[:, :, served] = squares
+        return errors, coefs, stored
 
     def _choose(self, errors: Floats, alphas: Floats) -> Any:
         """Record the scores, and return the position of each target's alpha."""

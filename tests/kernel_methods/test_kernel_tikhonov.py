@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 from skcourse.kernel_methods import KernelTikhonovRegressor, _ridge_problem
-from skcourse.kernels import RBF, Bilinear, Linear, Mapped, Sigmoid
+from skcourse.kernels import RBF, Bilinear, Linear, Mapped, Sigmoid, Spectrum
 
 
 def data(n_rows=25, n_columns=3):
@@ -79,12 +79,36 @@ def test_leave_one_out_equals_refitting(kernel, fit_intercept):
     model = KernelTikhonovRegressor(0.3, kernel=kernel, fit_intercept=fit_intercept)
     expected = np.zeros(12)
     for row in np.flatnonzero(weight):
-        fewer = np.maximum(weight - (np.arange(12) == row), 0)
+        fewer = weight * ((X[row] != X).any(axis=1) | (y != y[row]))
         expected[row] = y[row] - clone(model).fit(X, y, fewer).predict(X[[row]])[0]
     model.fit(X, y, weight)
     assert_allclose(model.loo_residuals_, expected, atol=1e-8)
     assert model.loo_mse_ == pytest.approx(np.average(expected**2, weights=weight))
     assert not hasattr(model.set_params(leave_one_out=False).fit(X, y), "loo_mse_")
+
+
+WORDS = ["abab", "bbca", "abab", "cabc", "abab", "bbca", "caab", "bcbc", "abab", "cabc"]
+
+
+@pytest.mark.parametrize("kind", ["strings", "features", "function", "precomputed"])
+def test_copies_of_objects_are_left_out_together(kind):
+    y, weight = np.array([1, 2, 1, 2, 1, 2, 0, 1, 5, 2]), np.resize([1, 2, 0.5], 10)
+    counts = np.array([[word.count(letter) for letter in "abc"] for word in WORDS]) * [0.3, 1, 0.7]
+    gram = np.exp(counts @ counts.T / 7)
+    X, kernel = {
+        "strings": (WORDS, Spectrum(2)),
+        "features": (
+            WORDS,
+            Mapped(Linear(), lambda words: [[*map(w.count, "abc")] for w in words]),
+        ),
+        "function": (WORDS, lambda A, B: np.array([[1.0 + (a == b) for b in B] for a in A])),
+        "precomputed": (gram * (1 + 2e-16 * np.add.outer(*[np.arange(10) % 3] * 2)), "precomputed"),
+    }[kind]
+    model, expected = KernelTikhonovRegressor(0.3, kernel=kernel), []
+    for row, word in enumerate(WORDS):
+        rest = weight * ((np.array(WORDS) != word) | (y != y[row]))
+        expected.append(y[row] - clone(model).fit(X, y, rest).predict(X)[row])
+    assert_allclose(model.fit(X, y, weight).loo_residuals_, expected, atol=1e-8)
 
 
 def test_one_row_has_nothing_to_be_predicted_from():

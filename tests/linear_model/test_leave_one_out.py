@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.linear_model import RidgeCV
 
 from skcourse.linear_model import TikhonovRegressor, TikhonovRegressorCV
@@ -14,11 +15,11 @@ def problem(n_rows, n_columns):
 
 
 def by_refitting(X, Y, weight, alphas, **parameters):
-    """Each row's squared error under a model fitted without it, or without one copy of it."""
+    """Each row's squared error under a model fitted without it and its copies."""
     squares = np.zeros((*Y.shape, len(alphas)))
     for column, alpha in enumerate(alphas):
         for row in np.flatnonzero(weight):
-            rest = weight - np.eye(len(X))[row] * min(weight[row], 1)
+            rest = weight * ((X[row] != X).any(axis=1) | (Y[row] != Y).any(axis=1))
             model = TikhonovRegressor(alpha, **parameters).fit(X, Y, rest)
             squares[row, :, column] = (Y[row] - model.predict(X[[row]])[0]) ** 2
     return squares
@@ -64,6 +65,32 @@ def test_is_exact_where_a_row_fits_itself(kind, alphas):
     else:
         X[1] = X[0]
     assert_exact(X, Y, alphas, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(14, 3), (8, 12), (8, 270)])
+def test_copies_are_left_out_together(shape):
+    X, Y = problem(*shape)
+    X[3], Y[4], Y[5, 0] = X[0], Y[0], Y[1, 0]  # these only resemble another row
+    rows = np.resize(np.arange(len(X)), len(X) + 11)
+    assert_exact(X[rows], Y[rows], (0.01, 2), np.resize([1, 0.3, 0, 2, 1.5], len(rows)))
+
+
+@pytest.mark.parametrize("kind", ["weights", "duplicates", "sparse duplicates", "bootstrap"])
+def test_copies_do_not_make_alpha_collapse_on_noise(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 95)), rng.normal(size=100)
+    rows = rng.integers(0, 100, 100) if kind == "bootstrap" else np.arange(200) % 100
+    model = TikhonovRegressorCV(np.logspace(-2, 3, 6))
+    weighted = clone(model).fit(X, y, np.bincount(rows, minlength=100))
+    assert weighted.alpha_ >= 10
+    if kind != "weights":
+        model.fit(sparse.csr_array(X[rows]) if "sparse" in kind else X[rows], y[rows])
+        assert_allclose(model.mse_path_, weighted.mse_path_)
+
+
+def test_copies_of_one_row_are_refused():
+    with pytest.raises(ValueError, match="2 different rows"):
+        TikhonovRegressorCV().fit([[1], [1]], [2, 2])
 
 
 @pytest.mark.parametrize("per_target", [False, True])
