@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from sklearn.metrics import check_scoring, get_scorer
 
 from skcourse._core import parameters as rules
-from skcourse._core.threads import checkpoint, unmask_interrupt
+from skcourse._core.threads import checkpoint
 from skcourse.model_selection._folds import routing_is_enabled
 from skcourse.model_selection._quick_scores import quick_score
 
@@ -38,8 +38,7 @@ class Outcome:
 
 
 def tolerate(error: Exception, error_score: float | str) -> str:
-    """Return the traceback of `error`, unless it has to be raised or stands for an interrupt."""
-    unmask_interrupt(error)
+    """Return the traceback of `error`, unless it has to be raised or the search has been interrupted."""
     checkpoint()
     if error_score == "raise":
         raise error

@@ -158,7 +158,7 @@ def test_a_subclass_of_pipeline_is_fitted_whole():
 def test_an_interrupt_in_a_path_is_no_failed_fit():
     class Interrupted(Shrinker):
         def _fit_path(self, *arguments):
-            raise SystemError from KeyboardInterrupt()
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         PathSearchCV(Interrupted(), {"factor": [1, 2]}).fit(X, y)
