@@ -188,17 +188,19 @@ cdef class WidrowHoff:
     ) noexcept nogil:
         """Return y − f(x) for row i. It also gives z, and ‖z‖² with the bias input."""
         cdef Row x = self.X.row(i)
-        cdef double output = 0, value, total = 0
+        cdef const double* gain = &self.gain[0]
+        cdef double* values = &self.z[0]
+        cdef double output = 0, total = 0
         cdef Py_ssize_t k
         if x.columns == NULL:
-            output = loops.standardise(
-                x.values, &self.centre[0], &self.gain[0], w, x.size, &self.z[0], &total
-            )
+            output = loops.standardise(x.values, &self.centre[0], gain, w, x.size, values, square)
+            total = square[0]
         else:
             for k in range(x.size):
-                self.z[k] = value = x.values[k] * self.gain[x.columns[k]]
-                output, total = output + value * w[x.columns[k]], total + value * value
-        z[0], square[0] = Row(&self.z[0], x.columns, x.size), total + self.bias_input
+                values[k] = x.values[k] * gain[x.columns[k]]
+                total += values[k] * values[k]
+                output += values[k] * w[x.columns[k]]
+        z[0], square[0] = Row(values, x.columns, x.size), total + self.bias_input
         return self.targets[i] - (output + w[self.X.n_columns])
 
     cdef inline double safe_rate(self, double rate, double squared_errors) noexcept nogil:

@@ -36,6 +36,8 @@ def fold_stripes(
 
     Many stripes with small results run side by side. Otherwise they run in turn, on BLAS's threads.
     """
+    if len(stripes) == 1 and stripes[0].stop * result_size <= STRIPE_ENTRIES:
+        return work(stripes[0])
     wave = min(_WAVE_ENTRIES // max(result_size, 1), len(stripes), 64)
     wave = wave if wave >= _STRIPES_FOR_THREADS else 1
     so_far: list[Floats] = []
@@ -173,6 +175,8 @@ def column_means(X: Matrix, weight: Floats) -> Floats:
     share = weight / weight.sum()
     if sparse.issparse(X):
         return X.T @ share
+    if len(X) == 1:
+        return X[0].copy()
     sample = np.sort(X[:: len(X) // 9 + 1], axis=0)
     origin = sample[len(sample) // 2]
     if (np.abs(origin) <= _NEAR_ORIGIN * (sample[-1] - sample[0])).all():

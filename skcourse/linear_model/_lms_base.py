@@ -19,7 +19,7 @@ from skcourse.linear_model._base import LinearModel, Training
 from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._lms_descent import Descent, Stopping
 from skcourse.linear_model._lms_epochs import FullBatch, Minibatches, Momentum
-from skcourse.linear_model._lms_loss import Coordinates, Loss
+from skcourse.linear_model._lms_loss import Coordinates, Loss, repays_gram
 from skcourse.linear_model._moments import Moments, moments
 
 _AUTO = rules.one_of("auto")
@@ -142,7 +142,8 @@ class LeastMeanSquares(LinearModel):
         is_safe = self.learning_rate_init == "auto"
         epoch: FullBatch | Minibatches = FullBatch(loss, momentum)
         if size is not None:
-            visits = plan_visits(rows.X, rows.Y, rows.weight, self._rng())
+            rng = self._rng() if len(rows.weight) > 1 else None
+            visits = plan_visits(rows.X, rows.Y, rows.weight, rng)
             epoch = Minibatches(loss, momentum, visits, int(size), guarded=is_safe)
         self.learning_rate_init_ = epoch.safe_rate() if is_safe else float(self.learning_rate_init)
         kind = automatic if self.learning_rate == "auto" else self.learning_rate
@@ -153,7 +154,9 @@ class LeastMeanSquares(LinearModel):
 
     def _loss(self, rows: Training, is_full: bool, many_epochs: bool) -> Loss:
         data = CentredData(rows.X, rows.Y, rows.weight, self.fit_intercept)
-        x = moments(rows.X, rows.weight, data.x_mean, "X")
+        has_gram = many_epochs and repays_gram(data)
+        squares = data.normal_equations[0].diagonal() if has_gram else None
+        x = moments(rows.X, rows.weight, data.x_mean, "X", squares)
         y = moments(rows.Y, rows.weight, data.y_mean, "y")
         if self._x_moments:
             x, y = Moments(*self._x_moments).merged(x), Moments(*self._y_moments).merged(y)
@@ -164,7 +167,7 @@ class LeastMeanSquares(LinearModel):
             coordinates = Coordinates.for_sparse_rows(rows.X, x, y, self.alpha)
         else:
             coordinates = Coordinates.standard(x, y, self.alpha)
-        return Loss(data, coordinates, x, y, self.alpha, many_epochs)
+        return Loss(data, coordinates, x, y, self.alpha, has_gram)
 
     def _rng(self) -> np.random.RandomState | None:
         """A seed gives each call of `partial_fit` another order, and each rerun the same ones."""

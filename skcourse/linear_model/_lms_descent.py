@@ -53,7 +53,7 @@ class Descent:
     def run(self, stopping: Stopping, advice: str, report: Report) -> str:
         """Descend, and return the reason for stopping."""
         now = self.loss.at(self.weights)
-        reference = max(now.loss, self.loss.at(np.zeros_like(self.weights)).loss, self.loss.spread)
+        reference = max(now.loss, self.loss.at_zero, self.loss.spread)
         self._plateau = Plateau(_NO_GAIN * now.loss, stopping.patience)
         self._standstill = Standstill(stopping.relative_tol or 0.0, stopping.patience)
         self._n_gains = 0

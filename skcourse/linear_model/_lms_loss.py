@@ -11,7 +11,7 @@ from skcourse._core.types import Floats, Matrix
 from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._moments import Moments
 
-_MOST_GRAM_COLUMNS = 512
+_MOST_GRAM_COLUMNS = 1024
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Loss:
         x: Moments,
         y: Moments,
         alpha: float,
-        many_epochs: bool,
+        has_gram: bool,
     ) -> None:
         self.data, self.coordinates, self._x = data, coordinates, x
         self.ridge = alpha / x.total_weight
@@ -84,9 +84,7 @@ class Loss:
         self._squares = float((data.targets**2).sum())
         self._x_unit = inverse_root(x.variance + self.ridge)[:, None]
         self._y_unit = inverse_root(np.where(y.variance > 0, y.variance, y.mean**2 + (y.mean == 0)))
-        is_narrow = data.n_columns <= min(data.n_rows, _MOST_GRAM_COLUMNS)
-        # With AᵀA at hand, the exact loss and gradient cost nothing that grows with the rows.
-        self._has_gram = many_epochs and is_narrow and not sparse.issparse(data.X)
+        self._has_gram = has_gram
 
     def at(self, weights: Floats) -> Evaluation:
         coef, total = (weights[:, :-1] * self.coordinates.gain).T, self.data.total_weight
@@ -102,6 +100,12 @@ class Loss:
             gradient=self._in_coordinates(slope, mean_error),
             steepness=float((steepness * self._y_unit).max()),
         )
+
+    @property
+    def at_zero(self) -> float:
+        """The loss of weights that are all 0."""
+        mean_error = self.coordinates.level - self.data.y_mean
+        return float(self._squares / self.data.total_weight + mean_error @ mean_error) / 2
 
     def worst_pattern_error(self, weights: Floats) -> float:
         """The largest ½‖y − f(x)‖² of any row."""
@@ -148,6 +152,11 @@ class Loss:
         gram, moments = self.data.normal_equations
         correlations = moments - gram @ coef
         return correlations, max(self._squares - float(np.vdot(coef, moments + correlations)), 0.0)
+
+
+def repays_gram(data: CentredData) -> bool:
+    """With AᵀA at hand, the exact loss and gradient cost nothing that grows with the rows."""
+    return data.n_columns <= min(data.n_rows, _MOST_GRAM_COLUMNS) and not sparse.issparse(data.X)
 
 
 def inverse_root(values: Floats) -> Floats:

@@ -25,11 +25,15 @@ class Moments(NamedTuple):
         return Moments(total, self.mean + share * shift, within + share * (1 - share) * shift**2)
 
 
-def moments(table: Matrix, weight: Floats, mean: Floats, name: str) -> Moments:
-    """The mean squares of the columns about `mean`."""
+def moments(
+    table: Matrix, weight: Floats, mean: Floats, name: str, squares: Floats | None = None
+) -> Moments:
+    """The mean squares of the columns about `mean`. Their weighted sums may be known already."""
     share = weight / weight.sum()
     with np.errstate(over="ignore", invalid="ignore"):
-        if sparse.issparse(table):
+        if squares is not None:
+            variance, rounding = squares / weight.sum(), _ROUNDING
+        elif sparse.issparse(table):
             variance, rounding = _sparse_variance(table, share, mean), _ROUNDING * len(share)
         else:
             variance, rounding = _dense_variance(table, share, mean), _ROUNDING
