@@ -8,43 +8,21 @@ A stochastic unit sends on a 0 or a 1, and its δ is that of its expected output
 
 All weights lie in one vector, each layer's matrix first and then each layer's biases. An update
 rule thus sees one array, and a penalty covers the start of it. Its dtype, float32 or float64, is
-that of the whole computation. A Cython struct cannot have fused types, so a layer's pointers are
-untyped, and each function casts those that it uses.
+that of the whole computation. A Cython struct cannot have fused types, so the pointers of a `Layer`
+(see backpropagation.pxd) are untyped, and each function casts those that it uses.
 """
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython cimport floating
-from libc.limits cimport INT_MAX
 from libc.math cimport exp, log, pow, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, sgemm
 
-from skcourse._native.vectors cimport level, vectors
+from skcourse._native.matrices cimport product, product_with_transpose, size
+from skcourse._native.vectors cimport level
 
 import numpy as np
-
-ctypedef Py_ssize_t size
-
-cdef extern from "backpropagation.h" nogil:
-    enum: IDENTITY, LOGISTIC, TANH, RELU, STOCHASTIC, SOFTMAX, EXP
-
-    ctypedef struct Loops:
-        void (*add_scaled)(void*, double, const void*, size) noexcept nogil
-        void (*add_biases)(void*, const void*, size, size) noexcept nogil
-        void (*add_rows)(void*, const void*, size, size) noexcept nogil
-        void (*activate)(int, double, void*, size) noexcept nogil
-        void (*times_derivative)(int, double, const void*, void*, size) noexcept nogil
-        void (*logistic_loss)(void*, void*, size) noexcept nogil
-        double (*regularise)(void*, void*, size, double, double, double) noexcept nogil
-        void (*momentum_step)(void*, const void*, void*, size, double, double, int) noexcept nogil
-        void (*adam_step)(
-            void*, const void*, void*, void*, size, double, double, double, double
-        ) noexcept nogil
-
-    const Loops* loops32_at(int level)
-    const Loops* loops64_at(int level)
 
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic", "softmax", "exp")
 LOSSES = ("squared_error", "log_loss", "poisson")
@@ -57,101 +35,12 @@ cdef enum: SGD, ADAM, RPROP
 cdef enum:
     BLOCK_ROWS = 256  # a larger batch goes through in several blocks, which stay in cache
     CHUNK = 1024  # and so many weights stay there between the two passes of an update
-    TRANSPOSED_ROWS = 40  # and so many rows of a matrix that is read by columns
-    BLAS_PRODUCTS = 1 << 22  # from here on BLAS repays its start, and may use its threads
     CHECKPOINT_PRODUCTS = 1 << 26  # the work between two looks at Ctrl-C
-
-
-cdef struct Layer:
-    size n_inputs, n_units
-    int activation
-    void* W
-    void* b
-    void* dW  # ∂E/∂W
-    void* db  # ∂E/∂b
-    # The rest have a row for each row of the block.
-    void* inputs  # the outputs of the layer below, or NULL for sparse rows of X
-    void* outputs
-    void* expected  # of the outputs; only stochastic units keep the two apart
-    void* deltas
-
-
-cdef struct Block:
-    const size* rows
-    size n_rows
 
 
 cdef Block as_block(const size[::1] rows) noexcept:
     cdef const size* first = &rows[0] if rows.shape[0] else NULL
     return Block(first, rows.shape[0])
-
-
-cdef inline void product(
-    size m, size n, size k, const floating* a, bint transposed, const floating* b, floating* c,
-    bint add,
-) noexcept nogil:
-    """C = AB or C += AB, where B is k × n, and A is m × k or is stored `transposed`."""
-    cdef size lanes = (16 << level) // sizeof(floating), rest = n & (lanes - 1)
-    # Columns that fill no vector are slow in the shared product, though not in BLAS.
-    if is_large(m, n, k) or (2 < n < lanes and m * n * k >= BLAS_PRODUCTS >> 8):
-        blas_product(m, n, k, a, transposed, b, False, c, add)
-    elif rest and n > lanes and min(m, k) > 3 and not add:  # so a last vector overlaps the others
-        some_columns(m, n, k, n - rest, a, transposed, b, c, False)
-        some_columns(m, n, k, lanes, a, transposed, b + n - lanes, c + n - lanes, False)
-    else:
-        some_columns(m, n, k, n, a, transposed, b, c, add)
-
-
-cdef inline void some_columns(
-    size m, size n, size k, size width, const floating* a, bint transposed, const floating* b,
-    floating* c, bint add,
-) noexcept nogil:
-    """The first `width` columns of that product."""
-    cdef size a_row = 1 if transposed else k, a_column = m if transposed else 1
-    cdef size depth = TRANSPOSED_ROWS if transposed else k
-    while k > 0:
-        if floating is float:
-            vectors.product32(m, width, min(depth, k), a, a_row, a_column, b, n, c, n, add)
-        else:
-            vectors.product(m, width, min(depth, k), a, a_row, a_column, b, n, c, n, add)
-        a, b, k, add = a + min(depth, k) * a_column, b + min(depth, k) * n, k - depth, True
-
-
-cdef inline bint is_large(size m, size n, size k) noexcept nogil:
-    return m * n * k >= BLAS_PRODUCTS and max(m, n, k) <= INT_MAX
-
-
-cdef void blas_product(
-    int m, int n, int k, const floating* a, bint a_transposed, const floating* b, bint b_transposed,
-    floating* c, bint add,
-) noexcept nogil:
-    """BLAS reads by columns, so it is asked for Cᵀ = BᵀAᵀ."""
-    cdef char of_a = b"T" if a_transposed else b"N", of_b = b"T" if b_transposed else b"N"
-    cdef int a_step = m if a_transposed else k, b_step = k if b_transposed else n
-    cdef floating one = 1, kept = add
-    if floating is float:
-        sgemm(&of_b, &of_a, &n, &m, &k, &one, <float*>b, &b_step, <float*>a, &a_step, &kept, c, &n)
-    else:
-        dgemm(
-            &of_b, &of_a, &n, &m, &k, &one, <double*>b, &b_step, <double*>a, &a_step, &kept, c, &n
-        )
-
-
-cdef void product_with_transpose(
-    size m, size n, size k, const floating* a, const floating* b, floating* c, floating* spare
-) noexcept nogil:
-    """C = ABᵀ, where A is m × k and B is n × k. `spare` has room for Bᵀ."""
-    cdef size i, j
-    if is_large(m, n, k):
-        blas_product(m, n, k, a, False, b, True, c, False)
-    elif m < 4:  # too few rows to repay the transposing
-        for i in range(m):
-            product(n, 1, k, b, False, a + i * k, c + i * n, False)
-    else:
-        for i in range(n):
-            for j in range(k):
-                spare[j * n + i] = b[i * k + j]
-        product(m, n, k, a, False, spare, c, False)
 
 
 cdef inline double uniform(uint64_t* state) noexcept nogil:
@@ -198,15 +87,6 @@ cdef class Optimizer:
     2 · decay · W from the weights, whatever the step size.
     """
 
-    cdef int solver
-    cdef readonly str name
-    cdef readonly double momentum, beta_1, beta_2, epsilon, penalty, decay
-    cdef bint nesterov
-    cdef void* first
-    cdef void* second
-    cdef readonly object memory
-    cdef readonly long long n_steps
-
     def __init__(
         self, solver, memory, n_steps=0, *, momentum=0.0, nesterov=False, beta_1=0.0, beta_2=0.0,
         epsilon=0.0, penalty=0.0, decay=0.0,
@@ -230,24 +110,6 @@ cdef class Network:
     weight of the rows classified wrongly, or each output's weighted sum of squared residuals.
     `checkpoint` is called several times a second, and may raise to end a pass.
     """
-
-    cdef Layer* layers
-    cdef Layer* top
-    cdef const Loops* loops
-    cdef size n_coefs, n_weights, block_rows, work_done
-    cdef int loss, task
-    cdef double slope
-    cdef uint64_t random_state
-    cdef void* values  # of X
-    cdef const size[::1] columns, starts  # of a sparse X
-    cdef const double[:, ::1] targets
-    cdef const double[::1] row_weights
-    cdef double[::1] errors, missed
-    cdef void* spare
-    cdef list arrays  # the owners of the memory behind the pointers
-    cdef object checkpoint
-    cdef readonly object weights, gradient, misses
-    cdef readonly double error, worst, norm_by_batch, norm_by_row
 
     def __init__(
         self, sizes, activations, slope, loss, task, weights, X, targets, row_weights, checkpoint

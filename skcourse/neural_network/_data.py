@@ -1,5 +1,6 @@
 """The rows that a network learns from: their inputs, targets and weights."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,14 +83,48 @@ class Data:
 
 def check_inputs(X: Any, estimator: BaseEstimator, *, reset: bool) -> Matrix:
     """As `check_vectors`, but float32 stays float32."""
+    if not reset and (checked := _plain_query(X, estimator)) is not None:
+        return checked
     if not _is_float32(X):
         return check_vectors(X, estimator, reset=reset)
     options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": False}
     checked = validate_data(estimator, X, reset=reset, dtype=np.float32, **options)
-    values = checked.data if sparse.issparse(checked) else checked
-    if not (np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0))):
+    if not _is_finite(checked):
         check_vectors(X)  # which names the row and the column
     return checked
+
+
+def _plain_query(X: Any, estimator: BaseEstimator) -> Matrix | None:
+    """Return finite rows with the fitted columns, or None if `X` needs a closer look.
+
+    scikit-learn's validation takes longer than a small network does on one row.
+    """
+    names = getattr(estimator, "feature_names_in_", None)
+    if hasattr(X, "columns") and hasattr(X, "to_numpy") and X.shape[0] == 1:
+        columns = list(X.columns)
+        if columns != list(range(len(columns)) if names is None else names):
+            return None
+        X = X.to_numpy()
+    elif names is not None:
+        return None
+    elif type(X) is list:
+        try:
+            X = np.array(X)
+        except ValueError:
+            return None
+    is_dense, width = type(X) is np.ndarray, getattr(estimator, "n_features_in_", None)
+    if not is_dense and not (sparse.issparse(X) and X.format == "csr"):
+        return None
+    if X.shape[1:] != (width,) or not X.shape[0] or X.dtype.kind not in "biuf":
+        return None
+    dtype = np.float32 if X.dtype == np.float32 else np.float64
+    X = np.require(X, dtype, "CA") if is_dense else X.astype(dtype, copy=False)
+    return X if _is_finite(X) else None
+
+
+def _is_finite(X: Matrix) -> bool:
+    values = X if isinstance(X, np.ndarray) else X.data
+    return math.isfinite(values.min(initial=0)) and math.isfinite(values.max(initial=0))
 
 
 def _is_float32(X: Any) -> bool:

@@ -186,3 +186,23 @@ def test_a_long_prediction_goes_by_blocks_that_can_be_interrupted(monkeypatch):
     monkeypatch.setattr("skcourse.neural_network._network.checkpoint", lambda: looks.append(1))
     np.testing.assert_allclose(model.predict(np.tile(X, (20, 1))), expected, atol=1e-12)
     assert len(looks) > 10
+
+
+def test_a_single_row_is_held_to_the_fitted_columns():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    named, unnamed = (MLPRegressor(max_iter=1, random_state=0).fit(rows, Y) for rows in (frame, X))
+    expected = pytest.approx(named.predict(frame)[:1])
+    assert named.predict(frame[:1]) == expected
+    for row in (X[:1], X[:1].tolist(), pd.DataFrame(X[:1]), sparse.csr_array(X[:1])):
+        assert unnamed.predict(row) == expected
+    with pytest.raises(ValueError, match="feature names should match"):
+        named.predict(frame[list("dcba")][:1])
+    for model, row in [(named, X[:1]), (unnamed, frame[:1])]:
+        with pytest.warns(UserWarning, match="feature names"):
+            model.predict(row)
+    for row, message in [
+        ([[1, 2, 3]], "3 features"),
+        ([[1, 2, np.inf, 4]], "infinity in column 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            unnamed.predict(row)
