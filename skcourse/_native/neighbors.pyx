@@ -3,6 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from skcourse._native.vectors cimport level
 
@@ -23,7 +24,7 @@ cdef extern from "neighbors.h" nogil:
         KNOWN_SQUARE  # Σ w (x − z)², where neither is NaN
 
     ctypedef struct Search:
-        # For a query and each row of a panel, which is stored column by column.
+        # Add the terms for a query and each row of a panel, which is stored column by column.
         void (*column_sums)(
             Term term, const double* query, const double* panel, const double* weights,
             Py_ssize_t n_columns, double* sums,
@@ -39,6 +40,9 @@ cdef extern from "neighbors.h" nogil:
 cdef const Search* search = search_at(level)
 
 TILE_ROWS, TILE_QUERIES = TILE_HEIGHT, TILE_WIDTH
+
+cdef enum:
+    PANEL_COLUMNS = 128  # so many stay in the nearest cache
 
 cdef Py_ssize_t NO_ROW = np.iinfo(np.intp).max
 cdef Py_ssize_t CACHED_ENTRIES = 2**15
@@ -240,27 +244,38 @@ cdef _column_sums(
     const double[::1] weights,
 ):
     """Sum a term over the columns, for query i and each of rows[i]. One line may serve all."""
-    result = np.empty((queries.shape[0], rows.shape[1]))
-    cdef double[:, ::1] out = result, panel = np.zeros((X.shape[1], PANEL_ROWS))
+    result = np.zeros((queries.shape[0], rows.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef double[PANEL_COLUMNS][PANEL_ROWS] panel
     cdef double[PANEL_ROWS] sums
     cdef const double* members[PANEL_ROWS]
-    cdef Py_ssize_t piece, first, count, query, i, j
+    cdef double* target
+    cdef Py_ssize_t band, chunk, first, left, height, width, query, i, j
     with nogil:
-        for piece in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
-            first = piece * PANEL_ROWS
-            count = min(PANEL_ROWS, rows.shape[1] - first)
-            for query in range(queries.shape[0]):
-                if query < rows.shape[0]:
-                    for i in range(count):
-                        members[i] = &X[rows[query, first + i], 0]
-                    for j in range(X.shape[1]):
-                        for i in range(count):
-                            panel[j, i] = members[i][j]
-                search.column_sums(
-                    term, &queries[query, 0], &panel[0, 0], &weights[0], X.shape[1], sums
-                )
-                for i in range(count):
-                    out[query, first + i] = sums[i]
+        memset(panel, 0, sizeof(double) * PANEL_ROWS * min(PANEL_COLUMNS, X.shape[1]))
+        memset(sums, 0, sizeof(sums))
+        for chunk in range((X.shape[1] + PANEL_COLUMNS - 1) // PANEL_COLUMNS):
+            left = chunk * PANEL_COLUMNS
+            width = min(PANEL_COLUMNS, X.shape[1] - left)
+            for band in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
+                first = band * PANEL_ROWS
+                height = min(PANEL_ROWS, rows.shape[1] - first)
+                for query in range(queries.shape[0]):
+                    if query < rows.shape[0]:
+                        for i in range(height):
+                            members[i] = &X[rows[query, first + i], left]
+                        for j in range(width):
+                            for i in range(height):
+                                panel[j][i] = members[i][j]
+                    # A last band that is not full goes by way of `sums`, which has room for it.
+                    target = &out[query, first] if height == PANEL_ROWS else sums
+                    for i in range(height if target == sums else 0):
+                        sums[i] = out[query, first + i]
+                    search.column_sums(
+                        term, &queries[query, left], panel[0], &weights[left], width, target
+                    )
+                    for i in range(height if target == sums else 0):
+                        out[query, first + i] = sums[i]
     return result
 
 
@@ -293,6 +308,14 @@ cdef inline double _root(double total, double p) noexcept nogil:
     return sqrt(total) if p == 2 else total if p == 1 else pow(total, 1 / p)
 
 
+cdef inline double _power(double gap, double p) noexcept nogil:
+    if p == 1 or p == 2:
+        return gap if p == 1 else gap * gap
+    if p == 3 or p == 4:  # `pow` takes ten times as long
+        return gap * gap * (gap if p == 3 else gap * gap)
+    return pow(gap, p)
+
+
 cdef inline double _sum_of_powers(
     const double* gaps, const double* weights, Py_ssize_t n, double p, double unit
 ) noexcept nogil:
@@ -300,7 +323,7 @@ cdef inline double _sum_of_powers(
     cdef Py_ssize_t j
     for j in range(n):
         gap = gaps[j] / unit
-        total += weights[j] * (gap * gap if p == 2 else gap if p == 1 else pow(gap, p))
+        total += weights[j] * _power(gap, p)
     return total
 
 

@@ -29,7 +29,7 @@ class TreeCandidates:
     def __init__(self, X: Floats, embed: Embedding, p: float, leaf_size: int, steps: int) -> None:
         self._tree = cKDTree(embed(X), leaf_size, compact_nodes=False, balanced_tree=False)
         self._p, self.batch = p, 2048 if X.shape[1] < 8 or len(X) < 4096 else 256
-        self.most = min(max(len(X) // 64, 32), len(X) - 1)
+        self.most = min(max(len(X) // 16, 32), len(X) - 1)
         # SciPy cannot be interrupted, and at worst a query visits every row.
         self._queries_at_once = max(2 * STEPS_BETWEEN_CHECKS // (len(X) * steps), 1)
 
@@ -99,10 +99,8 @@ class ProductCandidates:
     def _in_heaps(self, factors: Floats, count: int) -> tuple[Indices, Floats]:
         """The same for long lists, in which an insertion would move too many entries."""
         queries = np.column_stack([factors, np.ones(len(factors))]).astype(np.float32)
-        heaps, step = (
-            Heaps(len(queries), count),
-            max(_SCORES_AT_ONCE // len(queries) // TILE_ROWS, 1),
-        )
+        heaps = Heaps(len(queries), count)
+        step = max(_SCORES_AT_ONCE // (len(queries) * TILE_ROWS), 1)
         for part in slices(len(self._panels), min(step, self._panels_at_once)):
             checkpoint()
             columns = self._panels[part].transpose(1, 0, 2).reshape(queries.shape[1], -1)

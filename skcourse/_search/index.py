@@ -124,8 +124,9 @@ def search_candidates(index: HasCandidates, queries: Any, k: int, count: int = 0
     The proof is that the k-th distance lies strictly below the lower bound. A row left out can then
     neither beat nor tie it, so the answer owes nothing to how the candidates were chosen.
     """
+    most = index.most_candidates // 4 if count else index.most_candidates  # a retry may fail too
     count = count or k + _SPARE_CANDIDATES + k // 8
-    if count > index.most_candidates:
+    if count > most:
         return index.scan(queries, k)
 
     def search(batch: Any) -> Found:

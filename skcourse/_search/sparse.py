@@ -21,14 +21,22 @@ from skcourse._search.index import (
 
 _BATCH = 256
 _PAIRS_AT_ONCE = 2**18
+_NARROW = 2**17  # columns
 _UNDERFLOW = 1e-290
 
 
 def _canonical(X: Matrix) -> Matrix:
-    """A CSR copy with sorted columns."""
-    X = sparse.csr_array(X, dtype=np.float64, copy=True)
-    X.sum_duplicates()
+    """CSR with sorted columns, each at most once in a row."""
+    if not (sparse.issparse(X) and X.format == "csr" and X.dtype == np.float64):
+        X = sparse.csr_array(X, dtype=np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     return X
+
+
+def _with_values(X: Matrix, values: Floats) -> Matrix:
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape)
 
 
 def _squared_norms(X: Matrix) -> Floats:
@@ -42,7 +50,7 @@ class _Products:
 
     def __init__(self, X: Matrix) -> None:
         # The transpose takes memory for each column, and hashed features leave most of them empty.
-        self._used = np.unique(X.indices) if X.shape[1] > X.nnz > 0 else None
+        self._used = np.unique(X.indices) if X.nnz and X.shape[1] > max(X.nnz, _NARROW) else None
         self._transposed = self._narrowed(X).T.tocsr()
         self.squares = _squared_norms(X)
         self._step = max(min(_PAIRS_AT_ONCE // X.shape[0], STEPS_BETWEEN_CHECKS // (X.nnz + 1)), 1)
@@ -53,7 +61,8 @@ class _Products:
         values, rows = np.empty((len(own), k)), np.empty((len(own), k), dtype=np.intp)
         for part in slices(len(own), self._step):
             checkpoint()
-            products = safe_sparse_dot(queries[part], self._transposed, dense_output=True)
+            batch = queries if len(own) <= self._step else queries[part]
+            products = safe_sparse_dot(batch, self._transposed, dense_output=True)
             heaps = native.Heaps(len(products), k)
             heaps.push_block(score(np.ascontiguousarray(products), own[part]), 0)
             values[part], rows[part] = heaps.sorted()
@@ -84,7 +93,7 @@ class SparseMinkowskiIndex(Index):
         if p in (1, 2):
             self._products = _Products(self._embedded(X))
             is_finite = np.isfinite(self._products.squares).all()
-            self.most_candidates = self.n_rows // 8 if is_finite else 0
+            self.most_candidates = self.n_rows - 1 if is_finite else 0
 
     def prepare(self, queries: Matrix) -> Matrix:
         return _canonical(queries)
@@ -116,10 +125,7 @@ class SparseMinkowskiIndex(Index):
         return rows, np.where((sums > 0) & (sums < np.inf), sums, 0.0) ** (1 / self._p)
 
     def _embedded(self, X: Matrix) -> Matrix:
-        if self._p == 2:
-            return X
-        roots = np.sqrt(np.abs(X.data))
-        return sparse.csr_array((roots, X.indices, X.indptr), X.shape)
+        return X if self._p == 2 else _with_values(X, np.sqrt(np.abs(X.data)))
 
 
 class SparseCosineIndex(Index):
@@ -133,8 +139,8 @@ class SparseCosineIndex(Index):
         X = _canonical(queries)
         sizes = np.diff(X.indptr)
         largest = np.maximum.reduceat(np.abs(X.data), X.indptr[:-1][sizes > 0])
-        X.data = np.ldexp(X.data, -np.repeat(np.frexp(largest)[1], sizes[sizes > 0]))
-        return X
+        exponents = np.repeat(np.frexp(largest)[1], sizes[sizes > 0])
+        return _with_values(X, np.ldexp(X.data, -exponents))
 
     def search(self, queries: Matrix, k: int) -> Found:
         def score(products: Floats, own_squares: Floats) -> Floats:

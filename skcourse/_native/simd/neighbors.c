@@ -7,7 +7,8 @@
    rounded before it is weighted, so with weights of 1 a fused multiply-add changes nothing. */
 INLINE void sum_terms(Term term, const double *query, const double *panel, const double *weights,
                       ptrdiff_t n_columns, double *out) {
-    double sums[PANEL_ROWS] = {0};
+    double sums[PANEL_ROWS];
+    memcpy(sums, out, sizeof sums);
     for (ptrdiff_t j = 0; j < n_columns; j++, panel += PANEL_ROWS) {
         const double value = query[j], weight = weights[j];
 #pragma omp simd simdlen(PANEL_ROWS)
