@@ -3,9 +3,10 @@
 Our times include reading the objects. The peers are given them already in their own formats.
 """
 
+import math
 from functools import partial
+from itertools import combinations_with_replacement, pairwise
 
-import numba
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
@@ -17,7 +18,7 @@ from skcourse.kernel_methods import KernelTikhonovRegressor, MercerFeatures
 from skcourse.kernels import Spectrum, Subsequence, SubsetTree, WeisfeilerLehman
 from skcourse.kernels._tree_reading import ROOT, read_trees
 
-ALL_PAIRS = "compiled loop over node pairs"
+ALL_PAIRS = "Python loop over node pairs"
 
 
 def relative_difference(ours, theirs):
@@ -67,55 +68,43 @@ def graph_race(data):
     return Race(partial(WeisfeilerLehman(n_iter=5), graphs), peers, relative_difference)
 
 
-def number_productions(trees):
-    """The inner nodes of all trees, children first: productions, and each one's inner children."""
+def inner_nodes(trees):
+    """Each tree's nodes that have children, the deepest first, as (node, production, children)."""
     forest = read_trees(trees)
     children = [[] for _ in forest.labels]
     for node, parent in enumerate(forest.parents):
         if parent != ROOT:
             children[parent].append(node)
-    numbers, productions, links, link_starts, starts = {}, [], [], [0], [0]
-    for first, end in zip(forest.starts, forest.starts[1:], strict=False):
-        inner = [node for node in range(end - 1, first - 1, -1) if children[node]]
-        place = {node: place for place, node in enumerate(inner)}
-        for node in inner:
-            production = tuple(forest.labels[member] for member in [node, *children[node]])
-            productions.append(numbers.setdefault(production, len(numbers)))
-            links += [place.get(child, -1) for child in children[node]]
-            link_starts.append(len(links))
-        starts.append(len(productions))
-    return tuple(map(np.array, (starts, productions, link_starts, links)))
+    numbers, nodes = {}, []
+    for first, end in pairwise(forest.starts):
+        nodes.append([])
+        for node in reversed(range(first, end)):
+            if children[node]:
+                production = tuple(forest.labels[member] for member in [node, *children[node]])
+                nodes[-1].append(
+                    (node, numbers.setdefault(production, len(numbers)), children[node])
+                )
+    return nodes
 
 
-@numba.njit
-def all_node_pairs(starts, productions, link_starts, links, decay):
+def all_node_pairs(trees, decay):
     """The recurrence of Collins and Duffy as it is printed, for one triangle of the matrix."""
-    n, most = len(starts) - 1, np.diff(starts).max()
-    gram, delta = np.empty((n, n)), np.empty((most, most))
-    for s in range(n):
-        ours = productions[starts[s] : starts[s + 1]]
-        for t in range(s + 1):
-            total, theirs = 0.0, productions[starts[t] : starts[t + 1]]
-            for a in range(len(ours)):
-                for b in range(len(theirs)):
-                    value = 0.0
-                    if ours[a] == theirs[b]:
-                        value, node = decay, starts[s] + a
-                        offset = link_starts[starts[t] + b] - link_starts[node]
-                        for link in range(link_starts[node], link_starts[node + 1]):
-                            if links[link] >= 0 and links[link + offset] >= 0:
-                                value *= 1 + delta[links[link], links[link + offset]]
-                        total += value
-                    delta[a, b] = value
-            gram[s, t] = gram[t, s] = total
+    gram = np.empty((len(trees), len(trees)))
+    for s, t in combinations_with_replacement(range(len(trees)), 2):
+        delta = {}
+        for a, production, children in trees[s]:
+            for b, other_production, other_children in trees[t]:
+                if production == other_production:
+                    pairs = zip(children, other_children, strict=True)
+                    delta[a, b] = decay * math.prod(1 + delta.get(pair, 0) for pair in pairs)
+        gram[s, t] = gram[t, s] = sum(delta.values())
     return gram
 
 
-def tree_race():
-    trees = structured.read_questions(path_of(structured.QUESTIONS))[0]
-    all_node_pairs(*number_productions(trees[:2]), 0.4)  # compiles
-    peer = partial(all_node_pairs, *number_productions(trees), 0.4)
-    return Race(partial(SubsetTree(decay=0.4), trees), {ALL_PAIRS: peer}, relative_difference)
+def tree_race(n_trees, with_peer):
+    trees = structured.read_questions(path_of(structured.QUESTIONS))[0][:n_trees]
+    peers = {ALL_PAIRS: partial(all_node_pairs, inner_nodes(trees), 0.4)} if with_peer else {}
+    return Race(partial(SubsetTree(decay=0.4), trees), peers, relative_difference)
 
 
 def waves(n_rows):
@@ -179,6 +168,13 @@ def jobs():
         few = partial(graph_race, mutag)
         yield Job("WeisfeilerLehman, MUTAG", few, {"GraKeL": 2}, needs=structured.MUTAG)
         yield Job("WeisfeilerLehman, 2,000 random graphs", many, {"GraKeL": 2})
-    yield Job("SubsetTree, 5,452 questions", tree_race, {ALL_PAIRS: 5}, needs=structured.QUESTIONS)
+    whole, reduced = partial(tree_race, None, False), partial(tree_race, 400, True)
+    yield Job("SubsetTree, 5,452 questions", whole, needs=structured.QUESTIONS)
+    yield Job(
+        "SubsetTree, only the first 400 questions",
+        reduced,
+        {ALL_PAIRS: 20},
+        needs=structured.QUESTIONS,
+    )
     yield Job("kernel ridge, fit and predict, 4,000 × 10", ridge_race)
     yield Job("200 landmark features, 200,000 × 10", landmark_race)

@@ -17,6 +17,7 @@ Embedding: TypeAlias = Callable[[Floats], Floats]
 
 _PACKED_ENTRIES = 2**15
 _ENTRIES_WORTH_THREADS = 2**19
+_STEPS_IN_A_VISIT = 200
 _PRODUCTS_IN_A_STEP = 16
 _LONGEST_SORTED_LIST = 80
 _SCORES_AT_ONCE = 2**17
@@ -30,12 +31,16 @@ class TreeCandidates:
         self._tree = cKDTree(embed(X), leaf_size, compact_nodes=False, balanced_tree=False)
         self._p, self.batch = p, 2048 if X.shape[1] < 8 or len(X) < 4096 else 256
         self.most = min(max(len(X) // 16, 32), len(X) - 1)
-        # SciPy cannot be interrupted, and at worst a query visits every row.
-        self._queries_at_once = max(2 * STEPS_BETWEEN_CHECKS // (len(X) * steps), 1)
+        self._steps = steps
 
     def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
+        # SciPy cannot be interrupted. At worst a query measures every row, and those that it
+        # usually visits lie scattered in memory.
+        n_rows, width = self._tree.n, min(self._tree.m, 32)
+        visited = min(n_rows, 2**width * (count + self._tree.leafsize))
+        steps = n_rows * self._steps + visited * _STEPS_IN_A_VISIT
         rows, bounds = np.empty((len(points), count), np.intp), np.empty(len(points))
-        for part in slices(len(points), self._queries_at_once):
+        for part in slices(len(points), max(STEPS_BETWEEN_CHECKS // steps, 1)):
             checkpoint()
             distances, rows[part] = self._tree.query(points[part], count, p=self._p)
             bounds[part] = distances[:, -1]
@@ -123,7 +128,7 @@ def _scattered(count: int) -> Indices:
 
 
 def _aligned(shape: tuple[int, ...], dtype: Any) -> Any:
-    """An empty array of 32-bit numbers that starts on a cache line, so that no vector straddles two."""
+    """Room for 32-bit numbers that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     room = np.empty(size + 16, dtype)
     return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)

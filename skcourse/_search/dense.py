@@ -118,9 +118,9 @@ class MinkowskiIndex(DenseIndex):
                 return self.scan(queries, k)
             self._prepare_candidates()
         if not self._wants_tree or len(queries) < self.batch:
-            return search_candidates(self, queries, k)
+            return search_candidates(self, queries, k, is_rough=not self._wants_tree)
         order = nearby_together(self._points(queries))
-        distances, rows = search_candidates(self, queries.take(order, axis=0), k)
+        distances, rows = search_candidates(self, queries.take(order, axis=0), k, is_rough=False)
         back = np.argsort(order)
         return distances.take(back, axis=0), rows.take(back, axis=0)
 

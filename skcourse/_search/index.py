@@ -26,7 +26,6 @@ _BLOCK_QUERIES = 128
 _BLOCK_ROWS = 1024
 _SMALLEST_TASK = 2**22  # in steps; less does not repay waking a thread
 
-_SPARE_CANDIDATES = 2
 _GROWTH = 6
 _CANDIDATES_AT_ONCE = 2**18
 
@@ -118,14 +117,18 @@ class HasCandidates(Protocol):
         """The answer without candidates."""
 
 
-def search_candidates(index: HasCandidates, queries: Any, k: int, count: int = 0) -> Found:
+def search_candidates(index: HasCandidates, queries: Any, k: int, is_rough: bool = True) -> Found:
     """Rank candidates by exact distance, and take more until they provably hold the k nearest.
 
     The proof is that the k-th distance lies strictly below the lower bound. A row left out can then
-    neither beat nor tie it, so the answer owes nothing to how the candidates were chosen.
+    neither beat nor tie it, so the answer owes nothing to how the candidates were chosen. A bound
+    that `is_rough` needs more spare candidates.
     """
-    most = index.most_candidates // 4 if count else index.most_candidates  # a retry may fail too
-    count = count or k + _SPARE_CANDIDATES + k // 8
+    count = k + 2 + k // 8 if is_rough else k + 1
+    return _rank(index, queries, k, count, index.most_candidates)
+
+
+def _rank(index: HasCandidates, queries: Any, k: int, count: int, most: int) -> Found:
     if count > most:
         return index.scan(queries, k)
 
@@ -141,6 +144,7 @@ def search_candidates(index: HasCandidates, queries: Any, k: int, count: int = 0
     distances, rows = in_batches(search, queries, k, max(min(index.batch, pairs // count), 1))
     unproven = np.flatnonzero(rows[:, 0] < 0)
     if len(unproven):
-        again = search_candidates(index, queries[unproven], k, count * _GROWTH)
+        # Another try may fail too, so it must cost far less than the scan.
+        again = _rank(index, queries[unproven], k, count * _GROWTH, index.most_candidates // 4)
         distances[unproven], rows[unproven] = again
     return distances, rows

@@ -12,11 +12,11 @@ from scipy.spatial.distance import cdist
 from skcourse._core.inputs import check_vectors
 from skcourse._core.pairwise import plain
 from skcourse._core.rows import count_rows, dense_if_cheaper, take_rows
-from skcourse._core.threads import checkpoint
+from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Matrix, Rows
 from skcourse._search.dense import CosineIndex, Method, MinkowskiIndex, NanEuclideanIndex
 from skcourse._search.general import FunctionIndex, KernelIndex, KernelValues
-from skcourse._search.index import Converted, Index
+from skcourse._search.index import STEPS_BETWEEN_CHECKS, Converted, Index
 from skcourse._search.merged import MergedIndex, has_many_copies
 from skcourse._search.sparse import SparseCosineIndex, SparseMinkowskiIndex
 from skcourse._search.symbols import Alphabets
@@ -29,12 +29,12 @@ POWERS = {
 SPARSE_METRICS = (*POWERS, "sqeuclidean", "cosine")
 
 _BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath")
-_ON_NUMBERS = ("braycurtis", "canberra", "hamming")
+_ON_NUMBERS = ("canberra", "hamming")
 _FROM_SCIPY = (*_BOOLEAN, "yule", *_ON_NUMBERS)
 
 # The parameters that each metric takes.
 METRICS: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys([*POWERS, "sqeuclidean", "correlation", *_FROM_SCIPY], ("w",)),
+    **dict.fromkeys([*POWERS, "sqeuclidean", "correlation", "braycurtis", *_FROM_SCIPY], ("w",)),
     **dict.fromkeys(["minkowski", "p"], ("p", "w")),
     **dict.fromkeys(["cosine", "haversine"], ()),
     "nan_euclidean": ("missing_values", "squared", "copy"),
@@ -94,6 +94,8 @@ def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -
         case "correlation":
             centre = partial(_centred, weights)
             return Converted(CosineIndex(centre(X), method), centre)
+        case "braycurtis":
+            return Converted(FunctionIndex(X, partial(_bray_curtis, weights)), plain)
         case "nan_euclidean":
             mark = partial(_gaps_as_nan, parameters.get("missing_values", np.nan))
             after = np.square if parameters.get("squared") else None
@@ -149,6 +151,13 @@ def _from_scipy(name: str, weights: Floats | None, A: Floats, B: Floats) -> Floa
     return distances
 
 
+def _bray_curtis(weights: Floats | None, A: Floats, B: Floats) -> Floats:
+    """Σ |x − z| / Σ (|x| + |z|), as in scikit-learn. SciPy divides by Σ |x + z|."""
+    origin = np.zeros((1, A.shape[1]))
+    sizes = cdist(A, origin, "cityblock", w=weights) + cdist(origin, B, "cityblock", w=weights)
+    return cdist(A, B, "cityblock", w=weights) / np.where(sizes > 0, sizes, 1.0)
+
+
 def _numbers(value: Any, name: str, shape: tuple[int, ...]) -> Floats:
     try:
         array = np.array(value, dtype=np.float64)
@@ -198,7 +207,11 @@ def _whitening(parameters: dict[str, Any], width: int) -> Floats:
 
 def _whitened(origin: Floats, whitening: Floats, X: Matrix) -> Floats:
     # BLAS may round a row differently depending on where it stands; einsum does not.
-    return np.einsum("ij,jk->ik", plain(X) - origin, whitening)
+    rows = plain(X) - origin
+    for part in slices(len(rows), max(STEPS_BETWEEN_CHECKS // whitening.size, 1)):
+        checkpoint()
+        rows[part] = np.einsum("ij,jk->ik", rows[part], whitening)
+    return rows
 
 
 def _gaps_as_nan(missing: Any, X: Matrix) -> Floats:

@@ -73,10 +73,19 @@ def _read_brackets(text: str, row: int, forest: Forest) -> None:
 
 
 def _read_tuples(tree: Any, row: int, forest: Forest) -> None:
-    pending = [(tree, ROOT)]
+    pending = [(tree, ROOT, 0)]
+    ancestors: dict[int, Any] = {}  # by their id, from the root down
     while pending:
-        label, parent = pending.pop()
+        label, parent, depth = pending.pop()
         if isinstance(label, tuple | list):
+            while len(ancestors) > depth:
+                ancestors.popitem()
+            if id(label) in ancestors:
+                place = _path(forest, parent)
+                raise BadExample(
+                    row, f"is not a tree: the node at position {place} contains itself."
+                )
+            ancestors[id(label)] = label
             # An NLTK tree is a list of its children alone.
             own_label = getattr(label, "label", None)
             node = [own_label(), *label] if callable(own_label) else label
@@ -87,7 +96,7 @@ def _read_tuples(tree: Any, row: int, forest: Forest) -> None:
                     f"its label. Got {brief(node)}.",
                 )
             label = node[0]
-            pending.extend((child, len(forest.labels)) for child in node[:0:-1])
+            pending.extend((child, len(forest.labels), depth + 1) for child in node[:0:-1])
         forest.labels.append(label)
         forest.parents.append(parent)
 

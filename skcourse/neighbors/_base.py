@@ -80,7 +80,7 @@ class KNeighbors(Component):
         "verbose": rules.VERBOSE,
     }
 
-    n_neighbors: int
+    n_neighbors: Any  # an int, or None until predictions are wanted
     weights: Weights
     algorithm: str
     leaf_size: int

@@ -103,7 +103,7 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
 
     def __init__(
         self,
-        n_neighbors: int = 5,
+        n_neighbors: int | None = 5,
         *,
         weights: Weights = "uniform",
         algorithm: str = "auto",
@@ -139,7 +139,7 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Store the training rows, and index them.
+        """Store the training rows.
 
         Parameters
         ----------

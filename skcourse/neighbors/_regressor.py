@@ -51,7 +51,7 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
 
     def __init__(
         self,
-        n_neighbors: int = 5,
+        n_neighbors: int | None = 5,
         *,
         weights: Weights = "uniform",
         algorithm: str = "auto",
@@ -78,7 +78,7 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Store the training rows, and index them.
+        """Store the training rows.
 
         Parameters
         ----------

@@ -18,8 +18,8 @@ def vote_shares(
     """
     queries = np.arange(len(codes))
     cells = codes + (queries * n_classes)[:, None]
-    shares = np.bincount(cells.ravel(), weights.ravel(), len(codes) * n_classes)
-    shares = shares.reshape(len(codes), n_classes)
+    votes = np.bincount(cells.ravel(), weights.ravel(), len(codes) * n_classes)
+    shares: Floats = votes.astype(np.float64, copy=False).reshape(len(codes), n_classes)
     shares /= np.einsum("ij->i", shares)[:, None]
     lead = shares[queries, shares.argmax(axis=1)][:, None]
     is_leader = shares >= _TIED * lead

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skcourse.kernels import Normalized, SubsetTree, _ragged
+from skcourse.kernels._tree_reading import read_trees
 from skcourse.svm import SVC
 
 
@@ -144,3 +145,59 @@ def test_overflow_is_explained():
     for kernel in (SubsetTree(1), Normalized(SubsetTree(1))):
         with pytest.raises(ValueError, match="decay"):
             kernel([tree])
+
+
+def parsed(text):
+    """The tree as nested tuples, or None if the text is not exactly one tree."""
+    items, stack = re.findall(r"[()]|[^\s()]+", text), [[]]
+    if items[:2] == ["(", "("] and items[-1] == ")":
+        items = items[1:-1]
+    for item in items:
+        if item == "(":
+            stack.append([])
+        elif item != ")":
+            stack[-1].append(item)
+        elif len(stack) > 1 and stack[-1] and isinstance(stack[-1][0], str):
+            stack[-2].append(tuple(stack[-1]))
+            stack.pop()
+        else:
+            return None
+    is_one_tree = len(stack) == 1 and len(stack[0]) == 1 and isinstance(stack[0][0], tuple)
+    return stack[0][0] if is_one_tree else None
+
+
+def test_any_text_is_read_rightly_or_refused():
+    rng, kernel, n_read = np.random.default_rng(0), SubsetTree(), 0
+    pieces = ["(", ")", "(", ")", "", " ", "A", "()", "\n", "\x00", "\x1c", "\xa0", "\ud800", "漢"]
+    for _ in range(1500):
+        text = list(brackets(random_tree(rng, rng.integers(0, 4))))
+        for place in rng.integers(len(text), size=rng.integers(1, 4)):
+            text[place] = pieces[rng.integers(len(pieces))] + text[place] * rng.integers(2)
+        text = rng.choice(["{}", "{}", "({})"]).format("".join(text))
+        if (tree := parsed(text)) is None:
+            with pytest.raises(ValueError, match=r"Row 0 of X is not a tree: .* position \d"):
+                kernel([text])
+        else:
+            assert read_trees([text]) == read_trees([tree])
+            assert np.isfinite(kernel([text])).all()
+            n_read += 1
+    assert n_read > 100
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("(", ""), ("(", ")"), ("(a ", ""), ("", ")"), ("(a ", "))"), ("()", "")],
+)
+def test_deep_nonsense_is_refused_briefly(opening, closing):
+    with pytest.raises(ValueError, match="is not a tree") as caught:
+        SubsetTree()([opening * 100_000 + "x" + closing * 100_000])
+    assert len(str(caught.value)) < 200
+
+
+def test_a_list_that_holds_itself_is_refused():
+    shared = ["N", "a"]
+    tree = ["S", shared, ("V", shared)]
+    assert SubsetTree(1)([tree]).item() == SubsetTree(1)(["(S (N a) (V (N a)))"]).item()
+    shared.append(("X", tree))
+    with pytest.raises(ValueError, match=r"position tree\[1\]\[2\]\[1\] contains itself"):
+        SubsetTree()([tree])

@@ -47,7 +47,7 @@ def assert_searches(expected, X=X, queries=QUERIES, **parameters):
     ("metric", "parameters", "scipy_name"),
     [
         *[(name, {}, name) for name in ("euclidean", "cityblock", "chebyshev", "sqeuclidean")],
-        *[(name, {}, name) for name in ("cosine", "correlation", "canberra", "braycurtis")],
+        *[(name, {}, name) for name in ("cosine", "correlation", "canberra")],
         *[("minkowski", {"p": p}, "minkowski") for p in (0.5, 1.5, 3)],
         *[("minkowski", {"p": p, "w": W}, "minkowski") for p in (1, 2, 3, np.inf)],
         ("p", {"p": 3}, "minkowski"),
@@ -106,6 +106,14 @@ def test_mahalanobis_takes_a_covariance_in_any_units():
     assert_searches(
         expected, X * units, QUERIES * units, metric="mahalanobis", metric_params=parameters
     )
+
+
+def test_bray_curtis_divides_by_the_sum_of_the_magnitudes():
+    sizes = (np.abs(QUERIES) @ W)[:, None] + np.abs(X) @ W
+    options = {"metric": "braycurtis", "metric_params": {"w": W}}
+    assert_searches(cdist(QUERIES, X, "cityblock", w=W) / sizes, **options)
+    rows, queries = np.abs(X), np.abs(QUERIES)
+    assert_searches(cdist(queries, rows, "braycurtis"), rows, queries, metric="braycurtis")
 
 
 def test_haversine():

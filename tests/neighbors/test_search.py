@@ -74,6 +74,24 @@ def test_any_shape_matches_the_formula(seed):
         assert_found(index.query(queries, k), plain_search(X, queries, k))
 
 
+@pytest.mark.parametrize("kind", DATA)
+def test_long_lists_of_candidates_match_the_formula(kind):
+    rng = np.random.default_rng(0)
+    X, queries = DATA[kind](rng, (1501, 5)), DATA[kind](rng, (100, 5))
+    index = build_index(X, method=Method("brute"))
+    assert_found(index.query(queries, 120), plain_search(X, queries, 120))
+
+
+def test_the_answers_stay_the_same_when_scans_give_way_to_candidates():
+    rng = np.random.default_rng(0)
+    X, queries = rng.normal(size=(1500, 8)), rng.normal(size=(9, 8))
+    index, has_candidates = build_index(X), []
+    for _ in range(5):
+        assert_found(index.query(queries, 3), plain_search(X, queries, 3))
+        has_candidates.append(index._source is not None)
+    assert has_candidates == [False, False, False, True, True]
+
+
 @pytest.mark.parametrize("k", [1, 5, 400, 3000])
 def test_many_copies_are_searched_once_and_listed_in_row_order(k):
     rng = np.random.default_rng(0)
