@@ -38,7 +38,7 @@ class Outcome:
 
 
 def tolerate(error: Exception, error_score: float | str) -> str:
-    """Return the traceback of `error`, unless it has to be raised or the search has been interrupted."""
+    """Return the traceback of `error`, unless it has to be raised or the search is interrupted."""
     checkpoint()
     if error_score == "raise":
         raise error

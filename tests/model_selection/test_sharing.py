@@ -36,6 +36,14 @@ def chain(log=None):
     return Pipeline(steps)
 
 
+def scored_with_weights(pipeline):
+    """In scikit-learn 1.6 a search heeds the pipeline's own request, and not those of its steps."""
+    is_old = (
+        sklearn.__version__.startswith("1.6") and sklearn.get_config()["enable_metadata_routing"]
+    )
+    return pipeline.set_score_request(sample_weight=True) if is_old else pipeline
+
+
 def test_each_shared_step_and_each_path_runs_once_for_a_fold():
     log = Log()
     PathSearchCV(chain(log), GRID, cv=4, refit=False).fit(X, y)
@@ -53,7 +61,8 @@ def test_a_default_pipeline_shares_under_every_setting(routing, weighted, scorin
         if routing:
             model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
             scoring = scoring and get_scorer(scoring).set_score_request(sample_weight=True)
-        pipeline, grid = make_pipeline(Shift(3, log), model), {"pathshrinker__factor": [0.5, 0.8]}
+        pipeline = scored_with_weights(make_pipeline(Shift(3, log), model))
+        grid = {"pathshrinker__factor": [0.5, 0.8]}
         options = {"cv": 4, "refit": False, "scoring": scoring, "error_score": "raise"}
         search = PathSearchCV(pipeline, grid, **options).fit(X, y, **params)
         assert log.count_kinds() == {"shift": 4, "path": 4, "query": 8, "recall": 8}
@@ -80,6 +89,7 @@ def test_weights_that_a_transformer_wants_for_scoring_reach_it():
             model.set_score_request(sample_weight=True),
         )
         grid, params = {"pathshrinker__factor": [0.5, 0.8]}, {"sample_weight": 1 + y**2}
+        pipeline = scored_with_weights(pipeline)
         assert_like_grid_search(pipeline, grid, X, y, params, refit=False, error_score="raise")
 
 
