@@ -20,6 +20,10 @@ def check_vectors(
 
     An `estimator` records the number and names of the columns, or is held to them.
     """
+    if _is_plain_table(X) and (estimator is None or _admits_without_names(X, estimator, reset)):
+        checked = np.require(X, np.float64, "CA")
+        _check_finite(checked, X)
+        return checked
     formats = "csr" if allow_sparse else False
     options = {"accept_sparse": formats, "dtype": float, "order": "C", "ensure_all_finite": False}
     try:
@@ -36,6 +40,19 @@ def check_vectors(
         checked.sum_duplicates()
     _check_finite(checked, X)
     return checked
+
+
+def _is_plain_table(X: Any) -> bool:
+    """scikit-learn's validation would take longer than a small fit, and find nothing to do."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
+def _admits_without_names(X: Any, estimator: BaseEstimator, reset: bool) -> bool:
+    if hasattr(estimator, "feature_names_in_"):
+        return False
+    if reset:
+        estimator.n_features_in_ = X.shape[1]
+    return getattr(estimator, "n_features_in_", None) == X.shape[1]
 
 
 def check_objects(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Rows:

@@ -99,6 +99,8 @@ def grouped_sums(
     formula: Formula, X: Matrix, Z: Floats, weights: Floats, bounds: Indices
 ) -> Floats:
     """The sums over each run of `Z` between two `bounds`, by group, column of weights and x."""
+    if not X.shape[1] == Z.shape[1] > 0 or not len(weights) == len(Z) == bounds[-1]:
+        raise ValueError(f"Shapes {X.shape}, {Z.shape} and {weights.shape} do not match.")
     return native.kernel_sums(formula, as_float64(X), as_float64(Z), weights, bounds)
 
 

@@ -10,6 +10,9 @@ import numpy as np
 
 from skcourse.exceptions import InvalidParameterError
 
+# The built-in types come first, as the abstract ones are ten times slower to test.
+_REAL, _INTEGRAL = (float, int, Real), (int, Integral)
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -46,12 +49,12 @@ def instance_of(kind: type, description: str) -> Rule:
 def integer(minimum: int) -> Rule:
     return Rule(
         f"an integer ≥ {minimum}",
-        lambda value: isinstance(value, Integral) and int(value) >= minimum,
+        lambda value: isinstance(value, _INTEGRAL) and int(value) >= minimum,
     )
 
 
 def number(description: str, accepts: Callable[[float], bool]) -> Rule:
-    return Rule(description, lambda value: isinstance(value, Real) and accepts(float(value)))
+    return Rule(description, lambda value: isinstance(value, _REAL) and accepts(float(value)))
 
 
 NONE = Rule("None", lambda value: value is None)

@@ -62,27 +62,38 @@ class DistinctRows:
     weight_before: Floats  # the weight of its copies that stand before it
 
 
-def distinct_rows(X: Rows, y: Any, weight: Floats) -> DistinctRows:
-    """Merge the rows that agree in both `X` and `y`. Only rows of numbers are compared."""
+def distinct_rows(X: Rows, y: Any, weight: Floats, *, by_class: bool = False) -> DistinctRows:
+    """Merge the rows that agree in both `X` and `y`. Only rows of numbers are compared.
+
+    With `by_class`, `y` holds class codes, and the result is sorted by them.
+    """
     originals = np.flatnonzero(weight)
     repeats = np.zeros(len(originals), dtype=bool)
     if _is_numeric_matrix(X):
         key = _projection(X)
-        originals = originals[np.lexsort((y[originals], key[originals]))]
-        later, earlier = originals[1:], originals[:-1]
-        suspects = np.flatnonzero((key[later] == key[earlier]) & (y[later] == y[earlier]))
-        repeats[suspects + 1] = _rows_equal(X, later[suspects], earlier[suspects])
+        originals = originals[np.argsort(key[originals])]
+        keys = key[originals]
+        if len(ties := np.flatnonzero(keys[1:] == keys[:-1])):
+            # Only the runs of equal keys need the slower sort, by target and then by position.
+            in_runs = np.zeros(len(keys), dtype=bool)
+            in_runs[ties] = in_runs[ties + 1] = True
+            tied = originals[in_runs]
+            originals[in_runs] = tied[np.lexsort((tied, y[tied], key[tied]))]
+            earlier, later = originals[ties], originals[ties + 1]
+            repeats[ties + 1] = (y[later] == y[earlier]) & _rows_equal(X, later, earlier)
     starts = np.flatnonzero(~repeats)
-    own_weight = weight[originals]
+    own_weight, first = weight[originals], originals[starts]
     # Neighbours in the projection are alike, and solvers start better from a varied sample.
-    order = np.argsort(np.arange(len(starts)) * _GOLDEN_RATIO % 1.0)
+    turns = np.arange(len(starts)) * _GOLDEN_RATIO
+    order = np.argsort(turns - np.floor(turns) + (y[first] if by_class else 0))
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
+    has_copies = len(starts) < len(originals)
     return DistinctRows(
-        first=originals[starts[order]],
-        weight=np.add.reduceat(own_weight, starts)[order],
+        first=first[order],
+        weight=(np.add.reduceat(own_weight, starts) if has_copies else own_weight)[order],
         originals=originals,
-        distinct_of=place[np.cumsum(~repeats) - 1],
+        distinct_of=place[np.cumsum(~repeats) - 1] if has_copies else place,
         own_weight=own_weight,
         weight_before=_sum_before(own_weight, repeats),
     )

@@ -1,9 +1,11 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and the precision of their floats."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+EPS = float(np.finfo(np.float64).eps)
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]

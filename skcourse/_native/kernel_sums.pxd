@@ -28,7 +28,7 @@ cdef class Tiles:
     cdef const double[:, ::1] Z
     cdef Py_ssize_t top, height
 
-    cdef void set_centre(self, const double* a, const double* b, const double* c) noexcept nogil
+    cdef void centre_among(self, Py_ssize_t i, Py_ssize_t j, Py_ssize_t k) noexcept nogil
     cdef void pack_columns(self, Py_ssize_t count) noexcept nogil
     cdef void set_rows(self, Py_ssize_t top, Py_ssize_t stop) noexcept nogil
     cdef void fill(self, Py_ssize_t panel, double* out, Py_ssize_t step) noexcept nogil

@@ -55,12 +55,14 @@ cdef class Tiles:
         self.panels = np.empty((capacity // WIDTH + 1, self.depth, WIDTH))
         self.columns = np.empty(capacity, dtype=np.intp)
 
-    cdef void set_centre(self, const double* a, const double* b, const double* c) noexcept nogil:
-        """Take the median of three points: near enough to the mean, and unmoved by an outlier."""
-        cdef Py_ssize_t k
+    cdef void centre_among(self, Py_ssize_t i, Py_ssize_t j, Py_ssize_t k) noexcept nogil:
+        """Take the median of three z: near enough to the mean, and unmoved by an outlier."""
+        cdef Py_ssize_t feature
+        cdef double a, b, c
         if self.formula.shape != POLYNOMIAL:
-            for k in range(self.Z.shape[1]):
-                self.centre[k] = max(min(a[k], b[k]), min(max(a[k], b[k]), c[k]))
+            for feature in range(self.Z.shape[1]):
+                a, b, c = self.Z[i, feature], self.Z[j, feature], self.Z[k, feature]
+                self.centre[feature] = max(min(a, b), min(max(a, b), c))
 
     cdef void pack_columns(self, Py_ssize_t count) noexcept nogil:
         """Lay each centred x down a column, followed by 1 and scale · ‖x‖² for distances."""
@@ -137,7 +139,7 @@ cdef class Tiles:
 
 cdef Tiles _tiles(Formula formula, const double[:, ::1] Z, const double[:, ::1] X):
     cdef Tiles tiles = Tiles(formula, Z, X, min(X.shape[0], CHUNK))
-    tiles.set_centre(&Z[0, 0], &Z[Z.shape[0] // 2, 0], &Z[Z.shape[0] - 1, 0])
+    tiles.centre_among(0, Z.shape[0] // 2, Z.shape[0] - 1)
     return tiles
 
 
@@ -170,7 +172,7 @@ def kernel_sums(
     Formula formula,
     const double[:, ::1] X,
     const double[:, ::1] Z,
-    const double[:, ::1] weights,
+    const double[:, :] weights,
     const Py_ssize_t[::1] bounds,
 ):
     """Return sums[g, c, j] = Σ_i weights[i, c] · K(z_i, x_j), over the rows i of each group g.
@@ -184,6 +186,7 @@ def kernel_sums(
     cdef double[HEIGHT * WIDTH] tile
     cdef Tiles tiles = _tiles(formula, Z, X)
     cdef Py_ssize_t chunk, group, band, panel, width, n_sums = weights.shape[1]
+    cdef Py_ssize_t down = weights.strides[0] // 8, across = weights.strides[1] // 8
     with nogil:
         for chunk in range(_pieces(X.shape[0], CHUNK)):
             _pack_chunk(tiles, chunk * CHUNK)
@@ -196,7 +199,7 @@ def kernel_sums(
                         tiles.formula.finish(tile, tiles.height * width)
                         vectors.product(
                             n_sums, width, tiles.height,
-                            &weights[tiles.top, 0], 1, n_sums,
+                            &weights[tiles.top, 0], across, down,
                             tile, width,
                             &sums[group, 0, chunk * CHUNK + panel * WIDTH], X.shape[0], True,
                         )

@@ -8,11 +8,12 @@ import numpy as np
 
 from skcourse._core.estimator import Component, public
 from skcourse._core.inputs import check_objects, check_vectors
-from skcourse._core.pairwise import for_stripes
+from skcourse._core.pairwise import for_stripes, kernel_block, kernel_sums
 from skcourse._core.parameters import instance_of
 from skcourse._core.rows import count_rows, dense_if_cheaper, take_rows
 from skcourse._core.threads import checkpoint, slices, thread_budget
 from skcourse._core.types import Floats, Matrix, Rows
+from skcourse._native.kernel_sums import Formula, Shape
 from skcourse.exceptions import InvalidParameterError
 
 # What `Kernel.prepare` returns: anything with a length that slices and index arrays can cut.
@@ -94,6 +95,9 @@ class Kernel(Component, metaclass=ABCMeta):
 
     def gram(self, A: Prepared, B: Prepared) -> Floats:
         """Return `block` for any number of examples, by tiles and on several threads."""
+        if formula := self._native_formula(A, B):
+            values = kernel_block(formula, A, B)
+            return values if formula.shape == Shape.GAUSSIAN else require_finite(values)
         out = np.empty((count_rows(A), count_rows(B)))
 
         def fill(rows: slice) -> None:
@@ -105,6 +109,8 @@ class Kernel(Component, metaclass=ABCMeta):
 
     def weighted_sum(self, A: Prepared, B: Prepared, weights: Floats) -> Floats:
         """Return ``gram(A, B) @ weights``, without ever holding that Gram matrix."""
+        if formula := self._native_formula(A, B):
+            return require_finite(kernel_sums(formula, A, B, weights))
         out = np.zeros((count_rows(A), *weights.shape[1:]))
 
         def add(rows: slice) -> None:
@@ -121,6 +127,10 @@ class Kernel(Component, metaclass=ABCMeta):
 
     def features(self, A: Prepared) -> Matrix | None:
         """Return φ(a) for each prepared example if φ is linear in it, and None otherwise."""
+        return None
+
+    def _native_formula(self, A: Prepared, B: Prepared) -> Formula | None:
+        """What `block` computes for these examples, if the native loops know it."""
         return None
 
     def _for_cosines(self) -> "Kernel":

@@ -11,6 +11,7 @@ from skcourse._core.estimator import public
 from skcourse._core.pairwise import inner_products, squared_norms
 from skcourse._core.rows import to_dense
 from skcourse._core.types import Floats, Matrix
+from skcourse._native.kernel_sums import Formula, Shape
 from skcourse.exceptions import InvalidParameterError
 from skcourse.kernels._base import Kernel, require_same_width
 
@@ -44,6 +45,12 @@ class _InnerProductKernel(Kernel):
         with np.errstate(over="ignore"):
             return self._profile(squared_norms(A), A)
 
+    def _is_plain_on(self, A: Matrix, B: Matrix) -> bool:
+        """Whether the rows are dense, and no subclass has changed what `block` computes."""
+        require_same_width(A, B)
+        are_dense = isinstance(A, np.ndarray) and isinstance(B, np.ndarray)
+        return are_dense and type(self).block is _InnerProductKernel.block
+
 
 @public
 class Linear(_InnerProductKernel):
@@ -58,6 +65,9 @@ class Linear(_InnerProductKernel):
 
     def _profile(self, products: Floats, X: Matrix) -> Floats:
         return products
+
+    def _native_formula(self, A: Matrix, B: Matrix) -> Formula | None:
+        return Formula(Shape.POLYNOMIAL, 1.0) if self._is_plain_on(A, B) else None
 
     def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
         require_same_width(A, B)
@@ -157,6 +167,11 @@ class Polynomial(_InnerProductKernel):
         products *= gamma_for(self.gamma, X)
         products += self.coef0
         return integer_power(products, self.degree)
+
+    def _native_formula(self, A: Matrix, B: Matrix) -> Formula | None:
+        if not self._is_plain_on(A, B):
+            return None
+        return Formula(Shape.POLYNOMIAL, gamma_for(self.gamma, A), self.coef0, self.degree)
 
 
 @public

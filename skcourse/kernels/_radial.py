@@ -6,8 +6,9 @@ import numpy as np
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import public
-from skcourse._core.pairwise import gaussian_block, gaussian_sums, scaled_squared_distances
+from skcourse._core.pairwise import gaussian, gaussian_block, scaled_squared_distances
 from skcourse._core.types import Floats, Matrix
+from skcourse._native.kernel_sums import Formula
 from skcourse.kernels._base import Kernel, require_same_width
 from skcourse.kernels._inner_product import GAMMA, gamma_for
 
@@ -39,11 +40,9 @@ class RBF(Kernel):
         require_same_width(A, B)
         return gaussian_block(A, B, gamma_for(self.gamma, A))
 
-    gram = block
-
-    def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
+    def _native_formula(self, A: Matrix, B: Matrix) -> Formula | None:
         require_same_width(A, B)
-        return gaussian_sums(A, B, gamma_for(self.gamma, A), weights)
+        return gaussian(gamma_for(self.gamma, A)) if type(self).block is RBF.block else None
 
     def diagonal(self, A: Matrix) -> Floats:
         return np.ones(A.shape[0])

@@ -4,23 +4,23 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcourse._core import parameters as rules
 from skcourse._core.estimator import Component, fitting
 from skcourse._core.path import Candidate, Path, groups, recall, remember
-from skcourse._core.rows import count_rows, distinct_rows, take_rows, to_dense
+from skcourse._core.rows import DistinctRows, count_rows, distinct_rows, take_rows, to_dense
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats, Indices, Matrix, Rows
-from skcourse._qp.solution import DualSolution
-from skcourse._qp.solve import SolverOptions
 from skcourse.kernels import Kernel, Linear, Sigmoid
 from skcourse.kernels._adapters import StoredKernel, StoredRows
 from skcourse.kernels._base import Prepared
@@ -28,6 +28,7 @@ from skcourse.kernels._resolve import (
     KERNEL_RULES,
     KernelLike,
     as_kernel,
+    for_repeated_use,
     is_precomputed,
     prepare_queries,
     prepare_rows,
@@ -35,8 +36,57 @@ from skcourse.kernels._resolve import (
     with_input_tags,
     working_form,
 )
-from skcourse.svm._path import PathSolver, Solver
-from skcourse.svm._training_set import TrainingSet
+from skcourse.svm._dual import Examples, Start
+from skcourse.svm._multiclass import Machines
+from skcourse.svm._qp import MAX_FEATURES
+from skcourse.svm._smo import is_stored
+from skcourse.svm._solve import SolverOptions
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The training rows as the solvers see them, and the way back to the user's rows."""
+
+    X: Rows  # as the user gave it
+    y: NDArray[Any]  # each of its rows' target, or position in the classes
+    distinct: DistinctRows
+    prepared: Prepared  # the distinct rows, for the user's kernel
+    examples: Examples  # the same, with that kernel or a faster stand-in
+    centre: Floats | None  # what was taken off explicit features, where the kernel has them
+
+    def spread(self, coef: Floats, unit_cost: Floats) -> tuple[Indices, Floats]:
+        """Share each column of `coef` among the copies of its row, filling one before the next.
+
+        Return the original rows that get any, in order, and their columns. `unit_cost` is each
+        distinct row's C for a weight of 1.
+        """
+        distinct = self.distinct
+        is_support = coef.any(axis=0)
+        copies = np.flatnonzero(is_support[distinct.distinct_of])
+        copies = copies[np.argsort(distinct.originals[copies])]
+        merged = distinct.distinct_of[copies]
+        if len(copies) == np.count_nonzero(is_support):  # no support vector has a copy
+            return distinct.originals[copies], coef[:, merged]
+        total, cost = np.abs(coef[:, merged]), unit_cost[merged]
+        before, own_cost = distinct.weight_before[copies], distinct.own_weight[copies] * cost
+        left = total - np.multiply(before, cost, out=np.zeros(len(copies)), where=before > 0)
+        shares = np.minimum(left, own_cost) * np.sign(coef[:, merged])
+        shares[left <= 1e-13 * total] = 0.0
+        at_bound = total >= distinct.weight[merged] * cost
+        shares = np.where(at_bound, np.copysign(own_cost, coef[:, merged]), shares)
+        used = shares.any(axis=0)
+        return distinct.originals[copies[used]], shares[:, used]
+
+    def distinct_of(self, originals: Indices) -> Indices:
+        """The distinct row that stands for each of some original rows."""
+        lookup = np.zeros(len(self.y), dtype=np.intp)
+        lookup[self.distinct.originals] = self.distinct.distinct_of
+        return lookup[originals]
+
+    def nonzero_entries(self, values: Floats) -> tuple[Indices, Indices, Floats]:
+        """List the non-zero `values`, a column for each distinct row, by line and original row."""
+        line, copy = (values != 0).take(self.distinct.distinct_of, axis=1).nonzero()
+        return line, self.distinct.originals[copy], values[line, self.distinct.distinct_of[copy]]
 
 
 class Queries(NamedTuple):
@@ -45,6 +95,15 @@ class Queries(NamedTuple):
     kernel: Kernel
     rows: Prepared
     support: Prepared
+
+
+class _Expansion(NamedTuple):
+    """The fitted attributes in the form that predicting needs, and what they were made from."""
+
+    support: Prepared
+    coef: Floats
+    support_vectors: Any
+    dual_coef: Any
 
 
 class SupportVectorMachine(Component, metaclass=ABCMeta):
@@ -84,6 +143,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         check_is_fitted(self)
         if type(self.kernel_) is not Linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
+        self._expansion()
         if self._weights is None:
             return self._coef_by_pair() @ self.support_vectors_
         if sparse.issparse(self.support_vectors_):
@@ -106,8 +166,8 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         """The half of `fit` that does not depend on C."""
 
     @abstractmethod
-    def _solve(self, training: TrainingSet, solver: Solver) -> None:
-        """The other half."""
+    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
+        """The other half. `last` is a smaller C with its solution, to start from."""
 
     def _fit_path(
         self,
@@ -126,14 +186,14 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
                 first._check_parameters()
                 training = first._pose(X, y, sample_weight)
                 if training.centre is not None:
-                    continue  # an interior-point method gains nothing from a nearby solution
+                    continue  # a linear kernel has no values worth keeping
                 blocks = [(query, first._stored_block(query, training)) for query in queries]
-            # The Gram matrices of all pairs of classes are at most twice that of all rows.
-            solver = PathSolver(keeps_gram=first._fits_cache(2 * len(training.distinct.first) ** 2))
+                training = first._with_gram(training)
+            last = None
             for C, place in sorted((candidates[place].get("C", self.C), place) for place in group):
                 model = copy(first)
                 model.C = C
-                model._solve_on_path(training, solver, blocks)
+                last = C, model._solve_on_path(training, last, blocks)
                 yield place, model
 
     def _has_one_answer(self) -> bool:
@@ -154,16 +214,37 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
             return None
         return StoredKernel().prepare(as_kernel(self.kernel_).gram(rows, training.prepared))
 
+    def _with_gram(self, training: TrainingSet) -> TrainingSet:
+        examples, stored = training.examples, StoredKernel()
+        if is_stored(examples) or not self._fits_cache(len(examples) ** 2):
+            return training
+        return replace(training, examples=Examples.of(stored, stored.prepare(examples.gram())))
+
     @fitting
     def _solve_on_path(
-        self, training: TrainingSet, solver: Solver, blocks: list[tuple[Any, StoredRows | None]]
-    ) -> None:
-        self._solve(training, solver)
+        self,
+        training: TrainingSet,
+        last: tuple[float, Machines] | None,
+        blocks: list[tuple[Any, StoredRows | None]],
+    ) -> Machines:
+        machines = self._solve(training, last)
         columns = training.distinct_of(self.support_.astype(np.intp))
         support = StoredRows(np.empty((0, 0)), columns)
         for query, block in blocks:
             if block is not None:
                 remember(self, query, Queries(StoredKernel(), block, support))
+        return machines
+
+    def _warm_start(self, last: tuple[float, Machines], target: Floats, cost: Floats) -> Start:
+        """While most support vectors sit at C, the solution grows with C. Later it hardly moves."""
+        growth, coef, residual = self.C / last[0], last[1].coef, last[1].residual
+        if not growth < np.inf:
+            return coef, residual
+        at_bound = growth * np.abs(coef) >= cost * (1 - 1e-14)
+        if 2 * np.count_nonzero(at_bound) <= np.count_nonzero(coef):
+            return coef.clip(-cost, cost), residual
+        grown = np.where(at_bound, np.copysign(cost, coef), growth * coef)
+        return grown, target - growth * (target - residual)
 
     def _coef_by_pair(self) -> Matrix:
         """The dual coefficients as a sparse matrix, with a row for each intercept."""
@@ -172,7 +253,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
     def _training_set(self, X: Rows, y: Any, weight: Floats) -> TrainingSet:
         """Merge equal rows, settle `kernel_`, and prepare the rows for it."""
         given, X = X, working_form(X, self.kernel)
-        distinct = distinct_rows(X, y, weight)
+        distinct = distinct_rows(X, y, weight, by_class=hasattr(self, "classes_"))
         reads_data = isinstance(self.kernel, str) and not is_precomputed(self.kernel)
         self.kernel_ = resolve_kernel(
             self.kernel,
@@ -183,8 +264,17 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
             coef0=self.coef0,
         )
         kernel = as_kernel(self.kernel_)
-        rows = prepare_rows(kernel, X, distinct.first)
-        return TrainingSet.build(given, y, distinct, kernel, rows, self.cache_size)
+        prepared = prepare_rows(kernel, X, distinct.first)
+        features, centre = kernel.features(prepared), None
+        if features is None or (sparse.issparse(features) and features.shape[1] > MAX_FEATURES):
+            examples = Examples.of(*for_repeated_use(kernel, prepared, self.cache_size))
+        elif sparse.issparse(features):
+            examples, centre = Examples.of(Linear(), features, True), np.zeros(features.shape[1])
+        else:
+            # A shift only changes the intercept, and inner products far from the origin cancel.
+            centre = np.einsum("ij->j", features) / len(features)
+            examples = Examples.of(Linear(), features - centre, True)
+        return TrainingSet(given, y, distinct, prepared, examples, centre)
 
     def _solver_options(self, tol: float) -> SolverOptions:
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
@@ -200,64 +290,87 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         self.support_vectors_ = np.empty((0, 0)) if precomputed else take_rows(X, support)
         self.dual_coef_: Matrix = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
 
-    def _store_solutions(self, training: TrainingSet, solutions: Sequence[DualSolution]) -> None:
-        def each(name: str) -> Any:
-            values = np.array([getattr(solution, name) for solution in solutions])
-            return values if len(values) > 1 else values[0]
+    def _store_machines(self, training: TrainingSet, machines: Machines) -> None:
+        def each(values: Floats) -> Any:
+            return values.copy() if len(values) > 1 else values[0]
 
-        self.intercept_ = np.array([solution.intercept for solution in solutions])
-        self._weights = None
-        if training.centre is not None:
-            self._weights = np.array([solution.weights for solution in solutions])
+        self.intercept_, self._weights = machines.intercept.copy(), machines.weights
+        if self._weights is not None:
             self.intercept_ -= self._weights @ training.centre
+        if not np.isfinite(self.intercept_).all():
+            raise ValueError(
+                f"The solution overflows with C={self.C:g}. Scale X, for example with "
+                "sklearn.preprocessing.StandardScaler, or lower C."
+            )
         with np.errstate(divide="ignore"):
-            self.margin_ = 2 / np.sqrt(np.maximum(each("squared_norm"), 0.0))
-        self.dual_objective_, self.duality_gap_ = each("dual_objective"), each("duality_gap")
-        self.solver_ = "qp" if any(solution.solver == "qp" for solution in solutions) else "smo"
-        unsolved = [solution for solution in solutions if not solution.converged]
-        self.fit_status_ = int(bool(unsolved))
-        if unsolved:
-            self._warn(max(unsolved, key=lambda solution: solution.violation))
+            self.margin_ = 2 / np.sqrt(np.maximum(each(machines.squared_norm), 0.0))
+        self.dual_objective_ = each(machines.dual_objective)
+        self.duality_gap_ = each(machines.duality_gap)
+        self.solver_ = "qp" if machines.by_qp.any() else "smo"
+        self.fit_status_ = int(not machines.converged.all())
+        if self.fit_status_:
+            worst = np.where(machines.converged, -1.0, machines.violation).argmax()
+            self._warn(machines.violation[worst], machines.n_iter[worst])
 
-    def _warn(self, worst: DualSolution) -> None:
-        if 0 <= self.max_iter <= worst.n_iter:
+    def _warn(self, violation: float, n_iter: int) -> None:
+        if 0 <= self.max_iter <= n_iter:
             advice = f"It reached max_iter={self.max_iter}. Raise that, or scale X."
         else:
             other = ", or use solver='auto'" if self.solver == "smo" else ""
             advice = f"The problem is ill-conditioned. Scale X, lower C or raise tol{other}."
         warnings.warn(
             f"{type(self).__name__} stopped short of the optimum: the KKT conditions hold to "
-            f"{worst.violation:.2g}, and tol is {self.tol:.2g}. {advice}",
+            f"{violation:.2g}, and tol is {self.tol:.2g}. {advice}",
             ConvergenceWarning,
             stacklevel=6,
         )
 
-    def _build_cache(self) -> tuple[Prepared, Floats]:
-        """The prepared support vectors, and their coefficients with a row for each."""
-        coef = np.ascontiguousarray(to_dense(self.dual_coef_).T)
-        prepared = self.__dict__.pop("_just_prepared", None)  # objects are parsed once in a fit
-        if self._weights is not None or not len(coef):
-            return None, coef
-        if prepared is not None:
-            return prepared, coef
+    def _build_cache(self) -> _Expansion:
+        """Dense arrays are used as they are, so that an edit of the fitted attributes counts."""
+        coef = np.asarray(to_dense(self.dual_coef_), dtype=np.float64)
+        support = self.__dict__.pop("_just_prepared", None)  # objects are parsed once in a fit
         if is_precomputed(self.kernel_):
-            return StoredRows(np.empty((0, 0)), self.support_.astype(np.intp)), coef
-        vectors = working_form(self.support_vectors_, self.kernel_)
-        return as_kernel(self.kernel_).prepare(vectors), coef
+            support = StoredRows(np.empty((0, 0)), self.support_.astype(np.intp))
+        elif support is None and coef.size:
+            vectors = working_form(self.support_vectors_, self.kernel_)
+            support = as_kernel(self.kernel_).prepare(vectors)
+        return _Expansion(support, coef, self.support_vectors_, self.dual_coef_)
+
+    def _expansion(self) -> _Expansion:
+        """The cache, made again if the user has replaced an attribute that it came from."""
+        cache = self._cache
+        if cache.support_vectors is self.support_vectors_ and cache.dual_coef is self.dual_coef_:
+            return cache
+        if not is_precomputed(self.kernel_):
+            check_consistent_length(self.support_vectors_, self.dual_coef_.T)
+        self._weights, self._cache = None, self._build_cache()
+        return self._cache
 
     def _queries(self, X: Any) -> Queries:
         if (known := recall(self, X)) is not None:
             return known
         check_is_fitted(self)
-        return Queries(
-            as_kernel(self.kernel_), prepare_queries(X, self.kernel_, self), self._cache[0]
-        )
+        rows = prepare_queries(X, self.kernel_, self)
+        return Queries(as_kernel(self.kernel_), rows, self._expansion().support)
 
-    def _expansion(self, queries: Queries) -> Floats:
+    def _sums(self, queries: Queries) -> Floats:
         """f(x) − b for a model with one intercept, or with weight vectors: a row for each."""
-        (kernel, rows, support), coef = queries, self._cache[1]
+        (kernel, rows, support), coef = queries, self._cache.coef
         if self._weights is not None:
             return (kernel.features(rows) @ self._weights.T).T
-        if not len(coef):
+        if not coef.size:
             return np.zeros((len(self.intercept_), count_rows(rows)))
-        return kernel.weighted_sum(rows, support, coef[:, 0])[None]
+        return kernel.weighted_sum(rows, support, coef[0])[None]
+
+    def _without_negatives(self, sample_weight: Any) -> Any:
+        """`sample_weight`, with rows of negative weight dropped as scikit-learn drops them."""
+        weight = np.asarray(sample_weight)
+        if weight.dtype.kind not in "if" or not (weight > 0).any():
+            return sample_weight
+        if count := np.count_nonzero(dropped := (weight < 0) & np.isfinite(weight)):
+            warnings.warn(
+                f"{count} rows have a negative sample_weight, and are left out.",
+                UserWarning,
+                stacklevel=5,
+            )
+        return np.where(dropped, 0, weight)

@@ -20,15 +20,16 @@ from skcourse._core.inputs import check_vectors
 from skcourse._core.pairwise import squared_norms
 from skcourse._core.rows import count_rows, to_dense
 from skcourse._core.targets import check_labels
-from skcourse._core.threads import thread_budget
+from skcourse._core.threads import checkpoint, thread_budget
 from skcourse._core.types import Floats
-from skcourse._qp.problem import DualProblem
-from skcourse._qp.smo import solve_smo
+from skcourse._native.smo import Budget
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels import Kernel, Linear
-from skcourse.kernels._base import KERNEL, Prepared, require_finite
+from skcourse.kernels._base import KERNEL, Prepared
 from skcourse.kernels._resolve import for_repeated_use
 from skcourse.svm import SVC
+from skcourse.svm._dual import DualProblem, Examples
+from skcourse.svm._smo import solve_smo
 
 MAX_KERNEL_ROWS = 3000
 
@@ -106,14 +107,14 @@ def _euclidean_ball(X: Floats, tol: float) -> Ball:
 
 
 def _smallest_ball(kernel: Kernel, rows: Prepared, tol: float) -> tuple[float, Floats]:
-    n, squares = count_rows(rows), require_finite(kernel.diagonal(rows))
-    scale = float(np.abs(squares).max()) or 1.0
-    problem = DualProblem(kernel, rows, squares / 2, np.zeros(n), np.ones(n), scale, scale)
+    n, examples = count_rows(rows), Examples.of(kernel, rows)
+    problem = DualProblem(examples, examples.diagonal / 2, np.zeros(n), np.ones(n), examples.scale)
     on_first = np.eye(1, n)[0]
-    residual = problem.target - problem.expansion(rows, on_first)
+    residual = problem.residual(on_first)
     # A residual is half the squared distance to the centre, less a constant.
     spread = float(np.ptp(residual))
-    solution = solve_smo(problem, tol * spread / 4, _MAX_STEPS, start=(on_first, residual))
+    budget = Budget(checkpoint, _MAX_STEPS)
+    solution = solve_smo(problem, tol * spread / 4, budget, start=(on_first, residual))
     if not solution.converged:
         warnings.warn(
             "enclosing_ball stopped early: the ball holds every row, but a smaller one may too. "

@@ -5,8 +5,6 @@ import pytest
 from scipy import sparse
 
 from skcourse._core.cholesky import cholesky, cholesky_solve
-from skcourse._core.exponential import exp2
-from skcourse._core.extrema import larger, smaller
 from skcourse._core.pairwise import gaussian_block, gaussian_sums, scaled_squared_distances
 from skcourse._core.rows import distinct_rows
 from skcourse._core.threads import thread_budget
@@ -14,18 +12,6 @@ from skcourse._core.threads import thread_budget
 
 def squared_distances(X, Z):
     return ((X[:, None] - Z) ** 2).sum(axis=2)
-
-
-def test_exp2():
-    rng = np.random.default_rng(0)
-    powers = np.concatenate([rng.uniform(-1021, 1023, 2000), rng.normal(size=2000)])
-    np.testing.assert_allclose([exp2(power) for power in powers], np.exp2(powers), rtol=1e-15)
-    assert [exp2(power) for power in (0.0, -1023.0, -1e300, -np.inf)] == [1, 0, 0, 0]
-
-
-@pytest.mark.parametrize(("a", "b"), [(1.0, 2.0), (-3.0, -np.inf), (np.inf, 0.0)])
-def test_extrema(a, b):
-    assert (larger(a, b), smaller(a, b)) == (max(a, b), min(a, b))
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])

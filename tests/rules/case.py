@@ -28,7 +28,7 @@ class Case:
     tolerance: float = 1e-7  # for answers that are equal in exact arithmetic
     make_data: Callable | None = None  # (n_rows, seed) -> X of small whole numbers, y
     too_large: Callable | None = None  # () -> (model, X, y) beyond a documented limit
-    slow_fit: Callable | None = None  # () -> (model, X, y) that takes a minute or more
+    slow_fit: Callable | None = None  # () -> (model, X, y) whose fit and answers take seconds
     many_rows: int = 5000  # for the memory rule; its n × n matrix would take 200 MB
 
     @property

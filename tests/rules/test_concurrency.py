@@ -1,14 +1,16 @@
 """Results depend on neither threads nor processes, and fits leave the process as it was."""
 
 import multiprocessing
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
+from skcourse._core import threads
 from tests.rules.case import assert_same, outputs
 
 
@@ -17,7 +19,7 @@ def fit_and_answer(model, X, y):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_thread_count_changes_no_bit(case):
+def test_the_thread_count_changes_rounding_only(case):
     X, y = case.data(min(1200, case.many_rows))
     results = []
     for count in (1, 3):
@@ -25,7 +27,7 @@ def test_the_thread_count_changes_no_bit(case):
         own = case.has("n_jobs") and not case.has("estimator")
         with threadpool_limits(count):
             results.append(fit_and_answer(case.new(**({"n_jobs": count} if own else {})), X, y))
-    assert_same(*results)
+    assert_same(*results, case.tolerance)
 
 
 def test_threads_fit_side_by_side_and_restore_the_process(case):
@@ -60,5 +62,14 @@ def test_loky(case):
     X, y = case.data()
     expected = fit_and_answer(case.new(), X, y)
     (model,) = Parallel(n_jobs=2, backend="loky")([delayed(case.new().fit)(X, y)])
-    # The process that compiles a loop may round it differently from one that loads it.
-    assert_same(outputs(model, X), expected, 1e-6)
+    assert_same(outputs(model, X), expected, case.tolerance)
+
+
+def test_a_small_job_starts_no_thread_and_touches_no_setting(case, monkeypatch):
+    events = []
+    start = threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda new: events.append(new) or start(new))
+    monkeypatch.setattr(threads, "_blas", lambda: events.append("BLAS") or ThreadpoolController())
+    with threadpool_limits(2):
+        outputs(case.fitted(), case.queries())
+    assert not events

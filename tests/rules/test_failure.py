@@ -1,18 +1,23 @@
 """An estimator is never silently wrong: it answers, warns, or raises an error with the cause."""
 
-import _thread
+import re
+import signal
 import threading
 import time
 import tracemalloc
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from tests.rules.case import assert_same, outputs
+from tests.rules.discovery import cases_in, estimators_in
 
 AWKWARD = {
     "one row": lambda X, y: (X[:1], y[:1]),
@@ -25,21 +30,28 @@ AWKWARD = {
     "huge": lambda X, y: (X * 1e200, y),
     "tiny": lambda X, y: (X * 1e-200, y),
 }
-# An explanation speaks of the user's data or settings, where an accident speaks of internals.
-EXPLAINS = r"\b(X|y|class(es)?|rows?|columns?|n_samples|samples?|bandwidth)\b"
+# What a refusal of each must name. Data of any other kind must be taken.
+CAUSES = {
+    "one row": r"\b1 (class|sample|row)|n_samples ?= ?1\b",
+    "one target": r"\b1 class|\bone class",
+    "equal rows": r"equal|same",
+    "more columns than rows": r"n_samples|\bmembers\b",
+    "huge": r"(?s)(overflow|too large|infinity).*[Ss]cale",
+    "tiny": r"(?s)too small.*[Ss]cale",
+}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_awkward_data_gives_numbers_or_an_explanation(case, kind):
+def test_awkward_data_gives_finite_numbers_or_names_its_cause(case, kind):
     X, y = AWKWARD[kind](*case.data())
     try:
         results = outputs(case.new().fit(X, y), X)
-    except ValueError:
-        with pytest.raises(ValueError, match=EXPLAINS):
-            outputs(case.new().fit(X, y), X)
+    except ValueError as error:
+        if not (kind in CAUSES and re.search(CAUSES[kind], str(error))):
+            raise
     else:
-        assert not any(np.isnan(values).any() for values in results.values())
+        assert all(np.isfinite(values).all() for values in results.values())
 
 
 @pytest.mark.where(test=lambda case: not get_tags(case.estimator).input_tags.allow_nan)
@@ -81,24 +93,42 @@ def test_a_failed_fit_changes_nothing(case):
     assert_same(outputs(fitted, X), before)
 
 
-@pytest.mark.where(test=lambda case: case.slow_fit)
-def test_ctrl_c_is_heard_and_leaves_no_model(case):
-    case.fitted()
-    model, X, y = case.slow_fit()
-    threads, sent = threading.active_count(), []
-    timer = threading.Timer(0.5, lambda: (sent.append(time.monotonic()), _thread.interrupt_main()))
-    timer.start()
+@contextmanager
+def interrupt_after(seconds):
+    """Act as Ctrl-C does, after some processor time, which a crowded machine does not stretch.
+
+    SIGINT itself would not do: it is ignored in a process that was started in the background.
+    """
+    before = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, y)
+        yield
     finally:
-        timer.cancel()
-        timer.join()
-    # The fit takes minutes, so this tells heard from unheard even on a crowded machine.
-    assert time.monotonic() - sent[0] < 15
-    assert threading.active_count() <= threads
-    with pytest.raises(NotFittedError):
-        check_is_fitted(model)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+def test_every_estimator_has_long_work_to_interrupt(family):
+    covered = {type(case.estimator) for case in cases_in(family) if case.slow_fit}
+    assert covered >= set(estimators_in(family))
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.where(test=lambda case: case.slow_fit)
+def test_ctrl_c_is_heard_within_a_second_and_leaves_no_half_model(case):
+    case.fitted()
+    unfitted, X, y = case.slow_fit()
+    for n_threads in (1, 2):
+        model, threads, finished = clone(unfitted), threading.active_count(), []
+        with threadpool_limits(n_threads), pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            start = time.process_time()
+            with interrupt_after(0.3):
+                finished.append(model.fit(X, y))
+                outputs(model, X)
+        assert time.process_time() - start - 0.3 < 1.2 * n_threads
+        assert threading.active_count() <= threads
+        assert finished or vars(model).keys() == vars(unfitted).keys()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

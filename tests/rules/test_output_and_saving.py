@@ -5,6 +5,7 @@ import pickle
 import sys
 
 import pytest
+from tqdm import tqdm
 
 from tests.rules.case import assert_same, outputs
 
@@ -15,9 +16,17 @@ def test_nothing_is_printed_by_default(case, capfd):
 
 
 @pytest.mark.where(test=lambda case: case.has("verbose"))
-def test_verbose_shows_a_bar_that_completes(case, capfd):
-    outputs(case.fitted(verbose=True), case.queries())
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_verbose_shows_a_bar_that_moves_with_the_work(case, capfd, monkeypatch):
+    shares, update = [], tqdm.update
+    monkeypatch.setattr(
+        tqdm, "update", lambda bar, n: (update(bar, n), shares.append(bar.n / bar.total))
+    )
+    X, y = case.data(min(2500, case.many_rows))
+    outputs(case.new(verbose=True).fit(X, y), X)
     printed = capfd.readouterr()
+    assert any(0 < share < 1 for share in shares)
+    assert shares[-1] == 1
     assert "100%|" in printed.err
     assert not printed.out
 

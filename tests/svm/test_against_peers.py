@@ -59,7 +59,9 @@ def test_regressor_equals_the_built_in(settings, epsilon, solver):
 
 @pytest.mark.parametrize("shrinking", [True, False])
 @pytest.mark.parametrize("estimator", [SVC, SVR])
-def test_decomposition_equals_the_reference_solver(estimator, shrinking):
+def test_decomposition_equals_the_reference_solver(estimator, shrinking, monkeypatch):
+    for module in ("_smo", "_multiclass"):
+        monkeypatch.setattr(f"skcourse.svm.{module}.LARGEST_WHOLE", 300)
     X, y, queries = classes(2, n_rows=900)
     smo = estimator(C=5, solver="smo", tol=1e-9, shrinking=shrinking).fit(X, y)
     qp = estimator(C=5, solver="qp").fit(X, y)
@@ -135,3 +137,32 @@ def test_heart_scale(data_file, solver):
     X, y = load_svmlight_file(data_file("libsvm/heart_scale"))
     model = SVC(gamma=1 / 13, solver=solver).fit(X, y)
     assert ((model.predict(X) == y).sum(), len(model.support_)) == (234, 132)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_options_on_awkward_rows_equal_the_built_in(seed):
+    rng = np.random.default_rng(seed)
+    n, width = rng.choice([4, 9, 40, 300]), rng.choice([1, 2, 40, 260])
+    X = rng.normal(size=(n, width)).round(rng.integers(0, 3)) / width**0.5
+    X[:, -1] *= width == 1 or rng.integers(2)  # sometimes a constant column
+    y = rng.permutation(n) % rng.choice([2, 3, 4])
+    settings = {
+        "kernel": str(rng.choice(["linear", "poly", "rbf"])),
+        "C": 10 ** rng.uniform(-1, 1),
+        "gamma": ["scale", "auto", 0.7][rng.integers(3)],
+        "degree": int(rng.integers(1, 4)),
+        "coef0": rng.choice([0.0, 1.0]),
+        "shrinking": bool(rng.integers(2)),
+        "tol": 1e-5,  # with less, the built-in can take minutes
+    }
+    weight = None if isinstance(settings["gamma"], str) else rng.uniform(0.5, 2, n)
+    name, answer = [("SVC", "decision_function"), ("SVR", "predict")][seed % 2]
+    if name == "SVC":
+        settings |= {"decision_function_shape": "ovo", "class_weight": {0: rng.choice([1, 3])}}
+    X = sparse.csr_matrix(X) if seed % 3 == 0 else X
+    ours = {"SVC": SVC, "SVR": SVR}[name](solver=SOLVERS[rng.integers(3)], **settings)
+    found, expected = (
+        getattr(model.fit(X, y, weight), answer)(X)
+        for model in (ours, getattr(svm, name)(**settings))
+    )
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-3)

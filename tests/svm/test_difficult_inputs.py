@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -154,3 +154,72 @@ def test_bad_input_is_explained(model, X, message):
 def test_a_target_in_the_wrong_container_is_explained(model, y, message):
     with pytest.raises(TypeError, match=message):
         model.fit([[0], [1]], y)
+
+
+@every_solver
+def test_an_indefinite_kernel_gives_no_hard_tube(solver):
+    with pytest.raises(NotSeparableError, match="finite C"):
+        SVR(C=np.inf, kernel="sigmoid", solver=solver).fit(column(3, 0, 0, -2), [1, 0, 1, 2])
+
+
+@every_solver
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+@pytest.mark.parametrize("C", [1e12, 1e300, np.inf])
+def test_an_indefinite_kernel_gives_numbers_or_a_refusal(C, estimator, solver):
+    rng = np.random.default_rng(0)
+    for kernel in ["sigmoid", "poly", "precomputed"] * 3:
+        X, y = rng.integers(-3, 4, (6, 6)), [0, 1, *rng.integers(0, 3, 4)]
+        X = X + X.T if kernel == "precomputed" else X[:, :1]
+        model = estimator(C=C, kernel=kernel, coef0=-2, solver=solver)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            try:
+                model.fit(X, y)
+            except NotSeparableError:
+                assert np.isinf(C)
+                continue
+        assert len(caught) == model.fit_status_
+        assert np.isfinite(model.intercept_).all()
+        assert np.isfinite(model.dual_coef_).all()
+        assert not np.isnan([model.dual_objective_, model.duality_gap_]).any()
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_rows_of_negative_weight_are_dropped_with_a_warning(estimator):
+    X, y = column(0, 1, 2, 3, 4, 5), np.array([0, 1, 0, 1, 0, 1])
+    weight = np.array([1, -0.2, 1, 1, -0.2, 1])
+    with pytest.warns(UserWarning, match="2 rows have a negative") as caught:
+        model = estimator().fit(X, y, sample_weight=weight)
+    assert caught[0].filename == __file__
+    without = estimator().fit(X[weight > 0], y[weight > 0])
+    np.testing.assert_array_equal(model.dual_coef_, without.dual_coef_)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_pruned_model_answers_from_its_public_attributes(kernel):
+    X, y = load_iris(return_X_y=True)
+    model = SVR(kernel=kernel).fit(X, y)
+    model.support_vectors_, model.dual_coef_ = model.support_vectors_[:5], model.dual_coef_[:, :5]
+    expected = model.kernel_(X, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
+    np.testing.assert_allclose(model.predict(X), expected)
+    model.support_vectors_ = model.support_vectors_[:4]
+    with pytest.raises(ValueError, match="inconsistent"):
+        model.predict(X)
+
+
+def test_an_edit_in_place_changes_the_answers():
+    X, y = load_iris(return_X_y=True)
+    model = SVC(decision_function_shape="ovo").fit(X, y)
+    before = model.decision_function(X) - model.intercept_
+    model.dual_coef_ *= 2
+    model.support_vectors_ += 1
+    np.testing.assert_allclose(model.decision_function(X + 1) - model.intercept_, 2 * before)
+
+
+def test_breaking_ties_goes_through_a_subclass_s_decision_function():
+    class Contrary(SVC):
+        def decision_function(self, X):
+            return -super().decision_function(X)
+
+    X, y = load_iris(return_X_y=True)
+    assert not (Contrary(break_ties=True).fit(X, y).predict(X[:50]) == 0).any()

@@ -92,8 +92,22 @@ def test_an_early_stop_warns_and_its_gap_brackets_the_optimum(estimator, solver)
 
 @pytest.mark.parametrize(
     ("settings", "expected"),
-    [({}, "smo"), ({"kernel": "linear"}, "qp"), ({"C": np.inf, "gamma": 5}, "qp")],
+    [
+        ({}, "smo"),
+        ({"kernel": "linear"}, "smo"),
+        ({"kernel": "linear", "C": 1e6}, "qp"),
+        ({"C": np.inf, "gamma": 5}, "qp"),
+    ],
 )
 def test_auto_picks_the_better_solver(settings, expected):
     X, y = np.random.default_rng(0).normal(size=(600, 3)), np.arange(600) % 2
     assert SVC(**settings).fit(X, y).solver_ == expected
+
+
+def test_only_the_pairs_on_which_smo_is_slow_go_to_the_qp():
+    X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 3
+    X[y == 2] += 10
+    model, exact = (SVC(kernel="linear", C=1e6, solver=s).fit(X, y) for s in ("auto", "qp"))
+    assert model.n_iter_[0] == exact.n_iter_[0]
+    assert (model.n_iter_[1:] != exact.n_iter_[1:]).all()
+    np.testing.assert_allclose(model.dual_objective_, exact.dual_objective_, rtol=1e-5)

@@ -3,8 +3,6 @@
 Define REAL and PRODUCT, the name to give it, and include this file. A block of C stays in registers
 while a few rows of A and columns of B stream past, so that each value loaded is used many times.
 */
-#include <string.h>
-
 #include "levels.h"
 
 #define VECTOR EXPANDED(PRODUCT, vector)
@@ -12,38 +10,41 @@ while a few rows of A and columns of B stream past, so that each value loaded is
 #define ROWS EXPANDED(PRODUCT, rows)
 
 #ifdef __GNUC__
-typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES)));
+typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
 #else
 typedef REAL VECTOR;
 #endif
 #define LANES ((ptrdiff_t)(sizeof(VECTOR) / sizeof(REAL)))
 #define DEPTH 256 /* so many rows of B stay in cache */
 
-/* A block of at most 6 rows and 2 vectors. Both sizes are constants wherever this is called. */
+/* A block of at most 6 rows and 5 vectors. Both sizes are constants wherever this is called. */
 INLINE void BLOCK(int height, int width, ptrdiff_t k, const REAL *a, ptrdiff_t a_row,
                   ptrdiff_t a_column, const REAL *b, ptrdiff_t b_row, REAL *c, ptrdiff_t c_row,
                   int add) {
-    VECTOR sums[6][2], right[2];
+    VECTOR sums[6][5], right[5];
     for (int i = 0; i < height; i++)
         for (int j = 0; j < width; j++) sums[i][j] = (VECTOR){0};
     for (ptrdiff_t l = 0; l < k; l++, a += a_column, b += b_row) {
-        for (int j = 0; j < width; j++) memcpy(&right[j], b + j * LANES, sizeof(VECTOR));
+        for (int j = 0; j < width; j++) right[j] = ((const VECTOR *)b)[j];
         for (int i = 0; i < height; i++)
             for (int j = 0; j < width; j++) sums[i][j] += a[i * a_row] * right[j];
     }
     for (int i = 0; i < height; i++)
         for (int j = 0; j < width; j++) {
-            VECTOR total = sums[i][j], before;
-            if (add) memcpy(&before, c + i * c_row + j * LANES, sizeof before), total += before;
-            memcpy(c + i * c_row + j * LANES, &total, sizeof total);
+            VECTOR *out = (VECTOR *)(c + i * c_row) + j;
+            if (add) sums[i][j] += *out;
+            *out = sums[i][j];
         }
 }
 
-/* A few whole rows of C: by pairs of vectors, then by one vector, then by single columns. */
+/* A few whole rows of C: by several vectors, then by one vector, then by single columns. */
 INLINE void ROWS(int height, ptrdiff_t n, ptrdiff_t k, const REAL *a, ptrdiff_t a_row,
                  ptrdiff_t a_column, const REAL *b, ptrdiff_t b_row, REAL *c, ptrdiff_t c_row,
                  int add) {
     ptrdiff_t j = 0;
+    /* One or two rows need a wider block, or each multiply-add would wait for the last. */
+    for (; height <= 2 && j + 5 * LANES <= n; j += 5 * LANES)
+        BLOCK(height, 5, k, a, a_row, a_column, b + j, b_row, c + j, c_row, add);
     for (; j + 2 * LANES <= n; j += 2 * LANES)
         BLOCK(height, 2, k, a, a_row, a_column, b + j, b_row, c + j, c_row, add);
     for (; j + LANES <= n; j += LANES)

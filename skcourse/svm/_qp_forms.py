@@ -1,7 +1,7 @@
 """The quadratic term of the dual in its two forms: a Gram matrix, or explicit features.
 
 Both are centred in feature space, which Σβ = 0 allows, and scaled to radius 1. With u = β / max C
-and targets of size 1, the whole scale of a problem is then one number, its *stiffness* S:
+and targets of size 1, the whole scale of a problem is then one number, the *scaled C*, written S:
 
     Gram form      minimise ½ S uᵀKu − tᵀu     subject to Σu = 0
     feature form   minimise ½ ‖w‖²/S − tᵀu     subject to Σu = 0 and Fᵀu = w/S
@@ -18,8 +18,8 @@ import numpy as np
 from skcourse._core.cholesky import cholesky, cholesky_solve
 from skcourse._core.rows import to_dense
 from skcourse._core.threads import parallel_map, slices
-from skcourse._core.types import Floats, Indices
-from skcourse._qp.problem import EPS, DualProblem
+from skcourse._core.types import EPS, Floats, Indices
+from skcourse.svm._dual import DualProblem
 
 # Takes the right-hand sides for u, w and the equalities, and returns their three steps.
 FormSolver: TypeAlias = Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
@@ -31,22 +31,22 @@ class GramForm:
     """Each Newton step factorises an n × n matrix."""
 
     n_weights = 0
-    stages = (1e7, 1e10, 1e13)  # the stiffnesses to try in turn on the way to a larger one
-    stiffest = 1e13  # beyond this, rounding in K hides the solution
+    stages = (1e7, 1e10, 1e13)  # the values of S to try in turn on the way to a larger one
+    largest_scaled_c = 1e13  # beyond this, rounding in K hides the solution
     resolution = 3e-7  # the thinnest margin that rounding leaves visible, at radius 1
 
     def __init__(self, problem: DualProblem) -> None:
-        gram = problem.kernel.gram(problem.rows, problem.rows)
+        gram = problem.examples.gram()
         means = gram.mean(axis=1)
         gram -= means - means.mean() / 2
         gram -= (means - means.mean() / 2)[:, None]
-        self.scale = max(gram.max(), -gram.min(), EPS * problem.kernel_scale)
+        self.scale = max(gram.max(), -gram.min(), EPS * problem.examples.scale)
         gram /= self.scale
         # Centring makes the matrix singular along (1, …, 1). A constant cures that, as Σu = 0.
         gram += 1.0
         self.gram, self._factor = gram, np.empty_like(gram)
-        self.stiffness = 1.0
-        self.ridge = EPS * np.sqrt(len(gram)) * max(problem.kernel_scale / self.scale, 1.0)
+        self.scaled_c = 1.0
+        self.ridge = EPS * np.sqrt(len(gram)) * max(problem.examples.scale / self.scale, 1.0)
         self.shift = self._shift_to_convex()
 
     def _shift_to_convex(self) -> float:
@@ -61,10 +61,10 @@ class GramForm:
                 return shift if shift > 100 * self.ridge else 0.0
 
     def expansion(self, u: Floats, w: Floats) -> Floats:
-        return self.stiffness * (self.gram @ u)
+        return self.scaled_c * (self.gram @ u)
 
     def hessian(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
-        return self.expansion(u, w) + self.stiffness * self.shift * u, w
+        return self.expansion(u, w) + self.scaled_c * self.shift * u, w
 
     def constraints(self, u: Floats, w: Floats) -> Floats:
         return u.sum(keepdims=True)
@@ -73,7 +73,7 @@ class GramForm:
         return np.full(len(self.gram), y[0]), _NO_WEIGHTS
 
     def factorise(self, barrier: Floats) -> FormSolver:
-        return self._bordered(self.gram, barrier / self.stiffness + self.shift, self._factor)
+        return self._bordered(self.gram, barrier / self.scaled_c + self.shift, self._factor)
 
     def free_step(
         self, free: Indices, slope: Floats, u: Floats, w: Floats
@@ -87,9 +87,9 @@ class GramForm:
         border = cholesky_solve(factor, np.ones(len(gram)))
 
         def solve(for_u: Floats, for_w: Floats, total: Floats) -> tuple[Floats, Floats, Floats]:
-            step = cholesky_solve(factor, for_u / self.stiffness)
+            step = cholesky_solve(factor, for_u / self.scaled_c)
             excess = (step.sum() - total) / border.sum()
-            return step - excess * border, for_w, excess * self.stiffness
+            return step - excess * border, for_w, excess * self.scaled_c
 
         return solve
 
@@ -98,12 +98,12 @@ class FeatureForm:
     """Each Newton step costs O(n·d²), by the Sherman–Morrison–Woodbury identity."""
 
     stages = (1e12, 1e24)
-    stiffest = 1e60
+    largest_scaled_c = 1e60
     resolution = 1e-11
     shift = 0.0
 
     def __init__(self, problem: DualProblem) -> None:
-        features = to_dense(problem.rows)
+        features = to_dense(problem.examples.rows)
         # The column of ones stands for Σu = 0, and its multiplier is the intercept.
         self.augmented = np.ones((len(features), features.shape[1] + 1), order="F")
         self.features = self.augmented[:, 1:]
@@ -111,33 +111,33 @@ class FeatureForm:
         self.scale = float(np.einsum("ij,ij->i", self.features, self.features).max()) or 1.0
         self.features /= np.sqrt(self.scale)
         self.n_weights = features.shape[1]
-        self.stiffness = 1.0
+        self.scaled_c = 1.0
 
     def expansion(self, u: Floats, w: Floats) -> Floats:
         return self.features @ w
 
     def hessian(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
-        return np.zeros(len(u)), w / self.stiffness
+        return np.zeros(len(u)), w / self.scaled_c
 
     def constraints(self, u: Floats, w: Floats) -> Floats:
         values = u @ self.augmented
-        values[1:] -= w / self.stiffness
+        values[1:] -= w / self.scaled_c
         return values
 
     def constraints_transposed(self, y: Floats) -> tuple[Floats, Floats]:
-        return self.augmented @ y, -y[1:] / self.stiffness
+        return self.augmented @ y, -y[1:] / self.scaled_c
 
     def factorise(self, barrier: Floats) -> FormSolver:
-        mobility = 1 / barrier
-        normal = self._weighted_scatter(np.sqrt(mobility))
-        diagonal = np.append(0.0, np.full(self.n_weights, 1 / self.stiffness))
+        inverse_barrier = 1 / barrier
+        normal = self._weighted_scatter(np.sqrt(inverse_barrier))
+        diagonal = np.append(0.0, np.full(self.n_weights, 1 / self.scaled_c))
         factor = _ridged_cholesky(normal, diagonal, EPS * normal.diagonal(), None)
 
         def solve(for_u: Floats, for_w: Floats, for_y: Floats) -> tuple[Floats, Floats, Floats]:
-            rhs = (mobility * for_u) @ self.augmented - for_y
+            rhs = (inverse_barrier * for_u) @ self.augmented - for_y
             rhs[1:] -= for_w
             y = cholesky_solve(factor, rhs)
-            return mobility * (for_u - self.augmented @ y), self.stiffness * for_w + y[1:], y
+            return inverse_barrier * (for_u - self.augmented @ y), self.scaled_c * for_w + y[1:], y
 
         return solve
 
@@ -171,10 +171,10 @@ class FeatureForm:
         slope = slope - slope.mean()
 
         # The free examples fix w along the directions that they span, and w = S·Fᵀu does the rest.
-        pull = unspanned @ mismatch
-        pull[np.abs(pull) <= np.abs(unspanned) @ rounding] = 0.0
-        w_step = (slope @ left / values) @ spanned + self.stiffness * pull @ unspanned
-        u_step = left @ (spanned @ (w_step / self.stiffness - mismatch) / values)
+        remainder = unspanned @ mismatch
+        remainder[np.abs(remainder) <= np.abs(unspanned) @ rounding] = 0.0
+        w_step = (slope @ left / values) @ spanned + self.scaled_c * remainder @ unspanned
+        u_step = left @ (spanned @ (w_step / self.scaled_c - mismatch) / values)
 
         # With too many free examples, some slope cannot be levelled: follow it to a bound.
         downhill = slope - left @ (slope @ left)

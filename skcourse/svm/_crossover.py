@@ -8,9 +8,9 @@ classic active-set method.
 import numpy as np
 
 from skcourse._core.threads import checkpoint
-from skcourse._core.types import Floats, Indices
-from skcourse._qp.forms import Form
-from skcourse._qp.problem import EPS, DualProblem
+from skcourse._core.types import EPS, Floats, Indices
+from skcourse.svm._dual import DualProblem
+from skcourse.svm._qp_forms import Form
 
 _MAX_ROUNDS = 60
 _EXACT_ENOUGH = 1e-11
@@ -26,11 +26,11 @@ def cross_over(
         checkpoint()
         residual = problem.target - form.expansion(u, w)
         if levelled:
-            rise, fall = _prices(problem, u, residual)
-            violation = rise.max() - fall.min()
+            up, low = problem.slopes(u, residual)
+            violation = up.max() - low.min()
             if violation <= _EXACT_ENOUGH:
                 break
-            if not _release_worst(problem, u, side, rise, fall) and violation > previous / 2:
+            if not _release_worst(problem, u, side, up, low) and violation > previous / 2:
                 break  # only rounding is left
             previous = violation
         if not side.any():
@@ -55,31 +55,22 @@ def _guess_bounds(problem: DualProblem, u: Floats, error: Floats) -> tuple[Float
     return np.where(side * u > 0, u.clip(problem.lower, problem.upper), trial), side
 
 
-def _prices(problem: DualProblem, u: Floats, residual: Floats) -> tuple[Floats, Floats]:
-    """What raising each variable gains, and what lowering it costs."""
-    rise = residual + np.where(u < 0, problem.epsilon, -problem.epsilon)
-    fall = residual + np.where(u > 0, -problem.epsilon, problem.epsilon)
-    return np.where(u < problem.upper, rise, -np.inf), np.where(u > problem.lower, fall, np.inf)
-
-
 def _sides(problem: DualProblem, u: Floats) -> Floats:
     """The sign of each free variable, and 0 for one that is fixed."""
     return np.sign(u) * ((u > problem.lower) & (u < problem.upper))
 
 
-def _release_worst(
-    problem: DualProblem, u: Floats, side: Floats, rise: Floats, fall: Floats
-) -> bool:
-    """Free the fixed variable that most wants to move. Say whether there was one."""
+def _release_worst(problem: DualProblem, u: Floats, side: Floats, up: Floats, low: Floats) -> bool:
+    """Free the fixed variable with the largest KKT violation. Say whether there was one."""
     free = side != 0
-    low, high = (rise[free].min(), rise[free].max()) if free.any() else (fall.min(), rise.max())
-    up, down = np.where(free, -np.inf, rise - high), np.where(free, -np.inf, low - fall)
-    i, j = up.argmax(), down.argmax()
+    least, most = (up[free].min(), up[free].max()) if free.any() else (low.min(), up.max())
+    above, below = np.where(free, -np.inf, up - most), np.where(free, -np.inf, least - low)
+    i, j = above.argmax(), below.argmax()
     if not free.any():
         side[i], side[j] = np.sign(u[i]) or 1.0, np.sign(u[j]) or -1.0
-    elif max(up[i], down[j]) <= max(high - low, _EXACT_ENOUGH / 4):
+    elif max(above[i], below[j]) <= max(most - least, _EXACT_ENOUGH / 4):
         return False
-    elif up[i] > down[j]:
+    elif above[i] > below[j]:
         side[i] = np.sign(u[i]) or 1.0
     else:
         side[j] = np.sign(u[j]) or -1.0
@@ -94,9 +85,9 @@ def _advance(problem: DualProblem, u: Floats, side: Floats, free: Indices, step:
     blocked = room < length
     share = float((room[blocked] / length[blocked]).min(initial=1.0))
     u[free] += share * step
-    # Within rounding of a bound counts as on it. Otherwise dust would pass for a support vector.
-    dust = 1e-14 * np.abs(u[free])
-    arrived = (np.abs(stop - u[free]) <= dust + 4 * EPS * room) & (length > 0)
+    # Within rounding of a bound counts as on it. Otherwise a rounding error would pass for a support vector.
+    rounding = 1e-14 * np.abs(u[free])
+    arrived = (np.abs(stop - u[free]) <= rounding + 4 * EPS * room) & (length > 0)
     u[free[arrived]], side[free[arrived]] = stop[arrived], 0.0
     return share
 

@@ -12,14 +12,13 @@ from skcourse._core.rows import count_rows
 from skcourse._core.targets import check_sample_weight, check_targets
 from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats
-from skcourse._qp.problem import DualProblem
-from skcourse._qp.solution import DualSolution
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._resolve import KernelLike, check_examples
-from skcourse.svm._base import SupportVectorMachine
-from skcourse.svm._path import Solver
-from skcourse.svm._training_set import TrainingSet
+from skcourse.svm._base import SupportVectorMachine, TrainingSet
+from skcourse.svm._dual import DualProblem, DualSolution, Start
+from skcourse.svm._multiclass import Machines
+from skcourse.svm._solve import solve_dual
 
 
 @public
@@ -133,38 +132,44 @@ class SVR(RegressorMixin, SupportVectorMachine):
         NotSeparableError
             If C is infinite and no function keeps every row in the tube.
         """
-        self._solve(self._pose(X, y, sample_weight), Solver())
+        self._solve(self._pose(X, y, sample_weight), None)
         return self
 
     def predict(self, X: Any) -> Floats:
         """Return f(x) for each row."""
         with thread_budget(self.n_jobs):
-            return require_finite(self._expansion(self._queries(X))[0] + self.intercept_)
+            return require_finite(self._sums(self._queries(X))[0] + self.intercept_)
 
     def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         X = check_examples(X, self.kernel, self, reset=True)
         y = check_targets(y, count_rows(X))
-        return self._training_set(X, y, check_sample_weight(sample_weight, len(y)))
+        weight = check_sample_weight(self._without_negatives(sample_weight), len(y))
+        return self._training_set(X, y, weight)
 
-    def _solve(self, training: TrainingSet, solver: Solver) -> None:
+    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
         target, cost = training.y[training.distinct.first], training.distinct.weight * self.C
         middle = target.min() / 2 + target.max() / 2
-        problem = training.regression(target - middle, cost, float(self.epsilon))
-        solution = self._solve_tube(problem, solver)
+        target = target - middle
+        unit = float(np.abs(target).max()) or 1.0
+        problem = DualProblem(training.examples, target, -cost, cost, unit, float(self.epsilon))
+        machines = Machines.of(
+            self._solve_tube(problem, last and self._warm_start(last, target, cost))
+        )
 
-        support, coef = training.spread(solution.coef[None], np.full(len(cost), self.C))
+        support, coef = training.spread(machines.coef, np.full(len(cost), self.C))
         self._store_support(training, support, coef)
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
-        self.n_iter_ = solution.n_iter
-        self._slacks = training.nonzero_entries(solution.slack[None])
-        self._store_solutions(training, [solution])
+        self.n_iter_ = int(machines.n_iter[0])
+        self._slacks = training.nonzero_entries(machines.slack)
+        self._store_machines(training, machines)
         self.intercept_ += middle
+        return machines
 
-    def _solve_tube(self, problem: DualProblem, solver: Solver) -> DualSolution:
+    def _solve_tube(self, problem: DualProblem, start: Start | None) -> DualSolution:
         options = self._solver_options(self.tol * min(problem.unit, 1.0))
         with progress_bar(self.verbose, "SVR") as (report,):
             try:
-                return solver.solve(0, problem, options, report)
+                return solve_dual(problem, options, report, start)
             except NotSeparableError:
                 raise NotSeparableError(
                     f"With this kernel, no function comes within epsilon={self.epsilon} of every "

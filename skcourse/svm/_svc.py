@@ -19,21 +19,14 @@ from skcourse._core.pairwise import for_stripes
 from skcourse._core.progress import progress_bar
 from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.targets import weighted_classes
-from skcourse._core.threads import parallel_map, thread_budget
+from skcourse._core.threads import thread_budget
 from skcourse._core.types import Floats, Indices, Matrix
-from skcourse._qp.solution import DualSolution
-from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._resolve import KernelLike, check_examples
-from skcourse.svm import _one_vs_one as one_vs_one
-from skcourse.svm import _probability as probability
-from skcourse.svm._base import Queries, SupportVectorMachine
-from skcourse.svm._path import Solver
-from skcourse.svm._training_set import TrainingSet
-
-# Pairs of this many rows run side by side. Smaller ones would only queue for the interpreter lock,
-# and larger ones keep the threads busy on their own.
-_SIDE_BY_SIDE = range(600, 4000)
+from skcourse.svm import _multiclass as multiclass
+from skcourse.svm import _platt as platt
+from skcourse.svm._base import Queries, SupportVectorMachine, TrainingSet
+from skcourse.svm._multiclass import Machines, OneVsOne
 
 
 def _gives_probabilities(model: "SVC") -> bool:
@@ -85,7 +78,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         Draws the folds for `probability`. Nothing else is random.
     solver : {"auto", "smo", "qp"}, default="auto"
         "qp" is cvxopt's interior-point method, and "smo" a decomposition in linear memory. "auto"
-        takes the first for linear kernels, hard margins and problems on which SMO stalls.
+        starts with SMO, and takes the QP for hard margins and where SMO is slow.
     n_jobs : int, optional
         The number of threads; −1 is one for each core. By default, as many as BLAS may use.
 
@@ -208,7 +201,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         NotSeparableError
             If C is infinite and two classes overlap in feature space.
         """
-        self._solve(self._pose(X, y, sample_weight), Solver())
+        self._solve(self._pose(X, y, sample_weight), None)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -224,12 +217,14 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             return self._map_decisions(X, lambda decisions: -decisions[0])
         if self.decision_function_shape == "ovo":
             return self._map_decisions(X, np.transpose)
-        return self._map_decisions(X, lambda decisions: one_vs_one.scores(decisions, n_classes))
+        return self._map_decisions(X, lambda decisions: multiclass.scores(decisions, n_classes))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the most votes for each row."""
-        winners = self._map_decisions(X, self._winners)
-        return self.classes_[winners]
+        check_is_fitted(self)
+        if self.break_ties and self.decision_function_shape == "ovr" and len(self.classes_) > 2:
+            return self.classes_[self.decision_function(X).argmax(axis=1)]
+        return self.classes_[self._map_decisions(X, self._winners)]
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Floats:
@@ -240,8 +235,8 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
         def probabilities(decisions: Floats) -> Floats:
             first_wins = expit(-(self.probA_[:, None] * decisions + self.probB_[:, None]))
-            coupled = probability.couple(first_wins, len(self.classes_))
-            return probability.favour(coupled, self._winners(decisions))
+            coupled = platt.couple(first_wins, len(self.classes_))
+            return platt.favour(coupled, self._winners(decisions))
 
         return self._map_decisions(X, probabilities)
 
@@ -257,80 +252,50 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
     def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         X = check_examples(X, self.kernel, self, reset=True)
-        labels = weighted_classes(y, count_rows(X), sample_weight, self.class_weight, at_least=2)
+        weight = self._without_negatives(sample_weight)
+        labels = weighted_classes(y, count_rows(X), weight, self.class_weight, at_least=2)
         self.classes_, self.class_weight_ = labels.classes, labels.factors
         return self._training_set(X, labels.codes, labels.weight)
 
-    def _solve(self, training: TrainingSet, solver: Solver) -> None:
-        own_class = training.y[training.distinct.first]
-        members = [np.flatnonzero(own_class == code) for code in range(len(self.classes_))]
-        solutions = self._solve_pairs(training, solver, members, self.class_weight_[own_class])
-        self._store_machines(training, members, solutions)
-        self._store_solutions(training, solutions)
-
-    def _solve_pairs(
-        self, training: TrainingSet, solver: Solver, members: list[Indices], factors: Floats
-    ) -> list[DualSolution]:
-        pairs, options = one_vs_one.class_pairs(len(members)), self._solver_options(self.tol)
-        weight = training.distinct.weight * factors
-        cost = training.distinct.weight * (self.C * factors)
-        folds = None
-        if hasattr(self, "predict_proba"):
-            folds = probability.assign_folds(members, check_random_state(self.random_state))
-        sigmoids = np.empty((2, 0 if folds is None else len(pairs)))
-
-        def solve_pair(index: int) -> DualSolution:
-            first, second = (members[code] for code in pairs[index])
-            rows = np.concatenate([first, second])
-            label = np.full(len(rows), self._orientation)
-            label[len(first) :] *= -1
-            problem = training.classification(rows, label, cost[rows])
-            try:
-                solution = solver.solve(index, problem, options, reports[index])
-            except NotSeparableError as reason:
-                one, other = self.classes_[list(pairs[index])].tolist()
-                raise NotSeparableError(
-                    f"Classes {one!r} and {other!r} are not separable by a hard margin: {reason}. "
-                    "Use a finite C, or another kernel."
-                ) from None
-            if folds is not None:
-                held_out = probability.held_out_decisions(problem, solution, folds[rows], options)
-                sign = self._orientation
-                sigmoids[:, index] = probability.fit_sigmoid(
-                    sign * held_out, sign * label, weight[rows]
+    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
+        n_classes, own_class = len(self.classes_), training.y[training.distinct.first]
+        weight, factors = training.distinct.weight, self.class_weight_[own_class]
+        problem = OneVsOne(
+            training.examples,
+            bounds=own_class.searchsorted(np.arange(n_classes + 1)),
+            cost=weight * (self.C * factors),
+            first_label=self._orientation,
+            names=self.classes_.tolist(),
+        )
+        options = self._solver_options(self.tol)
+        start = last and self._warm_start(last, problem.labels, problem.cost)
+        n_folds = platt.N_FOLDS if self.probability and self.probability != "deprecated" else 0
+        self.probA_, self.probB_ = np.empty((2, 0))
+        with progress_bar(self.verbose, "SVC", 1 + n_folds) as (report, *fold_reports):
+            machines = multiclass.solve_pairs(problem, options, start, report)
+            if n_folds:
+                random = check_random_state(self.random_state)
+                self.probA_, self.probB_ = platt.fit_sigmoids(
+                    problem, machines, weight * factors, options, random, fold_reports
                 )
-            reports[index](1.0)
-            return solution
 
-        with progress_bar(self.verbose, "SVC", len(pairs)) as reports:
-            if 2 * len(cost) // len(members) in _SIDE_BY_SIDE:
-                solutions = parallel_map(solve_pair, range(len(pairs)))
-            else:
-                solutions = [solve_pair(index) for index in range(len(pairs))]
-        self.probA_, self.probB_ = sigmoids
-        return solutions
-
-    def _store_machines(
-        self, training: TrainingSet, members: list[Indices], solutions: list[DualSolution]
-    ) -> None:
-        codes = training.y
-        coef = one_vs_one.to_lines([solution.coef for solution in solutions], members)
-        unit_cost = self.C * self.class_weight_[codes[training.distinct.first]]
-        support, coef = training.spread(coef, unit_cost)
-        by_class = np.argsort(codes[support], kind="stable")
-        self._store_support(training, support[by_class], np.ascontiguousarray(coef[:, by_class]))
-        self.n_support_ = np.bincount(codes[support], minlength=len(members)).astype(np.int32)
-        self.n_iter_ = np.array([solution.n_iter for solution in solutions])
-        slack = one_vs_one.to_lines([solution.slack for solution in solutions], members)
-        line, row, value = training.nonzero_entries(slack)
-        self._slacks = one_vs_one.pair_of(line, codes[row], len(members)), row, value
+        support, coef = training.spread(machines.coef, self.C * factors)
+        by_class = np.argsort(training.y[support], kind="stable")
+        self._store_support(training, support[by_class], coef.take(by_class, axis=1))
+        self.n_support_ = np.bincount(training.y[support], minlength=n_classes).astype(np.int32)
+        self.n_iter_ = machines.n_iter
+        line, row, value = training.nonzero_entries(machines.slack)
+        self._slacks = multiclass.pair_of(line, training.y[row], n_classes), row, value
+        self._store_machines(training, machines)
+        return machines
 
     def _coef_by_pair(self) -> Matrix:
-        entries = self.dual_coef_.tocoo()
+        entries = sparse.coo_array(self.dual_coef_)
         own_class = np.repeat(np.arange(len(self.classes_)), self.n_support_)
-        pair = one_vs_one.pair_of(entries.row, own_class[entries.col], len(self.classes_))
+        pair = multiclass.pair_of(entries.row, own_class[entries.col], len(self.classes_))
         shape = len(self.intercept_), len(own_class)
-        return type(self.dual_coef_)(sparse.coo_array((entries.data, (pair, entries.col)), shape))
+        by_pair = sparse.csr_array((entries.data, (pair, entries.col)), shape)
+        return type(self.dual_coef_)(by_pair) if sparse.issparse(self.dual_coef_) else by_pair
 
     def _map_decisions(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
         """Apply `function` to the decision values of a stripe of rows at a time, and join.
@@ -341,7 +306,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
         def evaluate(rows: slice) -> None:
             stripe = queries._replace(rows=take_rows(queries.rows, rows))
-            decisions = self._expansion(stripe) + self.intercept_[:, None]
+            decisions = self._sums(stripe) + self.intercept_[:, None]
             results[rows.start] = function(self._orientation * require_finite(decisions))
 
         with thread_budget(self.n_jobs):
@@ -350,19 +315,16 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             for_stripes(count_rows(queries.rows), n_support + 4 * len(self.classes_) ** 2, evaluate)
         return np.concatenate([results[start] for start in sorted(results)])
 
-    def _expansion(self, queries: Queries) -> Floats:
-        (kernel, rows, support), coef = queries, self._cache[1]
+    def _sums(self, queries: Queries) -> Floats:
         if self._weights is not None or len(self.classes_) == 2:
-            return super()._expansion(queries)
-        ends = np.cumsum(self.n_support_)
-        sums = [
-            kernel.weighted_sum(rows, take_rows(support, own), coef[own])
-            for own in map(slice, ends - self.n_support_, ends)
-        ]
-        return one_vs_one.from_class_sums(np.array(sums))
+            return super()._sums(queries)
+        bounds = np.append(0, self.n_support_).cumsum(dtype=np.intp)
+        if bounds[-1] != self._cache.coef.shape[1]:
+            raise ValueError("n_support_ must add up to the number of columns in dual_coef_.")
+        return multiclass.pair_sums(*queries, self._cache.coef, bounds)
 
     def _winners(self, decisions: Floats) -> Indices:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
-        count = one_vs_one.scores if self.break_ties else one_vs_one.votes
+        count = multiclass.scores if self.break_ties else multiclass.votes
         return count(decisions, len(self.classes_)).argmax(axis=1)

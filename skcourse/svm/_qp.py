@@ -6,18 +6,18 @@ keep growing while ‖w‖ does not are the proof that the classes' convex hulls
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dnrm2
 
 from skcourse._core.progress import Report, silent
-from skcourse._core.types import Floats
-from skcourse._qp import cvxopt_bridge
-from skcourse._qp.crossover import cross_over
-from skcourse._qp.cvxopt_bridge import NewtonSolver
-from skcourse._qp.forms import FeatureForm, Form, GramForm
-from skcourse._qp.problem import EPS, DualProblem
-from skcourse._qp.solution import DualSolution, assess, better
+from skcourse._core.types import EPS, Floats
 from skcourse.exceptions import NotSeparableError
+from skcourse.svm._crossover import cross_over
+from skcourse.svm._cvxopt import NewtonSolver, minimise
+from skcourse.svm._dual import DualProblem, DualSolution, Examples, assess, better
+from skcourse.svm._qp_forms import FeatureForm, Form, GramForm
 
 MAX_GRAM_ROWS = 10_000
 MAX_FEATURES = 2_000
@@ -28,15 +28,15 @@ _TYPICAL_ITER = 25
 _RELATIVE_GAP = 1e-9
 
 
-def has_low_rank(problem: DualProblem) -> bool:
-    if not problem.is_linear:
+def has_low_rank(examples: Examples, n: Any) -> Any:
+    """Whether `n` of the examples are better taken as features than as a Gram matrix."""
+    if not examples.is_linear or (width := examples.rows.shape[1]) > MAX_FEATURES:
         return False
-    n, width = problem.rows.shape
-    return width < n and width <= MAX_FEATURES and n * width <= MAX_FEATURE_ENTRIES
+    return (width < n) & (n * width <= MAX_FEATURE_ENTRIES)
 
 
-def fits_in_memory(problem: DualProblem) -> bool:
-    return len(problem) <= MAX_GRAM_ROWS or has_low_rank(problem)
+def fits_in_memory(examples: Examples, n: Any) -> Any:
+    return (n <= MAX_GRAM_ROWS) | has_low_rank(examples, n)
 
 
 def solve_qp(
@@ -45,17 +45,18 @@ def solve_qp(
     """Solve to rounding error where possible. `tol` only decides what counts as converged."""
     if problem.target.max() - problem.target.min() <= 2 * problem.epsilon:
         # A constant fits, and an optimum of 0 has no relative gap for cvxopt to stop on.
-        weights = np.zeros(problem.rows.shape[1]) if problem.is_linear else None
+        weights = np.zeros(problem.examples.rows.shape[1]) if problem.examples.is_linear else None
         zero = np.zeros(len(problem))
         return assess(
-            problem, zero, problem.target, weights, tol=tol, noise=0, solver="qp", n_iter=0
+            problem, zero, problem.target, weights, tol=tol, noise=0, by_qp=True, n_iter=0
         )
 
-    form = FeatureForm(problem) if has_low_rank(problem) else GramForm(problem)
+    is_low_rank = has_low_rank(problem.examples, len(problem))
+    form = FeatureForm(problem) if is_low_rank else GramForm(problem)
     largest_cost = float(problem.cost.max())
     caps = [stage * problem.unit / form.scale for stage in form.stages]
     caps = [cap for cap in caps if cap < largest_cost]
-    if largest_cost * form.scale / problem.unit <= form.stiffest:
+    if largest_cost * form.scale / problem.unit <= form.largest_scaled_c:
         caps.append(largest_cost)
 
     attempts: list[DualSolution] = []
@@ -87,7 +88,7 @@ def _solve_capped(
 ) -> DualSolution:
     """Solve with C at most `cap`, and judge the result as a solution for the true C."""
     unit, capped = problem.unit, problem.capped(cap)
-    form.stiffness = max(cap * form.scale / unit, 1e-100)
+    form.scaled_c = max(cap * form.scale / unit, 1e-100)
     scaled = replace(
         capped,
         target=problem.target / unit,
@@ -97,25 +98,25 @@ def _solve_capped(
         upper=capped.upper / cap,
     )
     split = _SplitDual(scaled, form, report)
-    noise = EPS * form.stiffness * len(problem) if isinstance(form, GramForm) else 0.0
-    point = cvxopt_bridge.minimise(split, max_iter, _RELATIVE_GAP, max(1e-7, noise))
+    noise = EPS * form.scaled_c * len(problem) if isinstance(form, GramForm) else 0.0
+    point = minimise(split, max_iter, _RELATIVE_GAP, max(1e-7, noise))
     u, w = split.unpack(point.x)
     u, w = cross_over(scaled, form, u, w, point.multipliers[0])
     coef = np.where(u >= scaled.upper, capped.upper, u * cap)
     coef = np.where(u <= scaled.lower, capped.lower, coef)
 
     if isinstance(form, GramForm):
-        weights = problem.rows.T @ coef if problem.is_linear else None
-        residual = problem.target - problem.expansion(problem.rows, coef)
-        noise = problem.noise(float(np.linalg.norm(coef)))
+        weights = problem.examples.rows.T @ coef if problem.examples.is_linear else None
+        residual = problem.residual(coef)
+        noise = problem.examples.noise(dnrm2(coef), unit)
     else:
         weights = w * (unit / np.sqrt(form.scale))
-        residual = problem.target - problem.rows @ weights
+        residual = problem.target - problem.examples.rows @ weights
         mismatch, rounding = form.mismatch(u, w)
         unexplained = (np.abs(mismatch) - rounding).clip(min=0) * np.abs(form.features).max(axis=0)
-        noise = unit * (form.stiffness * unexplained.sum() + 4 * EPS)
+        noise = unit * (form.scaled_c * unexplained.sum() + 4 * EPS)
     return assess(
-        problem, coef, residual, weights, tol=tol, noise=noise, solver="qp", n_iter=point.n_iter
+        problem, coef, residual, weights, tol=tol, noise=noise, by_qp=True, n_iter=point.n_iter
     )
 
 
@@ -157,23 +158,23 @@ class _SplitDual:
         return self._pack(*self.form.constraints_transposed(y))
 
     def factorise(self, barrier: Floats) -> NewtonSolver:
-        """The parts of a row act as springs in series, so the system has one unknown a row."""
+        """Eliminate β⁺ and β⁻, which leaves a Newton system with one unknown a row."""
         self.report(min(self.n_factorised / _TYPICAL_ITER, 0.95))
         self.n_factorised += 1
         if self.n_parts == 1:
             solve_rows = self.form.factorise(barrier)
         else:
-            stiff = self._parts(barrier)
-            share = stiff[::-1] / stiff.sum(axis=0)
-            solve_rows = self.form.factorise(stiff[0] * share[0])
+            barriers = self._parts(barrier)
+            share = barriers[::-1] / barriers.sum(axis=0)
+            solve_rows = self.form.factorise(barriers[0] * share[0])
 
         def solve(for_x: Floats, for_y: Floats) -> tuple[Floats, Floats]:
-            forces, for_w = self._parts(for_x), for_x[len(self.lower) :]
+            for_parts, for_w = self._parts(for_x), for_x[len(self.lower) :]
             if self.n_parts == 1:
-                step, w_step, y_step = solve_rows(forces[0], for_w, for_y)
+                step, w_step, y_step = solve_rows(for_parts[0], for_w, for_y)
                 return np.concatenate([step, w_step]), y_step
-            step, w_step, y_step = solve_rows((share * forces).sum(axis=0), for_w, for_y)
-            apart = (forces[0] - forces[1]) / stiff.sum(axis=0)
+            step, w_step, y_step = solve_rows((share * for_parts).sum(axis=0), for_w, for_y)
+            apart = (for_parts[0] - for_parts[1]) / barriers.sum(axis=0)
             return np.concatenate(
                 [share[0] * step + apart, share[1] * step - apart, w_step]
             ), y_step

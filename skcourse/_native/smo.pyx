@@ -1,0 +1,539 @@
+"""Sequential minimal optimisation (Platt, 1998), for the dual problem of `svm/_dual.py`:
+
+    maximise  tᵀβ − ε‖β‖₁ − ½ βᵀKβ    subject to  lower ≤ β ≤ upper  and  Σβ constant.
+
+With the residual r = t − Kβ, the objective's slope along β_k is r_k ∓ ε. I_up holds the variables
+that may increase, and I_low those that may decrease. β is optimal when no slope in I_up exceeds one
+in I_low, and the largest excess is the KKT *violation*. A step increases the β_i of I_up with the
+largest slope, and decreases the β_j of I_low with which the objective gains most. That is the
+second-order selection of Fan, Chen and Lin (2005).
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from skcourse._native.kernel_sums cimport Formula, Tiles
+from skcourse._native.vectors cimport level, vectors
+
+import numpy as np
+
+
+cdef extern from "smo.h" nogil:
+    ctypedef struct Scans:
+        # r −= step · (row_i − row_j). Writes the violation, and returns i, or −1 if there is none.
+        Py_ssize_t (*update_and_select)(
+            Py_ssize_t n, double* residual, const double* up, const double* low,
+            double step, const double* row_i, const double* row_j, double* violation,
+        ) noexcept nogil
+        # Returns the j that maximises slope² / curvature, or −1 if no pair with i is violating.
+        Py_ssize_t (*select_partner)(
+            Py_ssize_t n, const double* residual, const double* low, const double* diagonal,
+            const double* row_i, double diagonal_i, double top, double tau,
+        ) noexcept nogil
+
+    const Scans* scans_at(int level)
+
+cdef const Scans* scans = scans_at(level)
+
+cdef enum:
+    CACHE_VALUES = 1 << 22
+    VALUES_IN_FAST_MEMORY = 1 << 16
+    SMALLEST_TO_SHRINK = 32
+    # Work is counted in entries scanned, each of which takes about half a nanosecond.
+    WORK_OF_A_STEP = 150  # beyond its scans
+    WORK_BETWEEN_POLLS = 1 << 26
+
+
+cdef class KernelRows:
+    """The rows of K among some examples, the `members`. Each is computed once, when first used."""
+
+    cdef Py_ssize_t n, n_slots, next_slot, last_slot
+    cdef Py_ssize_t[::1] members, slot_of, owner_of
+    cdef double[::1] cache
+
+    cdef void reserve(self, Py_ssize_t capacity):
+        """Make room for up to `capacity` members."""
+        self.members, self.slot_of, self.owner_of = np.empty((3, capacity), dtype=np.intp)
+        self.cache = np.empty(min(capacity * capacity, max(CACHE_VALUES, 2 * capacity)))
+
+    cdef void select(self, Py_ssize_t n) noexcept nogil:
+        """Start afresh, with the first `n` entries of `members`."""
+        cdef Py_ssize_t k
+        self.n, self.n_slots = n, min(n, self.cache.shape[0] // n)
+        self.next_slot, self.last_slot = 0, -1
+        for k in range(n):
+            self.slot_of[k] = self.owner_of[k] = -1
+
+    cdef const double* row(self, Py_ssize_t i) noexcept nogil:
+        """A full cache drops its oldest row, but never the one that was asked for last."""
+        cdef Py_ssize_t slot = self.slot_of[i]
+        if slot < 0:
+            slot = self.next_slot
+            if slot == self.last_slot:
+                slot = slot + 1 if slot + 1 < self.n_slots else 0
+            self.next_slot = slot + 1 if slot + 1 < self.n_slots else 0
+            if self.owner_of[slot] >= 0:
+                self.slot_of[self.owner_of[slot]] = -1
+            self.owner_of[slot], self.slot_of[i] = i, slot
+            self.compute(i, &self.cache[slot * self.n])
+        self.last_slot = slot
+        return &self.cache[slot * self.n]
+
+    cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
+        pass
+
+    cdef double diagonal(self, Py_ssize_t i) noexcept nogil:
+        return 0
+
+
+@cython.final
+cdef class GramRows(KernelRows):
+    """Rows read from a stored matrix, in which example k stands at `positions[k]`."""
+
+    cdef const double[:, ::1] gram
+    cdef const Py_ssize_t[:] positions
+    cdef Py_ssize_t[::1] columns
+    cdef bint is_contiguous
+
+    def __init__(self, const double[:, ::1] gram, const Py_ssize_t[:] positions):
+        self.gram, self.positions = gram, positions
+        self.columns = np.empty(positions.shape[0], dtype=np.intp)
+
+    cdef void select(self, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t k
+        KernelRows.select(self, n)
+        self.is_contiguous = True
+        for k in range(n):
+            self.columns[k] = self.positions[self.members[k]]
+            self.is_contiguous &= self.columns[k] == self.columns[0] + k
+
+    cdef const double* row(self, Py_ssize_t i) noexcept nogil:
+        if self.is_contiguous:
+            return &self.gram[self.columns[i], self.columns[0]]
+        return KernelRows.row(self, i)
+
+    cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
+        _gather(&self.gram[self.columns[i], 0], &self.columns[0], self.n, out)
+
+    cdef double diagonal(self, Py_ssize_t i) noexcept nogil:
+        return self.gram[self.columns[i], self.columns[i]]
+
+
+@cython.final
+cdef class FormulaRows(KernelRows):
+    """Rows computed from vectors. A solver that needs few of them never pays for the rest."""
+
+    cdef Formula formula
+    cdef const double[:, ::1] X
+    cdef const double[:] diagonals
+    cdef Tiles tiles
+
+    def __init__(self, Formula formula, const double[:, ::1] X, const double[:] diagonals):
+        self.formula, self.X, self.diagonals = formula, X, diagonals
+
+    cdef void reserve(self, Py_ssize_t capacity):
+        KernelRows.reserve(self, capacity)
+        self.tiles = Tiles(self.formula, self.X, self.X, capacity)
+        self.tiles.columns = self.members
+
+    cdef void select(self, Py_ssize_t n) noexcept nogil:
+        KernelRows.select(self, n)
+        self.tiles.centre_among(self.members[0], self.members[n // 2], self.members[n - 1])
+        self.tiles.pack_columns(n)
+
+    cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
+        self.tiles.set_rows(self.members[i], self.members[i] + 1)
+        self.tiles.fill_rows(out, self.n)
+
+    cdef const double* row(self, Py_ssize_t i) noexcept nogil:
+        """A single row of wide examples waits for memory, and costs several times its share of a
+        tile. So once a tenth of such rows have been needed, all of them are computed.
+        """
+        cdef Py_ssize_t width = self.X.shape[1]
+        cdef bint is_wide = width >= 32 and self.n * width > VALUES_IN_FAST_MEMORY
+        if is_wide and self.slot_of[i] < 0 and self.n_slots == self.n <= 10 * self.next_slot:
+            self.compute_the_rest()
+        return KernelRows.row(self, i)
+
+    cdef void compute_the_rest(self) noexcept nogil:
+        cdef Py_ssize_t k, start = 0, stop
+        while start < self.n:
+            # A run of examples that are adjacent in X, and whose rows are missing.
+            stop = start
+            while stop < self.n and self.slot_of[stop] < 0:
+                if self.members[stop] != self.members[start] + stop - start:
+                    break
+                stop += 1
+            if stop > start:
+                self.tiles.set_rows(self.members[start], self.members[stop - 1] + 1)
+                self.tiles.fill_rows(&self.cache[self.next_slot * self.n], self.n)
+                stop = start + self.tiles.height
+                for k in range(start, stop):
+                    self.slot_of[k] = self.next_slot
+                    self.next_slot += 1
+            start = max(stop, start + 1)
+
+    cdef double diagonal(self, Py_ssize_t i) noexcept nogil:
+        return self.diagonals[self.members[i]]
+
+
+@cython.final
+cdef class ActiveRows(KernelRows):
+    """Rows cut down to the active variables of a larger problem."""
+
+    cdef KernelRows whole
+
+    def __init__(self, KernelRows whole):
+        self.whole = whole
+
+    cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
+        _gather(self.whole.row(self.members[i]), &self.members[0], self.n, out)
+
+    cdef double diagonal(self, Py_ssize_t i) noexcept nogil:
+        return self.whole.diagonal(self.members[i])
+
+
+cdef inline void _gather(
+    const double* values, const Py_ssize_t* places, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):
+        out[k] = values[places[k]]
+
+
+cdef inline double up_offset(double coef, double upper, double epsilon) noexcept nogil:
+    """The slope of an increase is the residual plus this, which is −∞ outside I_up."""
+    return -INFINITY if coef >= upper else epsilon if coef < 0 else -epsilon
+
+
+cdef inline double low_offset(double coef, double lower, double epsilon) noexcept nogil:
+    """The slope of a decrease is the residual plus this, which is +∞ outside I_low."""
+    return INFINITY if coef <= lower else -epsilon if coef > 0 else epsilon
+
+
+cdef inline double _moved(double start, double step, double stop, double size) noexcept nogil:
+    """start + step, put exactly on `stop` if only rounding keeps it off."""
+    return stop if fabs(stop - (start + step)) <= 8 * DBL_EPSILON * size else start + step
+
+
+@cython.final
+cdef class Budget:
+    """The steps and the work that a solve may take, and those that it has taken."""
+
+    cdef public int64_t steps, max_steps
+    cdef public double work, max_work
+    cdef double since_poll
+    cdef object poll
+
+    def __init__(self, poll, int64_t max_steps, double max_work=INFINITY):
+        self.poll, self.max_steps, self.max_work = poll, max_steps, max_work
+
+    cpdef bint is_spent(self) noexcept:
+        return self._is_spent()
+
+    cdef inline bint _is_spent(self) noexcept nogil:
+        return self.steps >= self.max_steps or self.work >= self.max_work
+
+    cdef int spend(self, double work) except -1 nogil:
+        """Now and then this calls `poll`, which lets Python hear Ctrl-C."""
+        self.work += work
+        self.since_poll += work
+        if self.since_poll > WORK_BETWEEN_POLLS:
+            self.since_poll = 0
+            with gil:
+                self.poll()
+        return 0
+
+
+@cython.final
+cdef class Solver:
+    """SMO on the members of `kernel`. The same solver takes one problem after another."""
+
+    cdef KernelRows kernel
+    cdef Solver active  # takes over the variables that shrinking leaves
+    cdef Budget budget
+    cdef double epsilon, tau, unit, rounding, violation
+    cdef Py_ssize_t n, i
+    cdef double[::1] coef, residual, lower, upper, up, low, diagonal
+
+    def __init__(
+        self, KernelRows kernel, Py_ssize_t capacity, double epsilon, bint shrinking, Budget budget
+    ):
+        kernel.reserve(capacity)
+        self.kernel, self.epsilon, self.budget = kernel, epsilon, budget
+        arrays = np.empty((7, capacity))
+        self.coef, self.residual, self.lower, self.upper, self.up, self.low, self.diagonal = arrays
+        if shrinking and capacity >= SMALLEST_TO_SHRINK:
+            self.active = Solver(ActiveRows(kernel), capacity // 2, epsilon, shrinking, budget)
+
+    cdef inline void set_variable(
+        self, Py_ssize_t k, Py_ssize_t member, double coef, double residual, double lower,
+        double upper,
+    ) noexcept nogil:
+        self.kernel.members[k], self.residual[k] = member, residual
+        self.lower[k], self.upper[k] = lower, upper
+        self.set_coef(k, coef)
+
+    cdef inline void set_coef(self, Py_ssize_t k, double coef) noexcept nogil:
+        self.coef[k] = coef
+        self.up[k] = up_offset(coef, self.upper[k], self.epsilon)
+        self.low[k] = low_offset(coef, self.lower[k], self.epsilon)
+
+    cdef int solve(self, Py_ssize_t n, double tol, double unit) except -1 nogil:
+        """Optimise the first `n` variables until the violation is `tol`, or the budget is spent.
+
+        It also ends if β grows so large that its rounding hides targets of size `unit`.
+        """
+        cdef Py_ssize_t k, _, interval = 16 + n // 16
+        cdef double scale = 0
+        self.n, self.unit, self.rounding = n, unit, 0
+        self.kernel.select(n)
+        for k in range(n):
+            self.diagonal[k] = self.kernel.diagonal(k)
+            scale = max(scale, fabs(self.diagonal[k]))
+        # τ stands in for a curvature that is zero, or negative with an indefinite kernel.
+        self.tau = max(4 * DBL_EPSILON * scale, 1e-280) if scale else DBL_EPSILON
+        self.select_first()
+        while True:
+            for _ in range(interval):
+                if self.violation <= max(tol, self.rounding) or self.budget._is_spent():
+                    return 0
+                if self.rounding > unit or not self.step():
+                    return 0
+            if self.active is not None and self.n >= SMALLEST_TO_SHRINK:
+                self.shrink(max(tol, self.violation / 10))
+
+    cdef int step(self) except -1 nogil:
+        """Optimise one pair. Return whether there was one to optimise."""
+        cdef Py_ssize_t i = self.i, j
+        if i < 0:
+            return False
+        cdef const double* row_i = self.kernel.row(i)
+        cdef double top = self.residual[i] + self.up[i]
+        j = scans.select_partner(
+            self.n, &self.residual[0], &self.low[0], &self.diagonal[0], row_i, self.diagonal[i],
+            top, self.tau,
+        )
+        if j < 0:
+            return False
+        cdef double slope = top - (self.residual[j] + self.low[j])
+        cdef double curvature = max(self.diagonal[i] + self.diagonal[j] - 2 * row_i[j], self.tau)
+        # The slope of ε|β| changes at zero, so a step ends there at the latest.
+        cdef double stop_i = 0 if self.coef[i] < 0 else self.upper[i]
+        cdef double stop_j = 0 if self.coef[j] > 0 else self.lower[j]
+        cdef double step = min(slope / curvature, stop_i - self.coef[i], self.coef[j] - stop_j)
+        cdef double size = max(fabs(self.coef[i]), fabs(self.coef[j]), step)
+        self.set_coef(i, _moved(self.coef[i], step, stop_i, size))
+        self.set_coef(j, _moved(self.coef[j], -step, stop_j, size))
+        self.i = scans.update_and_select(
+            self.n, &self.residual[0], &self.up[0], &self.low[0], step, row_i, self.kernel.row(j),
+            &self.violation,
+        )
+        # A violation as small as the rounding of this step tells nothing more.
+        self.rounding = max(self.rounding, self.tau * size)
+        self.budget.steps += 1
+        self.budget.spend(self.n + WORK_OF_A_STEP)
+        return True
+
+    cdef void select_first(self) noexcept nogil:
+        cdef const double* any_row = &self.diagonal[0]
+        self.i = scans.update_and_select(
+            self.n, &self.residual[0], &self.up[0], &self.low[0], 0, any_row, any_row,
+            &self.violation,
+        )
+
+    cdef int shrink(self, double tol) except -1 nogil:
+        """If at most half the variables are in a violating pair, optimise those on their own.
+
+        This is Joachims' shrinking. Afterwards every residual catches up with what moved.
+        """
+        if self.i < 0:
+            return 0
+        cdef Py_ssize_t k, place, count = 0
+        cdef double change, top = self.residual[self.i] + self.up[self.i]
+        cdef double bottom = top - self.violation, slack = 1e-6 * self.violation
+        for k in range(self.n):
+            if (
+                self.residual[k] + self.up[k] > bottom - slack
+                or self.residual[k] + self.low[k] < top + slack
+            ):
+                if count == self.n // 2:
+                    return 0
+                self.active.set_variable(
+                    count, k, self.coef[k], self.residual[k], self.lower[k], self.upper[k]
+                )
+                count += 1
+        if count < 2:
+            return 0
+        self.active.solve(count, tol, self.unit)
+        for place in range(count):
+            k = self.active.kernel.members[place]
+            change = self.active.coef[place] - self.coef[k]
+            if change:
+                vectors.axpy(-change, self.kernel.row(k), &self.residual[0], self.n)
+                self.set_coef(k, self.active.coef[place])
+                self.budget.spend(self.n)
+        self.rounding = max(self.rounding, self.active.rounding)
+        self.select_first()
+        return 0
+
+
+def solve_block(
+    KernelRows kernel,
+    double[::1] coef,
+    double[::1] residual,
+    const double[:] lower,
+    const double[:] upper,
+    double epsilon,
+    double unit,
+    double tol,
+    bint shrinking,
+    Budget budget,
+):
+    """Improve a feasible `coef` and its `residual` in place, until the violation is `tol`."""
+    cdef Py_ssize_t k, n = coef.shape[0]
+    cdef Solver solver = Solver(kernel, n, epsilon, shrinking, budget)
+    with nogil:
+        for k in range(n):
+            solver.set_variable(k, k, coef[k], residual[k], lower[k], upper[k])
+        solver.solve(n, tol, unit)
+        memcpy(&coef[0], &solver.coef[0], n * sizeof(double))
+        memcpy(&residual[0], &solver.residual[0], n * sizeof(double))
+
+
+def solve_pairs(
+    KernelRows kernel,
+    const Py_ssize_t[::1] bounds,
+    const Py_ssize_t[:, :] pairs,
+    const double[::1] cost,
+    double first_label,
+    double[:, ::1] coef,
+    double[:, ::1] residual,
+    double[:, ::1] slack,
+    double tol,
+    bint shrinking,
+    Budget budget,
+    const double[:] max_work,
+):
+    """Solve the machine of each pair of classes, in the layout of `svm/_multiclass.py`.
+
+    Class c has the examples from bounds[c] to bounds[c + 1]. Return a row for each pair: the
+    fields of its `certificate`, then the steps and the work that it took.
+    """
+    result = np.zeros((pairs.shape[0], 8))
+    cdef double[:, ::1] reports = result
+    cdef Py_ssize_t pair, side, k, n, own, line, capacity = 1
+    cdef double label
+    for pair in range(pairs.shape[0]):
+        n = 0
+        for side in range(2):
+            n += bounds[pairs[pair, side] + 1] - bounds[pairs[pair, side]]
+        capacity = max(capacity, n)
+    cdef Solver solver = Solver(kernel, capacity, 0, shrinking, budget)
+    cdef double[::1] target = np.empty(capacity), slacks = np.empty(capacity)
+
+    with nogil:
+        for pair in range(pairs.shape[0]):
+            n = 0
+            for side in range(2):
+                own, line = pairs[pair, side], pairs[pair, 1 - side] - (side == 0)
+                label = -first_label if side else first_label
+                for k in range(bounds[own], bounds[own + 1]):
+                    target[n] = label
+                    solver.set_variable(
+                        n, k, coef[line, k], residual[line, k],
+                        min(label * cost[k], 0), max(label * cost[k], 0),
+                    )
+                    n += 1
+
+            budget.steps, budget.work, budget.max_work = 0, 0, max_work[pair]
+            solver.solve(n, tol, 1)
+            _certify(
+                n, &solver.coef[0], &solver.residual[0], &target[0], &solver.lower[0],
+                &solver.upper[0], 0, &slacks[0], &reports[pair, 0],
+            )
+            reports[pair, 6], reports[pair, 7] = budget.steps, budget.work
+
+            n = 0
+            for side in range(2):
+                own, line = pairs[pair, side], pairs[pair, 1 - side] - (side == 0)
+                for k in range(bounds[own], bounds[own + 1]):
+                    coef[line, k], residual[line, k] = solver.coef[n], solver.residual[n]
+                    slack[line, k] = slacks[n]
+                    n += 1
+    return result
+
+
+def slopes(
+    const double[:] coef,
+    const double[:] residual,
+    const double[:] lower,
+    const double[:] upper,
+    double epsilon,
+):
+    """Each variable's slope in I_up, or −∞, and its slope in I_low, or +∞."""
+    result = np.empty((2, coef.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(coef.shape[0]):
+            out[0, k] = residual[k] + up_offset(coef[k], upper[k], epsilon)
+            out[1, k] = residual[k] + low_offset(coef[k], lower[k], epsilon)
+    return result
+
+
+def certificate(
+    const double[::1] coef,
+    const double[::1] residual,
+    const double[::1] target,
+    const double[::1] lower,
+    const double[::1] upper,
+    double epsilon,
+    double[::1] slack,
+):
+    """Fill `slack`. Return b, the violation, the duality gap, tᵀβ − ε‖β‖₁, βᵀKβ and ‖β‖."""
+    cdef double[6] report
+    _certify(
+        coef.shape[0], &coef[0], &residual[0], &target[0], &lower[0], &upper[0], epsilon,
+        &slack[0], report,
+    )
+    return report
+
+
+cdef void _certify(
+    Py_ssize_t n, const double* coef, const double* residual, const double* target,
+    const double* lower, const double* upper, double epsilon, double* slack, double* report,
+) noexcept nogil:
+    cdef Py_ssize_t k, n_free = 0
+    cdef double top = -INFINITY, bottom = INFINITY, largest = 0, free_slopes = 0, slope
+    for k in range(n):
+        slope = residual[k] + up_offset(coef[k], upper[k], epsilon)
+        top = max(top, slope)
+        bottom = min(bottom, residual[k] + low_offset(coef[k], lower[k], epsilon))
+        largest = max(largest, fabs(coef[k]))
+        if coef[k] != 0 and lower[k] < coef[k] < upper[k]:
+            free_slopes += slope
+            n_free += 1
+    # At the optimum every free variable has the slope b. Without any, b has an interval.
+    cdef double intercept = free_slopes / n_free if n_free else (top + bottom) / 2
+
+    cdef double gap = 0, linear_term = 0, squared_norm = 0, relative_norm = 0
+    cdef double error, excess, tube, cost
+    for k in range(n):
+        error, tube = residual[k] - intercept, epsilon * fabs(coef[k])
+        excess = max(error if upper[k] > 0 else 0, -error if lower[k] < 0 else 0)
+        slack[k] = max(excess - epsilon, 0)
+        # A hard margin is the soft margin of any C that is as large as every multiplier.
+        cost = max(upper[k], -lower[k])
+        cost = largest if cost == INFINITY else cost
+        # Primal minus dual, as a sum of terms ≥ 0 so that nothing cancels.
+        gap += max(cost * slack[k] + tube - coef[k] * error, 0)
+        if coef[k]:
+            linear_term += target[k] * coef[k] - tube
+            squared_norm += coef[k] * (target[k] - residual[k])
+            relative_norm += (coef[k] / largest) ** 2
+    report[0], report[1], report[2] = intercept, top - bottom, gap
+    report[3], report[4], report[5] = linear_term, squared_norm, largest * sqrt(relative_norm)

@@ -1,1 +1,0 @@
-"""Solvers for the quadratic programme behind support vector machines."""

@@ -1,0 +1,86 @@
+"""The pair steps against the KKT conditions, and against the rule that selects a pair."""
+
+import numpy as np
+import pytest
+from sklearn.metrics.pairwise import rbf_kernel
+
+from skcourse._core.pairwise import gaussian
+from skcourse._native import smo
+
+
+def problem(n, width=3):
+    rng = np.random.default_rng(n)
+    X, y = rng.normal(size=(n, width)) / width**0.5, np.arange(n) % 2 * 2.0 - 1
+    X[:, 0] += y / 2
+    return X, rbf_kernel(X, gamma=1), y, np.minimum(3 * y, 0), np.maximum(3 * y, 0)
+
+
+def solve(kernel, y, lower, upper, shrinking=True, steps=10**6, poll=lambda: None):
+    coef, residual = np.zeros(len(y)), y.copy()
+    budget = smo.Budget(poll, steps)
+    smo.solve_block(kernel, coef, residual, lower, upper, 0.0, 1.0, 1e-6, shrinking, budget)
+    return coef, residual
+
+
+def assert_optimal(coef, residual, gram, y, lower, upper):
+    np.testing.assert_allclose(residual, y - gram @ coef, atol=1e-9)
+    assert abs(coef.sum()) < 1e-9
+    assert ((lower <= coef) & (coef <= upper)).all()
+    assert residual[coef < upper].max() - residual[coef > lower].min() <= 1e-6
+
+
+@pytest.mark.parametrize("shrinking", [True, False])
+@pytest.mark.parametrize("source", ["gram", "shuffled gram", "formula"])
+@pytest.mark.parametrize(("n", "width"), [(2, 1), (15, 2), (16, 2), (33, 3), (301, 3), (301, 250)])
+def test_the_solution_is_optimal(n, width, source, shrinking):
+    X, gram, y, lower, upper = problem(n, width)
+    order = np.random.default_rng(0).permutation(n) if source == "shuffled gram" else np.arange(n)
+    kernel = smo.GramRows(gram[np.ix_(order, order)].copy(), np.argsort(order))
+    if source == "formula":
+        kernel = smo.FormulaRows(gaussian(1), X, np.ones(n))
+    assert_optimal(*solve(kernel, y, lower, upper, shrinking), gram, y, lower, upper)
+
+
+def test_rows_that_outgrow_the_cache_are_computed_again():
+    X, gram, y, lower, upper = problem(3000, 20)
+    lower, upper = lower / 1000, upper / 1000
+    coef, residual = solve(smo.FormulaRows(gaussian(1), X, np.ones(3000)), y, lower, upper)
+    assert np.count_nonzero(coef) * 3000 > 2**22
+    assert_optimal(coef, residual, gram, y, lower, upper)
+
+
+@pytest.mark.parametrize("n", [5, 16, 37, 100])
+def test_a_step_takes_the_pair_of_second_order_selection(n):
+    _, gram, y, lower, upper = problem(n)
+    target = y + np.random.default_rng(0).uniform(-0.5, 0.5, n)
+    i = np.argmax(np.where(upper > 0, target, -np.inf))
+    slope, curvature = target[i] - target, np.maximum(2 - 2 * gram[i], 1e-12)
+    j = np.argmax(np.where(lower < 0, slope**2 / curvature, 0))
+    expected = np.zeros(n)
+    expected[[i, j]] = min(slope[j] / curvature[j], 3) * np.array([1, -1])
+    coef, _ = solve(smo.GramRows(gram, np.arange(n)), target, lower, upper, steps=1)
+    np.testing.assert_allclose(coef, expected)
+
+
+def test_an_exception_from_the_poll_ends_a_long_solve():
+    def interrupt():
+        raise KeyError("stop")
+
+    X, _, y, lower, upper = problem(300)
+    with pytest.raises(KeyError, match="stop"):
+        solve(smo.GramRows(X @ X.T, np.arange(300)), y, 1e8 * lower, 1e8 * upper, poll=interrupt)
+
+
+def test_pairs_of_classes_equal_their_own_problems():
+    X, gram, *_ = problem(70)
+    bounds, pairs = np.array([0, 1, 30, 70]), np.array([[0, 1], [0, 2], [1, 2]])
+    labels = np.where(np.arange(2)[:, None] >= np.repeat([0, 1, 2], np.diff(bounds)), 1.0, -1.0)
+    coef, residual, slack = np.zeros((2, 70)), labels.copy(), np.empty((2, 70))
+    kernel, budget = smo.FormulaRows(gaussian(1), X, np.ones(70)), smo.Budget(print, 10**6)
+    settings = 1e-6, True, budget, np.full(3, np.inf)
+    smo.solve_pairs(kernel, bounds, pairs, np.ones(70), 1.0, coef, residual, slack, *settings)
+    for first, second in pairs:
+        members = [np.arange(*bounds[own : own + 2]) for own in (first, second)]
+        at = np.repeat([second - 1, first], [len(own) for own in members]), np.concatenate(members)
+        y, block = labels[at], gram[np.ix_(at[1], at[1])]
+        assert_optimal(coef[at], residual[at], block, y, np.minimum(y, 0), np.maximum(y, 0))
