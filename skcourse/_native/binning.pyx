@@ -27,10 +27,9 @@ def sum_powers(
             f = (x[i] - origin) * inverse
             cell, term = <Py_ssize_t>f, shares[i]
             f, sums = f - cell, &out[cell, 0]
-            sums[0] += term
-            sums[1] += term * f
-            sums[2] += term * f * f
-            sums[3] += term * f * f * f
+            sums[0], sums[1] = sums[0] + term, sums[1] + term * f
+            term *= f * f
+            sums[2], sums[3] = sums[2] + term, sums[3] + term * f
 
 
 def scatter(

@@ -9,7 +9,6 @@ divided by its height at the nearest row, so that it never underflows as a whole
 
 cimport cython
 from libc.math cimport INFINITY, asin, fabs, log, pow, sqrt
-from libc.string cimport memset
 
 from skcourse._native.vectors cimport level, vectors
 
@@ -41,6 +40,10 @@ cdef extern from "windows.h" nogil:
         ) noexcept nogil
         # out = x · y
         void (*multiply)(const double* x, const double* y, double* out, Py_ssize_t n) noexcept nogil
+        # Σ w · x · y
+        double (*inner)(
+            const double* w, const double* x, const double* y, Py_ssize_t n
+        ) noexcept nogil
 
     const Windows* windows_at(int level)
 
@@ -84,6 +87,7 @@ cdef class Neighbourhood:
     cdef Py_ssize_t[:, ::1] runs
     cdef double[::1] weighted
     cdef Py_ssize_t n_runs, size
+    cdef Py_ssize_t heaviest_run
 
     def __init__(
         self, tree, widths, double p, int profile, double depth, *,
@@ -184,16 +188,19 @@ cdef class Neighbourhood:
     cdef double weigh(self, Profile profile, double h) noexcept nogil:
         """Weigh the gathered rows that the bandwidth h reaches, and return their total."""
         cdef Py_ssize_t i, start, count, filled = 0
-        cdef double total = 0, reach = self.reach(h)
+        cdef double part, largest = -1, total = 0, reach = self.reach(h)
         self.n_runs = self.size = 0
         for i in range(self.n_gathered):
             start = self.starts[self.leaves[i]]
             count = self.starts[self.leaves[i] + 1] - start
             if self.gaps[i] <= reach:
-                total += windows.weigh(
+                part = windows.weigh(
                     profile, h, self.nearest, self.depth, &self.squared[filled],
                     &self.weights[start], &self.weighted[self.size], count,
                 )
+                total += part
+                if part > largest:
+                    self.heaviest_run, largest = self.n_runs, part
                 self.runs[self.n_runs, 0], self.runs[self.n_runs, 1] = start, count
                 self.n_runs += 1
                 self.size += count
@@ -209,17 +216,14 @@ cdef class Neighbourhood:
             filled += self.runs[i, 1]
         return -1
 
-    cdef Py_ssize_t heaviest(self) noexcept nogil:
-        """The row of the tree that weighs most."""
-        cdef Py_ssize_t i, j, best = 0
-        cdef double largest = -1
-        cdef const double* weighted = &self.weighted[0]
-        for i in range(self.n_runs):
-            for j in range(self.runs[i, 1]):
-                if weighted[j] > largest:
-                    best, largest = self.runs[i, 0] + j, weighted[j]
-            weighted += self.runs[i, 1]
-        return best
+    cdef Py_ssize_t heavy_row(self) noexcept nogil:
+        """The row of the tree that weighs most in the run that weighs most."""
+        cdef Py_ssize_t j, best = 0, start = self.runs[self.heaviest_run, 0]
+        cdef const double* weighted = &self.weighted[self.place_of(start)]
+        for j in range(self.runs[self.heaviest_run, 1]):
+            if weighted[j] > weighted[best]:
+                best = j
+        return start + best
 
     cdef double dot(self, const double* factors, const double* column) noexcept nogil:
         """Σ factors · column over the weighed rows. `column` covers all rows of the tree."""
@@ -300,19 +304,20 @@ cdef class LocalFit:
     cdef const double[::1] copies, units
     cdef bint is_linear
     cdef Py_ssize_t rank  # how many of the b_k are in use
-    cdef double[:, ::1] basis, weighted_basis  # b_k and w · b_k, from k = 1 on
+    cdef double[:, ::1] basis  # b_k, from k = 1 on
     cdef double[::1] inverse_norms, at_query  # 1 / ⟨b_k, b_k⟩ and t_k; 0 if b_k has no slope
-    cdef double[::1] z, work, residuals, offsets, plane_kernel
+    cdef double[::1] z, work, residuals, plane_kernel
     cdef double* kernel  # the equivalent kernel l, times `total`
     cdef double total
+    cdef double explained  # the sum of squares that `remove_fit` last took out
 
     def __init__(self, Neighbourhood near, targets, copies, units, bint is_linear):
         cdef Py_ssize_t size = near.weighted.shape[0], slopes = near.dimension * is_linear
         self.near, self.targets, self.copies, self.units = near, targets, copies, units
         self.is_linear, near.needs_nearest = is_linear, True
-        self.basis, self.weighted_basis = np.empty((2, slopes, size))
+        self.basis = np.empty((slopes, size))
         self.inverse_norms, self.at_query = np.empty((2, slopes))
-        self.z, self.work, self.residuals, self.offsets, self.plane_kernel = np.empty((5, size))
+        self.z, self.work, self.residuals, self.plane_kernel = np.empty((4, size))
 
     def answer(
         self,
@@ -386,47 +391,48 @@ cdef class LocalFit:
             self.find_kernel()
         return place
 
+    cdef double inner(self, const double* u, const double* v) noexcept nogil:
+        return windows.inner(&self.near.weighted[0], u, v, self.near.size)
+
     cdef double remove_fit(self, double* values) noexcept nogil:
         """Subtract from `values` their fit by the basis so far. Return that fit at the query."""
         cdef Py_ssize_t k, n = self.near.size
-        cdef double slope, fitted = vectors.dot(&self.near.weighted[0], values, n) / self.total
+        cdef double product, slope
+        cdef double fitted = vectors.dot(&self.near.weighted[0], values, n) / self.total
         windows.offsets(values, fitted, 1, values, n)
+        self.explained = self.total * fitted * fitted
         for k in range(self.rank - 1):
-            slope = vectors.dot(&self.weighted_basis[k, 0], values, n) * self.inverse_norms[k]
+            product = self.inner(&self.basis[k, 0], values)
+            slope = product * self.inverse_norms[k]
             vectors.axpy(-slope, &self.basis[k, 0], values, n)
             fitted += slope * self.at_query[k]
+            self.explained += slope * product
         return fitted
 
-    cdef double norm(self, Py_ssize_t k) noexcept nogil:
-        """⟨b, b⟩ for the k-th row of `basis`, which also brings `weighted_basis` up to date."""
-        cdef Py_ssize_t n = self.near.size
-        windows.multiply(&self.near.weighted[0], &self.basis[k, 0], &self.weighted_basis[k, 0], n)
-        return vectors.dot(&self.weighted_basis[k, 0], &self.basis[k, 0], n)
-
     cdef void orthogonalise(self, const double* query) noexcept nogil:
-        # Offsets from the heaviest row are exactly 0 there, so no rounding drowns the light rows.
-        cdef Py_ssize_t k, anchor = self.near.heaviest()
-        cdef double origin, before, after, fitted
+        # Offsets from a heavy row are exactly 0 there, so no rounding drowns the light rows.
+        cdef Py_ssize_t k, anchor = self.near.heavy_row()
+        cdef double origin, norm, fitted
+        cdef double* b
         for k in range(self.near.dimension):
-            origin = self.near.columns[k, anchor]
-            self.near.take(&self.near.columns[k, 0], origin, self.units[k], &self.basis[k, 0])
-            before = self.norm(k)
-            fitted = self.remove_fit(&self.basis[k, 0])
-            after = self.norm(k)
+            origin, b = self.near.columns[k, anchor], &self.basis[k, 0]
+            self.near.take(&self.near.columns[k, 0], origin, self.units[k], b)
+            fitted = self.remove_fit(b)
+            norm = self.inner(b, b)
             self.inverse_norms[k] = self.at_query[k] = 0
-            if after > max(DEPENDENT * before, NEGLIGIBLE):
-                self.inverse_norms[k] = 1 / after
+            if norm > max(DEPENDENT * self.explained, NEGLIGIBLE):
+                self.inverse_norms[k] = 1 / norm
                 self.at_query[k] = (query[k] - origin) * self.units[k] - fitted
             self.rank += 1
 
     cdef void find_kernel(self) noexcept nogil:
         """Going backwards lets each step mend what rounding left of the later vectors."""
-        cdef Py_ssize_t k, n = self.near.size
+        cdef Py_ssize_t k = self.rank - 2, n = self.near.size
         cdef double* z = &self.z[0]
         cdef double missing
-        memset(z, 0, n * sizeof(double))
-        for k in range(self.rank - 2, -1, -1):
-            missing = self.at_query[k] - vectors.dot(&self.weighted_basis[k, 0], z, n)
+        windows.offsets(&self.basis[k, 0], 0, self.at_query[k] * self.inverse_norms[k], z, n)
+        for k in range(self.rank - 3, -1, -1):
+            missing = self.at_query[k] - self.inner(&self.basis[k, 0], z)
             vectors.axpy(missing * self.inverse_norms[k], &self.basis[k, 0], z, n)
         windows.offsets(z, vectors.dot(&self.near.weighted[0], z, n) - 1, 1, z, n)
         self.kernel = &self.plane_kernel[0]
@@ -451,23 +457,22 @@ cdef class LocalFit:
         """
         cdef Py_ssize_t m, k, n = self.near.size, d = self.near.dimension
         cdef double* residuals = &self.residuals[0]
-        cdef double* u = &self.offsets[0]
-        cdef double* work = &self.work[0]
+        cdef double* u = &self.work[0]
+        cdef double* lz = self.kernel
+        cdef double origin
         cdef double own_share = self.near.weighted[place] / self.total if place >= 0 else 0
-        memset(residuals, 0, n * sizeof(double))
-        for m in range(self.targets.shape[0]):
-            self.near.take(&self.targets[m, 0], 0, 1, work)
-            vectors.axpy(2 * (means[m] - self.targets[m, own]), work, residuals, n)
+        self.near.take(&self.targets[0, 0], 0, 2 * (means[0] - self.targets[0, own]), residuals)
+        for m in range(1, self.targets.shape[0]):
+            self.near.take(&self.targets[m, 0], 0, 1, u)
+            vectors.axpy(2 * (means[m] - self.targets[m, own]), u, residuals, n)
         self.remove_fit(residuals)
+        windows.multiply(self.kernel, residuals, residuals, n)
+        if self.rank > 1:  # otherwise z is constant
+            lz = &self.z[0]
+            windows.multiply(self.kernel, lz, lz, n)
         for k in range(d):
-            self.near.take(
-                &self.near.columns[k, 0], self.near.columns[k, own], self.near.inverse[k], u
-            )
-            windows.multiply(self.kernel, u, work, n)  # first, so that a far row adds 0
-            windows.multiply(work, u, work, n)
-            out[k], out[d + k] = vectors.dot(work, residuals, n) / self.total, 0
-            if own_share and self.rank > 1:
-                out[d + k] = -own_share * vectors.dot(work, &self.z[0], n)
-            elif own_share:
-                windows.multiply(self.kernel, u, work, n)
-                out[d + k] = -own_share * vectors.dot(work, u, n) / self.total
+            origin = self.near.columns[k, own]
+            self.near.take(&self.near.columns[k, 0], origin, self.near.inverse[k], u)
+            out[k], out[d + k] = windows.inner(residuals, u, u, n) / self.total, 0
+            if own_share:
+                out[d + k] = -own_share * windows.inner(lz, u, u, n) / self.total

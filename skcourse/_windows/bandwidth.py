@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from skcourse._core.pairwise import as_float64
 from skcourse._core.progress import Report, silent
 from skcourse._core.ranks import find_distinct
 from skcourse._core.types import Floats
@@ -32,7 +33,7 @@ def gaussian_bandwidths(rule: str, X: Floats, weights: Floats, report: Report = 
         return _together(_THUMB_FACTORS[rule] * size**-0.2 * spreads, size)
     # The other rules look at pairs of rows, and a row makes no pair with its own copy.
     distinct, position = find_distinct(X)
-    rows, shares = X[distinct], np.bincount(position, weights / weights.sum())
+    rows, shares = X[distinct], as_float64(np.bincount(position, weights / weights.sum()))
     observations = count_observations(rows, count_copies(position, weights))
     size = 1 / float(shares @ (shares / observations))  # Kish's number of observations
     if rule != "sheather-jones":
@@ -44,7 +45,8 @@ def gaussian_bandwidths(rule: str, X: Floats, weights: Floats, report: Report = 
             "their resolution. 'sheather-jones' is used in its place.",
             stacklevel=6,
         )
-    return _together(np.array([sheather_jones(column, size * shares) for column in rows.T]), size)
+    alone = [sheather_jones(column, size * shares) for column in rows.T]
+    return _together(np.array(alone), size)
 
 
 def _together(alone: Floats, size: float) -> Floats:

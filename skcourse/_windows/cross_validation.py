@@ -16,10 +16,8 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import optimize, special
-from scipy.spatial import cKDTree
 
 from skcourse._core.progress import Report
-from skcourse._core.threads import parallel_map, slices
 from skcourse._core.types import Floats
 from skcourse._windows.reference import robust_spread
 from skcourse._windows.shapes import WINDOWS
@@ -30,7 +28,6 @@ _ISOLATED = 3.0  # times the larger of the spread and the usual gap between neig
 _WIDEST = 6.0  # likewise
 _SMALLEST_GAP = 1e-30  # in spreads
 _TOLERANCE = 1e-6  # of each sum, which lets large data in one or two dimensions use a grid
-_ENTRIES_IN_A_SEARCH = 2**27  # at worst; more would delay Ctrl-C
 _HOPELESS = 1e10  # the least-squares loss of an estimate that is worse than f = 0
 
 
@@ -80,11 +77,11 @@ class _Sample:
         self.tied = self.shares * (1 - 1 / observations)
         self.spreads = np.array([robust_spread(column, counts) for column in rows.T])
         self.rows = (rows - rows[len(rows) // 2]) / self.spreads
-        gaps = _nearest_gaps(self.rows)
-        self.usual_gap = max(float(np.median(gaps)), _SMALLEST_GAP)
-        self.is_scored = gaps <= _ISOLATED * max(1.0, self.usual_gap)
         unit = np.ones(rows.shape[1])
         self._sums = WindowSums(self.rows, self.shares, WINDOWS["gaussian"], 2, unit)
+        gaps = self._sums.nearest_gaps()
+        self.usual_gap = max(float(np.median(gaps)), _SMALLEST_GAP)
+        self.is_scored = gaps <= _ISOLATED * max(1.0, self.usual_gap)
         self._recent = lru_cache(maxsize=2)(self._compute_others)
 
     def likelihood_loss(self, log_h: float) -> float:
@@ -111,8 +108,3 @@ class _Sample:
 
     def _compute_others(self, log_h: float) -> Floats:
         return self._sums.log_sums(self.rows, math.exp(log_h), _TOLERANCE, copies=self.shares)
-
-
-def _nearest_gaps(rows: Floats) -> Floats:
-    tree, parts = cKDTree(rows), slices(len(rows), max(_ENTRIES_IN_A_SEARCH // rows.size, 1))
-    return np.concatenate(parallel_map(lambda part: tree.query(rows[part], [2])[0], parts))[:, 0]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from skcourse._core.pairwise import gaussian_sums
+from skcourse._core.pairwise import as_float64, gaussian_sums
 from skcourse._core.progress import Report, silent
 from skcourse._core.threads import slices
 from skcourse._core.types import Floats
@@ -52,7 +52,7 @@ class DenseGaussian:
         The first column must be positive. A query whose sum of it is too small to trust gets NaN.
         """
         rows, smallest = self._rows, weights[:, 0].sum()
-        if self._nodes_pay(len(queries), h):
+        if self.nodes_pay(len(queries), h):
             rows, weights = _share_out(rows[:, 0], h, weights)
             smallest *= _SMALLEST_NODE_SUM
         elif self._all_pairs_pay(len(queries), h):
@@ -72,12 +72,13 @@ class DenseGaussian:
             return False
         return n_queries * count <= _FEW_PAIRS or self._spread <= h * _SPREAD_PER_COLUMN * dimension
 
-    def _nodes_pay(self, n_queries: int, h: float) -> bool:
+    def nodes_pay(self, n_queries: int, h: float) -> bool:
+        """Whether a few nodes would stand in for the rows."""
         count, dimension = self._rows.shape
         if dimension > 1 or n_queries < _FEWEST_QUERIES:
             return False
         cells = np.ptp(self._rows) / h + 1
-        return bool(cells < min(count / (4 * _N_NODES), math.sqrt(count), n_queries / 8))
+        return bool(cells < min(count / (2 * _N_NODES), math.sqrt(count), n_queries / 8))
 
     def _standardised(self, rows: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -101,4 +102,4 @@ def _share_out(x: Floats, h: float, weights: Floats) -> tuple[Floats, Floats]:
             before, term = term, 2 * within * term - before
     at_nodes = _TO_NODES @ np.reshape(moments, (weights.shape[1], _N_NODES, -1))
     nodes = h * (first + np.arange(at_nodes.shape[2])[:, None] + _NODES / 2)
-    return nodes.reshape(-1, 1), at_nodes.T.reshape(nodes.size, -1)
+    return nodes.reshape(-1, 1), as_float64(at_nodes.T).reshape(nodes.size, -1)

@@ -15,17 +15,18 @@ from skcourse._native import windows as native
 from skcourse._windows.binned import Grid, build_grid
 from skcourse._windows.dense import DenseGaussian
 from skcourse._windows.shapes import GAUSSIAN, LOG_NEGLIGIBLE, Window
-from skcourse._windows.tree import LEAF_SIZE, BoxTree, build_tree
+from skcourse._windows.tree import LEAF_SIZE, BoxTree, build_tree, visiting_order
 
 # Takes two sets of rows, and returns the matrix of their distances.
 Distances = Callable[[Floats, Floats], Floats]
 
 _SMALLEST_SHARE = 1e-90  # the tree holds weights as they are, and not as logs
+_VANISHING_BANDWIDTH = 1e-60
 _PAIRS_IN_A_BLOCK = 2**18
 _ENTRIES_IN_A_BLOCK = 2**23
 
 # In passes over a pair. A smaller task does not repay waking a thread; a larger one delays Ctrl-C.
-_SMALLEST_TASK, _LARGEST_TASK, _TASKS_WANTED = 2**24, 2**29, 8
+_SMALLEST_TASK, _LARGEST_TASK, _TASKS_WANTED = 2**24, 2**27, 8
 _PASSES_IN_A_HEIGHT = 8
 _PASSES_IN_A_POWER = 100
 _COSTLY_LEAF_SIZE = 16  # where each distance takes a call of pow or asin
@@ -121,14 +122,27 @@ class WindowSums:
         sphere = 1 / self.unit[0] if self._on_sphere else 0.0
         settings = (tree, np.resize(self.unit, queries.shape[1]), self.p, self.window.code, depth)
 
-        def fill(rows: slice) -> None:
+        order = visiting_order(tree, queries, settings[1])
+
+        def fill(part: slice) -> None:
             near = native.Neighbourhood(*settings, sphere=sphere, skips_copies=skip_copies)
-            native.log_sums(near, queries[rows], bandwidths, table[rows])
+            found = np.empty_like(table[part])
+            native.log_sums(near, queries[order[part]], bandwidths, found)
+            table[order[part]] = found
 
         passes = len(self.unit) * (_PASSES_IN_A_POWER if self._is_costly else 1)
         passes += _PASSES_IN_A_HEIGHT * len(bandwidths)
         parallel_map(fill, query_blocks(len(queries), len(self.points) * passes))
         return table + log_total
+
+    def nearest_gaps(self) -> Floats:
+        """For a Gaussian window, the distance from each row to the nearest that differs from it.
+
+        As h → 0, the log of the sum is −gap² / 2h², and all else is lost in its rounding.
+        """
+        h = _VANISHING_BANDWIDTH
+        logs = self.log_table(self.points, np.array([h]), skip_copies=True)[:, 0]
+        return h * np.sqrt(2 * np.abs(logs))
 
     @cached_property
     def _log_weights(self) -> Floats:

@@ -8,6 +8,7 @@ from skcourse._core.threads import checkpoint
 from skcourse._core.types import Floats, Indices
 
 LEAF_SIZE = 256
+_FITS_IN_CACHE = 2**16  # entries
 _NONE = np.empty(0)
 
 
@@ -54,6 +55,13 @@ def build_tree(
         np.ascontiguousarray(np.stack([low, high], axis=2)),
         least_shrink,
     )
+
+
+def visiting_order(tree: BoxTree, queries: Floats, unit: Floats) -> Indices:
+    """An order in which each query lies near the last, and so finds its leaves still in cache."""
+    if tree.columns.size < _FITS_IN_CACHE or len(queries) <= LEAF_SIZE:
+        return np.arange(len(queries))
+    return build_tree(queries, np.empty(len(queries)), unit, leaf_size=32).order
 
 
 def _arrange(columns: Floats, unit: Floats, depth: int) -> tuple[Indices, Floats]:

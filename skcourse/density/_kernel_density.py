@@ -23,7 +23,7 @@ from skcourse._core.types import Floats, Mask
 from skcourse._windows import WINDOWS
 from skcourse._windows.bandwidth import RULES
 from skcourse.density._bandwidth import bandwidth_by_rule, given_bandwidth, neighbour_radii
-from skcourse.density._metric import METRICS, Metric, positive_vector, resolve_metric
+from skcourse.density._metric import METRICS, Metric, cholesky_factor, positive_vector, resolve_metric
 from skcourse.density._mixture import Mixture
 from skcourse.density._reflection import Reflected, check_bounds
 
@@ -188,7 +188,7 @@ class KernelDensity(Component):
         """
         rows = check_vectors(X, self, allow_sparse=False)
         weights, kept = self._keep_rows(rows, sample_weight)
-        vars(self).pop("tree_", None)
+        self.__dict__.pop("tree_", None)
         self._metric_choice = (self.metric, dict(self.metric_params or {}))
         metric = resolve_metric(*self._metric_choice, rows.shape[1])
         self._check_metric(metric)
@@ -229,7 +229,7 @@ class KernelDensity(Component):
 
     def __getattr__(self, name: str) -> Any:
         # As a property, the tree would be built whenever a notebook displays the estimator.
-        if name != "tree_" or not {"_cache", "_rows"} <= vars(self).keys():
+        if name != "tree_" or "_cache" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if self._cache.own_tree is None:
             metric, parameters = self._metric_choice
@@ -296,7 +296,7 @@ class KernelDensity(Component):
             or not np.array_equal(cache.bandwidth, self.bandwidth_)
         ):
             check_is_fitted(self, ["bandwidth_", "tree_"] if cache is None else "bandwidth_")
-            vars(self).pop(ANSWERS, None)
+            self.__dict__.pop(ANSWERS, None)
             self._cache = self._build_cache()
         return self._cache
 
@@ -326,7 +326,9 @@ class KernelDensity(Component):
             radii = np.asarray(self.bandwidth_)
             return 1.0, positive_vector(radii[radii != 0], len(self._rows), "bandwidth_")
         bandwidth = given_bandwidth(self.bandwidth_, self._rows.shape[1], metric)
-        return np.linalg.cholesky(bandwidth) if np.ndim(bandwidth) == 2 else bandwidth, None
+        if np.ndim(bandwidth) == 2:
+            bandwidth = cholesky_factor(bandwidth, self._rows.shape[1], "bandwidth_")
+        return bandwidth, None
 
     def _queries(self, X: Any) -> Floats:
         return check_vectors(X, self, reset=False, allow_sparse=False)

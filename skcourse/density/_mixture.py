@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skcourse._core.threads import parallel_map, slices
+from skcourse._core.threads import checkpoint, parallel_map, slices
 from skcourse._core.types import Floats
 from skcourse._windows import Window
 from skcourse._windows.shapes import PARZEN, TOPHAT
@@ -12,6 +12,7 @@ from skcourse._windows.sums import WindowSums
 from skcourse.density._metric import Metric, inverse_transpose
 
 _PAIRS_IN_A_BLOCK = 2**17
+_ENTRIES_IN_A_DRAW = 2**19  # more would delay Ctrl-C
 
 # A row exactly on the edge is outside the top hat and inside Parzen's cube. Where distances are
 # divided before they are compared, rounding must not decide that.
@@ -102,11 +103,15 @@ class Mixture:
 
     def draw(self, count: int, rng: np.random.RandomState) -> Floats:
         ends = np.cumsum(self.shares)
-        chosen = np.searchsorted(ends[:-1], rng.uniform(size=count) * ends[-1], side="right")
-        offsets = self._unwhitened(self.window.draw(count, self.dimension, self.p, rng))
-        if self._radii is not None:
-            offsets *= self._radii[chosen, None]
-        return self.rows[chosen] + offsets
+        places, points = rng.uniform(size=count) * ends[-1], np.empty((count, self.dimension))
+        for part in slices(count, max(_ENTRIES_IN_A_DRAW // self.dimension, 1)):
+            checkpoint()
+            chosen = np.searchsorted(ends[:-1], places[part], side="right")
+            offsets = self._unwhitened(self.window.draw(len(chosen), self.dimension, self.p, rng))
+            if self._radii is not None:
+                offsets *= self._radii[chosen, None]
+            points[part] = self.rows[chosen] + offsets
+        return points
 
     def _unwhitened(self, offsets: Floats) -> Floats:
         """Turn offsets in bandwidths into offsets in the units of the data."""

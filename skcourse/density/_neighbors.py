@@ -97,7 +97,7 @@ class KNeighborsDensity(DensityMixin, Component):
         self.n_samples_fit_ = size = effective_size(weight)
         self.n_neighbors_ = choose_rank(self.n_neighbors, size)
         distinct, position = find_distinct(X)
-        self._counts = np.bincount(position, weight * (size / weight.sum()))
+        self._counts = np.bincount(position, weight * (size / weight.sum())).astype(np.float64)
         self._rows, self._norm = X[distinct], NORMS[self.metric]
         if len(distinct) == 1:
             warnings.warn(

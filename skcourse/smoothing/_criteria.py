@@ -16,6 +16,7 @@ from functools import partial
 import numpy as np
 
 from skcourse._core.progress import Report
+from skcourse._core.threads import slices
 from skcourse._core.types import Floats
 from skcourse.smoothing._smooth import Answers, Smoother
 
@@ -60,14 +61,17 @@ class Criterion:
         self._size, copies = float(observations.sum()), sample.copies[self._rows]
         self._in_trace = self._size * copies / copies.sum() / observations[self._rows]
 
-    def along(self, widths: Floats, scales: Floats) -> Floats:
-        """The criterion at the bandwidths `widths` times each of `scales`."""
-        parts = 1 + len(scales) * self._targets.size // _ANSWERS_AT_ONCE
-        values = []
-        for part in np.array_split(scales, min(parts, len(scales))):
-            answers = self._smooth(widths, part)
-            values.append(np.log(self._errors(answers)) + self._penalty(answers)[0])
-        return np.concatenate(values)
+    def along(self, scales: Floats) -> Floats:
+        """The criterion at the smoother's bandwidths times each of `scales`."""
+        values = np.full(len(scales), np.nan)
+        for place, scale in enumerate(scales):
+            if answers := self._smoother.at_own_rows(self._rows, scale, self._leaves_out):
+                values[place] = self._values(answers)[0]
+                self._progress.begin(1)(1.0)
+        rest = np.flatnonzero(np.isnan(values))
+        for part in slices(len(rest), max(_ANSWERS_AT_ONCE // self._targets.size, 1)):
+            values[rest[part]] = self._values(self._smooth(None, scales[rest[part]]))
+        return values
 
     def with_gradient(self, widths: Floats) -> tuple[float, Floats]:
         """The criterion and its slope in the log of each bandwidth, for the Gaussian window."""
@@ -77,7 +81,7 @@ class Criterion:
         gradient += slope[0] * (self._in_trace @ answers.gradients[:, 0, 1])
         return float(np.log(error) + penalty[0]), gradient
 
-    def _smooth(self, widths: Floats, scales: Floats, gradients: bool = False) -> Answers:
+    def _smooth(self, widths: Floats | None, scales: Floats, gradients: bool = False) -> Answers:
         return self._smoother.smooth(
             self._rows,
             scales,
@@ -86,6 +90,9 @@ class Criterion:
             gradients=gradients,
             report=self._progress.begin(len(scales)),
         )
+
+    def _values(self, answers: Answers) -> Floats:
+        return np.log(self._errors(answers)) + self._penalty(answers)[0]
 
     def _errors(self, answers: Answers) -> Floats:
         return self._shares @ np.mean((answers.means - self._targets) ** 2, axis=2) + _EXACT_FIT

@@ -59,7 +59,7 @@ def select_bandwidths(
         gaussian = replace(smoother, window=WINDOWS["gaussian"])
         criterion = Criterion(gaussian, name, subsample, progress)
         octaves = np.arange(bottom, _FIRST_TOP + 1.0)
-        start = octaves[_best(criterion.along(spreads, 2**octaves))]
+        start = octaves[_best(criterion.along(2**octaves))]
         found = _descend(criterion, spreads, start)
         if window == gaussian.window:
             return found
@@ -67,11 +67,11 @@ def select_bandwidths(
     spreads = spreads * window.from_gaussian(dimension)
     criterion = Criterion(replace(smoother, widths=spreads), name, subsample, progress)
     step = _COMPACT_STEP if window.is_compact else 1.0
-    octaves, values = _scan(criterion, spreads, bottom, step)
+    octaves, values = _scan(criterion, bottom, step)
     if window.is_compact:
         octaves = octaves[_best(values)] + np.linspace(-step, step, 17)
-        values = criterion.along(spreads, 2**octaves)
-    return Selection(spreads * 2 ** _refine(criterion, spreads, octaves, values), converged)
+        values = criterion.along(2**octaves)
+    return Selection(spreads * 2 ** _refine(criterion, octaves, values), converged)
 
 
 def _best(values: Floats) -> int:
@@ -79,27 +79,27 @@ def _best(values: Floats) -> int:
     return int(np.flatnonzero(values <= values.min() + 1e-10)[-1])
 
 
-def _scan(criterion: Criterion, spreads: Floats, bottom: int, step: float) -> tuple[Floats, Floats]:
+def _scan(criterion: Criterion, bottom: int, step: float) -> tuple[Floats, Floats]:
     """The criterion on a grid of octaves, which grows while an end of it is clearly the best."""
     octaves = np.arange(bottom, _FIRST_TOP + step, step, dtype=float)
-    values = criterion.along(spreads, 2**octaves)
+    values = criterion.along(2**octaves)
     for end, inner, outward in ((0, slice(1, None), -step), (-1, slice(-1), step)):
         while abs(octaves[end]) < _LIMIT and values[end] < values[inner].min() - _WORTH_EXTENDING:
             more = octaves[end] + outward * np.arange(1, 3)
-            values = np.append(values, criterion.along(spreads, 2**more))
+            values = np.append(values, criterion.along(2**more))
             octaves = np.append(octaves, more)
             order = np.argsort(octaves)
             octaves, values = octaves[order], values[order]
     return octaves, values
 
 
-def _refine(criterion: Criterion, spreads: Floats, octaves: Floats, values: Floats) -> float:
+def _refine(criterion: Criterion, octaves: Floats, values: Floats) -> float:
     """The best octave between the neighbours of the grid's best."""
     best = _best(values)
     if best in (0, len(values) - 1):
         return float(octaves[best])
     result = optimize.minimize_scalar(
-        lambda octave: criterion.along(spreads, np.array([2**octave]))[0],
+        lambda octave: criterion.along(np.array([2**octave]))[0],
         bounds=(octaves[best - 1], octaves[best + 1]),
         options={"xatol": _PRECISION},
     )

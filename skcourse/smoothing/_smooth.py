@@ -6,7 +6,7 @@ Both smoothers are weighted sums, f(x) = Σ l_j y_j. The l_j are called the equi
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -66,6 +66,26 @@ class Smoother:
             means[pending] = self.smooth(queries[pending], scales).means[:, 0]
         return means
 
+    def at_own_rows(self, rows: Indices, scale: float, leaves_out: bool) -> Answers | None:
+        """What `smooth` gives, in linear time, or None unless nodes can stand in for the rows."""
+        if not (self.suits_dense_sums(len(rows)) and self._dense.nodes_pay(len(rows), scale)):
+            return None
+        sums = self._dense.sums(self.sample.columns.T[rows], scale, self._weighted_targets)
+        assert sums is not None
+        own = self._weighted_targets[rows]
+        left_out = own / self.observations[rows, None] * leaves_out
+        sums -= left_out
+        sums[~(sums[:, 0] > left_out[:, 0])] = np.nan  # where subtracting has cancelled digits
+        means, leverages = (
+            sums[:, None, 1:] / sums[:, None, :1],
+            (own - left_out)[:, :1] / sums[:, :1],
+        )
+        if (pending := np.isnan(leverages[:, 0])).any():
+            means[pending], leverages[pending], *_ = self.smooth(
+                rows[pending], scale, leaves_out=leaves_out
+            )
+        return Answers(means, leverages, np.empty(0), np.empty(0))
+
     def suits_dense_sums(self, n_queries: int) -> bool:
         is_large = n_queries >= max(_FEWEST_QUERIES, _FEWEST_PAIRS / len(self.sample.weights))
         return is_large and self.window.code == GAUSSIAN and not self.is_linear
@@ -89,14 +109,15 @@ class Smoother:
         (d, n), n_outputs = self.sample.columns.shape, len(self.sample.targets)
         own_rows, kept = np.full(len(at), -1, dtype=np.intp), np.ones(len(at))
         if at.ndim == 1:
-            own_rows = self._places[at]
-            kept = 1 - 1 / self.observations[at] if leaves_out else kept
+            positions = at.astype(np.intp)
+            own_rows = self._places[positions]
+            kept = 1 - 1 / self.observations[positions] if leaves_out else kept
         queries = as_float64(self._tree.columns.T[own_rows] if at.ndim == 1 else at)
         shape = (len(at), np.atleast_2d(scales).shape[1])
         scales = np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE)
         if self.window.is_compact:
             scales = scales * (1 + _EDGE if self.has_edge else 1 - _EDGE)
-        inputs = (queries, np.broadcast_to(scales, shape), own_rows, kept)
+        inputs: tuple[Any, ...] = (queries, np.broadcast_to(scales, shape), own_rows, kept)
         answers = Answers(
             np.empty((*shape, n_outputs)),
             np.empty(shape),

@@ -75,6 +75,12 @@ def test_tails_far_below_the_smallest_float(h, n_columns):
     np.testing.assert_allclose(scores, gaussian_log_density(X, queries, h), 1e-12, 1e-10)
 
 
+def test_many_queries_of_a_large_tree_keep_their_order():
+    model = KernelDensity(kernel="linear", bandwidth=0.1).fit(X := normal(40_000, 2))
+    queries = normal(300, 2, 1)
+    np.testing.assert_allclose(pdf(model, queries)[::20], density(X, queries[::20], 0.1, "linear"))
+
+
 def test_exponential_tails():
     model = KernelDensity(kernel="exponential").fit(column([0, 1]))
     expected = -4999 + np.log((1 + np.exp(-1)) / 4)
@@ -226,8 +232,8 @@ def test_samples_from_a_matrix_window_have_its_covariance():
 
 def test_gaussian_samples_are_those_of_the_built_in():
     X = normal(20, 2)
-    expected = neighbors.KernelDensity(bandwidth=0.3).fit(X).sample(9, random_state=4)
-    np.testing.assert_allclose(KernelDensity(bandwidth=0.3).fit(X).sample(9, 4), expected)
+    expected = neighbors.KernelDensity(bandwidth=0.3).fit(X).sample(300_001, random_state=4)
+    np.testing.assert_allclose(KernelDensity(bandwidth=0.3).fit(X).sample(300_001, 4), expected)
 
 
 @every_window

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from scipy.spatial.distance import cdist
 
+from skcourse._core.ranks import find_distinct
 from skcourse._windows import WINDOWS, effective_size, log_ball_volume
+from skcourse._windows.sums import WindowSums
 from tests.density.formulas import PROFILES
 
 every_window = pytest.mark.parametrize("name", PROFILES)
@@ -70,6 +73,20 @@ def test_draws_follow_the_window(name, p):
     assert masses == pytest.approx(levels, abs=0.01)
     assert points.var(axis=0) == pytest.approx(np.exp(window.log_variance(3, p)), rel=0.05)
     assert stats.binomtest(int((points > 0).all(axis=1).sum()), len(points), 1 / 8).pvalue > 1e-4
+
+
+def test_nearest_gaps_are_those_of_the_distance_matrix():
+    X = np.random.default_rng(0).normal(size=(700, 2)) * np.geomspace(1e-9, 1e9, 700)[:, None]
+    sums = WindowSums(X, np.full(700, 1 / 700), WINDOWS["gaussian"], 2, np.ones(2))
+    np.testing.assert_allclose(sums.nearest_gaps(), np.sort(cdist(X, X))[:, 1], rtol=1e-14)
+
+
+def test_distinct_rows_are_those_of_numpy():
+    for values in (2, 5, 10**6):
+        table = np.random.default_rng(0).integers(values, size=(300, 4)).astype(float)
+        rows, position = find_distinct(table)
+        np.testing.assert_array_equal(table[rows], np.unique(table, axis=0))
+        np.testing.assert_array_equal(table[rows][position], table)
 
 
 def test_effective_size_of_counts_and_of_shares():

@@ -22,8 +22,8 @@ def log_sums(tree, queries, widths, p, name, scales, **options):
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_each_profile_follows_its_formula_up_to_its_edge(name):
-    t, rows = np.append(np.arange(200) / 64, 1e100), np.zeros((11, 1))
-    tree = build_tree(rows, np.full(11, 1 / 11), np.ones(1))
+    t, rows = np.append(np.arange(200) / 64, 1e100), np.zeros((523, 1))
+    tree = build_tree(rows, np.full(523, 1 / 523), np.ones(1), leaf_size=523)
     found = log_sums(tree, 3 * t[:, None], np.ones(1), 2, name, [3.0])
     assert_allclose(np.exp(found[:, 0]), PROFILES[name](t), rtol=1e-12)
 

@@ -6,8 +6,13 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
+from skcourse._core.progress import silent
+from skcourse._windows import WINDOWS
 from skcourse.density import KernelDensity
 from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor, _selection
+from skcourse.smoothing._criteria import Criterion, Progress
+from skcourse.smoothing._sample import make_sample
+from skcourse.smoothing._smooth import Smoother
 from tests.smoothing import formulas
 from tests.smoothing.formulas import wave
 
@@ -118,6 +123,22 @@ def test_an_irrelevant_column_is_smoothed_away_whatever_its_unit(smoother, kerne
     both_columns, one_column = (smoother(kernel=kernel).fit(rows, y) for rows in (X, X[:, 1:]))
     assert both_columns.bandwidth_[0] / 1e-5 > 5 * both_columns.bandwidth_[1]
     assert both_columns.score(X, y) == pytest.approx(one_column.score(X[:, 1:], y), abs=0.01)
+
+
+@both_criteria
+@pytest.mark.parametrize("ties", ["none", "copies", "chance"])
+def test_nodes_that_stand_in_for_many_rows_give_the_same_criterion(name, ties):
+    X, y = wave(1500, 1)
+    X[0], weight = 6, 1 + (ties == "copies") * np.arange(1500.0) % 3
+    if ties == "chance":
+        X, y = X.round(2), (3 * y).round()
+    sample, scales = make_sample(X, y, weight), np.array([0.7, 3.0])
+    assert (sample.observations() > 1).any() == (ties == "chance")
+    smoother = Smoother(sample, WINDOWS["gaussian"], False, np.ones(1))
+    assert smoother.at_own_rows(np.arange(len(sample.weights)), 0.7, True) is not None
+    criterion = Criterion(smoother, name, None, Progress(silent))
+    by_tree = [criterion.with_gradient(np.array([scale]))[0] for scale in scales]
+    assert_allclose(criterion.along(scales), by_tree, rtol=0, atol=1e-12)
 
 
 @both

@@ -31,8 +31,8 @@ static void squared_distances(const double *columns, ptrdiff_t step, const doubl
         for (ptrdiff_t j = 0; j < n; j++) out[j] = smaller(square(out[j]), FAR_AWAY);
 }
 
-/* cos(πt/2) / (1 − t²), by its Taylor series in s = t². With its root divided out, the cosine keeps
-   its relative accuracy up to the edge of the window. */
+/* cos(πt/2) / (1 − t²), by its Taylor series in s = t². With its root divided out, the cosine
+   keeps its relative accuracy up to the edge of the window. */
 INLINE double cosine_quotient(double s) {
     double sum = 1.8278159503151055e-17;
     sum = sum * s - 3.4194610195954536e-15;
@@ -47,43 +47,75 @@ INLINE double cosine_quotient(double s) {
     return sum * s + 1;
 }
 
-/* exp(−x), or 0 from x = depth on. Products with smaller heights might be subnormal, and slow. */
-INLINE double decay(double x, double depth) {
-    return power_of_two(x < depth ? -LOG2_E * x : -1023.0);
-}
-
 #ifdef _MSC_VER
 #define SUM_IN_ANY_ORDER __pragma(omp simd reduction(+ : total))
 #else
 #define SUM_IN_ANY_ORDER _Pragma("omp simd reduction(+ : total)")
 #endif
 
-/* A loop for each profile, with the height as an expression in the squared distance s. */
-#define WEIGH(height)                                  \
-    SUM_IN_ANY_ORDER                                   \
-    for (ptrdiff_t j = 0; j < n; j++) {                \
-        const double s = squared[j];                   \
-        total += out[j] = weights[j] * (height);       \
-    }                                                  \
-    break
+/* 2^r for |r| ≤ ½: the polynomial of exponential.h, grouped by Estrin's scheme. */
+INLINE double power_of_fraction(double r) {
+    const double r2 = r * r, r4 = r2 * r2;
+    const double low = 1 + r * 0.6931471805599453 +
+                       r2 * (0.24022650695910097 + r * 0.0555041086648216);
+    const double middle = 0.009618129107606888 + r * 0.0013333558146416936 +
+                          r2 * (0.0001540353044173605 + r * 1.525273382983612e-05);
+    const double high = 1.321544258792169e-06 + r * 1.0178062445845774e-07 +
+                        r2 * (7.072585949269223e-09 + r * 4.4549605981865186e-10);
+    return low + r4 * (middle + r4 * high);
+}
 
-static double weigh(Profile profile, double h, double nearest, double depth, const double *squared,
-                    const double *weights, double *restrict out, ptrdiff_t n) {
-    const double h2 = h * h, inverse = 1 / h2, rate = 1 / h, root = sqrt(nearest);
-    double total = 0;
-    /* Subtracting before dividing gives exactly 0 on the edge of a compact window. */
-    switch (profile) {
-    case GAUSSIAN: WEIGH(decay((s - nearest) * (0.5 * inverse), depth));
-    case EXPONENTIAL: WEIGH(decay((sqrt(s) - root) * rate, depth));
-    case TOPHAT: WEIGH(s < h2 ? 1.0 : 0.0);
-    case PARZEN: WEIGH(s <= h2 ? 1.0 : 0.0);
-    case EPANECHNIKOV: WEIGH(larger(h2 - s, 0) * inverse);
-    case BIWEIGHT: WEIGH(square(larger(h2 - s, 0) * inverse));
-    case LINEAR: WEIGH(larger(h - sqrt(s), 0) * rate);
-    case TRICUBE: WEIGH(s < h2 ? cube(larger(1 - cube(sqrt(s) * rate), 0)) : 0.0);
-    case COSINE: WEIGH(larger(h2 - s, 0) * inverse * cosine_quotient(smaller(s * inverse, 1)));
+/* The profiles with tails. They are 0 from `depth` on, since products with smaller heights might be
+   subnormal, and slow. The two factors of 2^k · 2^r have a loop each. That is an eighth faster
+   than `power_of_two`, as the processor overlaps more turns of a short loop. */
+INLINE double weigh_tails(int is_gaussian, double h, double nearest, double depth, const double *s,
+                          const double *weights, double *restrict out, ptrdiff_t n) {
+    enum { RUN = 512 };
+    const double rate = LOG2_E / (is_gaussian ? 2 * h * h : h), lowest = -LOG2_E * depth;
+    const double least = is_gaussian ? nearest : sqrt(nearest), shift = 4503599627370496.0 + 1023.0;
+    double fractions[RUN], total = 0;
+    for (; n > 0; n -= RUN) {
+        const ptrdiff_t length = n < RUN ? n : RUN;
+        for (ptrdiff_t j = 0; j < length; j++) {
+            double x = (least - (is_gaussian ? s[j] : sqrt(s[j]))) * rate;
+            x = x > lowest ? x : -1023.0;
+            double power = x + shift;
+            fractions[j] = x - (power - shift);
+            uint64_t bits;
+            memcpy(&bits, &power, sizeof bits);
+            bits <<= 52;
+            memcpy(&power, &bits, sizeof bits);
+            out[j] = weights[j] * power;
+        }
+        SUM_IN_ANY_ORDER
+        for (ptrdiff_t j = 0; j < length; j++) total += out[j] *= power_of_fraction(fractions[j]);
+        s += length, weights += length, out += length;
     }
     return total;
+}
+
+/* Each compact profile gets a loop of its own, with its height as an expression in j. */
+#define WEIGH(height)                                                          \
+    SUM_IN_ANY_ORDER                                                           \
+    for (ptrdiff_t j = 0; j < n; j++) total += out[j] = weights[j] * (height); \
+    return total
+
+static double weigh(Profile profile, double h, double nearest, double depth, const double *s,
+                    const double *weights, double *restrict out, ptrdiff_t n) {
+    if (profile == GAUSSIAN) return weigh_tails(1, h, nearest, depth, s, weights, out, n);
+    if (profile == EXPONENTIAL) return weigh_tails(0, h, nearest, depth, s, weights, out, n);
+    double total = 0;
+    /* Subtracting before dividing gives exactly 0 on the edge of the window. */
+    const double h2 = h * h, inverse = 1 / h2, rate = 1 / h;
+    switch (profile) {
+    case TOPHAT: WEIGH(s[j] < h2 ? 1.0 : 0.0);
+    case PARZEN: WEIGH(s[j] <= h2 ? 1.0 : 0.0);
+    case EPANECHNIKOV: WEIGH(larger(h2 - s[j], 0) * inverse);
+    case BIWEIGHT: WEIGH(square(larger(h2 - s[j], 0) * inverse));
+    case LINEAR: WEIGH(larger(h - sqrt(s[j]), 0) * rate);
+    case TRICUBE: WEIGH(s[j] < h2 ? cube(larger(1 - cube(sqrt(s[j]) * rate), 0)) : 0.0);
+    default: WEIGH(larger(h2 - s[j], 0) * inverse * cosine_quotient(smaller(s[j] * inverse, 1)));
+    }
 }
 
 static void offsets(const double *x, double origin, double unit, double *out, ptrdiff_t n) {
@@ -96,4 +128,17 @@ static void multiply(const double *x, const double *y, double *out, ptrdiff_t n)
     for (ptrdiff_t j = 0; j < n; j++) out[j] = x[j] * y[j];
 }
 
-const Windows AT_LEVEL(windows_at) = {squared_distances, weigh, offsets, multiply};
+/* The weight comes first, so that a row without any adds 0 even if x · y overflows. The two halves
+   are summed apart, so that each addition need not wait for the one before it. */
+static double inner(const double *w, const double *x, const double *y, ptrdiff_t n) {
+    const ptrdiff_t half = n / 2;
+    double first = n % 2 ? w[n - 1] * x[n - 1] * y[n - 1] : 0, second = 0;
+#pragma omp simd reduction(+ : first, second)
+    for (ptrdiff_t j = 0; j < half; j++) {
+        first += w[j] * x[j] * y[j];
+        second += w[half + j] * x[half + j] * y[half + j];
+    }
+    return first + second;
+}
+
+const Windows AT_LEVEL(windows_at) = {squared_distances, weigh, offsets, multiply, inner};

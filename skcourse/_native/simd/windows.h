@@ -18,6 +18,7 @@ typedef struct {
                     const double *weights, double *out, ptrdiff_t n);
     void (*offsets)(const double *x, double origin, double unit, double *out, ptrdiff_t n);
     void (*multiply)(const double *x, const double *y, double *out, ptrdiff_t n);
+    double (*inner)(const double *w, const double *x, const double *y, ptrdiff_t n);
 } Windows;
 
 DECLARE_LEVELS(Windows, windows_at)
