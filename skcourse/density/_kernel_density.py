@@ -23,7 +23,13 @@ from skcourse._core.types import Floats, Mask
 from skcourse._windows import WINDOWS
 from skcourse._windows.bandwidth import RULES
 from skcourse.density._bandwidth import bandwidth_by_rule, given_bandwidth, neighbour_radii
-from skcourse.density._metric import METRICS, Metric, cholesky_factor, positive_vector, resolve_metric
+from skcourse.density._metric import (
+    METRICS,
+    Metric,
+    cholesky_factor,
+    positive_vector,
+    resolve_metric,
+)
 from skcourse.density._mixture import Mixture
 from skcourse.density._reflection import Reflected, check_bounds
 
