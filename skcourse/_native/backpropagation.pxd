@@ -34,7 +34,7 @@ cdef class Optimizer:
     cdef void* first
     cdef void* second
     cdef readonly object memory
-    cdef readonly long long n_steps
+    cdef public long long n_steps
 
 
 @cython.final
@@ -55,7 +55,7 @@ cdef class Network:
     cdef list arrays  # the owners of the memory behind the pointers
     cdef object checkpoint
     cdef readonly object weights, gradient, misses
-    cdef readonly double error, worst, norm_by_batch, norm_by_row
+    cdef public double error, worst, norm_by_batch, norm_by_row
 
     cdef void* new(self, size length) except NULL
     cdef int connect(self, sizes, activations, void* inputs) except -1

@@ -64,3 +64,6 @@ class Network:
         rate: float,
         seed: int = 0,
     ) -> None: ...
+    def step(
+        self, optimizer: Optimizer, n_rows: int, rate: float, start: int, stop: int
+    ) -> float: ...

@@ -193,6 +193,21 @@ cdef class Network:
             with nogil:
                 epoch(self, optimizer, <double*>self.values, rows, batch_size, rate)
 
+    def step(self, Optimizer optimizer, size n_rows, double rate, size start, size stop):
+        """Update weights[start:stop] by the `gradient` of `n_rows` rows. Return their ‖W‖².
+
+        Threads may do this side by side, so the caller counts the step in `optimizer` beforehand.
+        """
+        cdef double norm
+        cdef void* weights = self.layers[0].W
+        if self.weights.itemsize == sizeof(float):
+            with nogil:
+                norm = update(self, optimizer, <float*>weights, start, stop, n_rows, rate)
+        else:
+            with nogil:
+                norm = update(self, optimizer, <double*>weights, start, stop, n_rows, rate)
+        return norm
+
     cdef void clear_totals(self) noexcept:
         self.error = self.worst = self.norm_by_batch = self.norm_by_row = 0.0
         self.missed[:] = 0.0
@@ -202,12 +217,14 @@ cdef int epoch(
     Network net, Optimizer optimizer, const floating* X, Block order, size batch_size, double rate
 ) except -1 nogil:
     cdef Block batch
+    cdef floating* weights = <floating*>net.layers[0].W
     cdef double norm
     cdef size start = 0
     while start < order.n_rows:
         batch = Block(order.rows + start, min(batch_size, order.n_rows - start))
         backpropagate(net, X, batch, True, True)
-        norm = update(net, optimizer, <floating*>net.layers[0].W, batch.n_rows, rate)
+        optimizer.n_steps += 1
+        norm = update(net, optimizer, weights, 0, net.n_weights, batch.n_rows, rate)
         net.norm_by_batch += norm
         net.norm_by_row += norm * batch.n_rows
         start += batch.n_rows
@@ -295,26 +312,25 @@ cdef void backward(Network net, const floating* X, Block block, bint add) noexce
 
 
 cdef double update(
-    Network net, Optimizer rule, floating* weights, size n_rows, double rate
+    Network net, Optimizer rule, floating* weights, size start, size stop, size n_rows, double rate
 ) noexcept nogil:
     """Take a step down the mean gradient of `n_rows` rows. Return ‖W‖² as it was before."""
-    cdef size start = 0, n
+    cdef size n
     cdef double norm = 0.0, kept = 1 - 2 * rule.decay * n_rows
     cdef floating* w
     cdef floating* g
     cdef floating* first
     cdef floating* second
-    rule.n_steps += 1
     if rule.solver == ADAM:  # both running means have started at 0
         rate *= sqrt(1 - pow(rule.beta_2, rule.n_steps)) / (1 - pow(rule.beta_1, rule.n_steps))
-    while start < net.n_weights:
+    while start < stop:
         w, g = weights + start, <floating*>net.layers[0].dW + start
         first, second = <floating*>rule.first + start, <floating*>rule.second + start
         if start < net.n_coefs:
-            n = min(<size>CHUNK, net.n_coefs - start)
+            n = min(<size>CHUNK, min(net.n_coefs, stop) - start)
             norm += net.loops.regularise(w, g, n, 1.0 / n_rows, rule.penalty, kept)
         else:  # biases go unpenalised
-            n = net.n_weights - start
+            n = stop - start
             net.loops.regularise(w, g, n, 1.0 / n_rows, 0.0, 1.0)
         if rule.solver == SGD:
             net.loops.momentum_step(w, g, first, n, rate, rule.momentum, rule.nesterov)

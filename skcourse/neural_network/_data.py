@@ -118,7 +118,7 @@ def _plain_query(X: Any, estimator: BaseEstimator) -> Matrix | None:
     if X.shape[1:] != (width,) or not X.shape[0] or X.dtype.kind not in "biuf":
         return None
     dtype = np.float32 if X.dtype == np.float32 else np.float64
-    X = np.require(X, dtype, "CA") if is_dense else X.astype(dtype, copy=False)
+    X = np.require(X, dtype, ["C", "A"]) if is_dense else X.astype(dtype, copy=False)
     return X if _is_finite(X) else None
 
 

@@ -53,7 +53,7 @@ class Epochs:
         rows_seen = self.rows_seen if optimizer.n_steps else 0
         rate = self.schedule.rate(self.n_epochs, rows_seen, self.n_cuts)
         start = self._coefs.astype(float) if optimizer.decay else None
-        network.train(optimizer, order, self.batch_size, rate, seed)
+        monitor.training.train(optimizer, order, self.batch_size, rate, seed)
         self.n_epochs, self.rows_seen = self.n_epochs + 1, self.rows_seen + len(order)
         penalty = 0.5 * optimizer.penalty * network.norm_by_batch / len(order)
         if start is None:
@@ -136,7 +136,7 @@ class LineSearch:
         training, network = self.training, self.training.network
         self._n_calls += 1
         training.weights[:] = point
-        network.evaluate(training.all_rows, with_gradient=True)
+        training.evaluate(with_gradient=True)
         coefs = point[: training.architecture.n_coefs]
         self._penalty = 0.5 * self._strength * float(np.square(coefs).sum())
         gradient = network.gradient / training.n_rows

@@ -12,8 +12,9 @@ from skcourse._descent.schedules import Schedule
 from skcourse._descent.stopping import Goal, Plateau, Standstill
 from skcourse._native.backpropagation import SOLVERS, Optimizer
 from skcourse.neural_network._data import Data, on_another_scale
-from skcourse.neural_network._monitor import Evaluator, Monitor
+from skcourse.neural_network._monitor import Monitor
 from skcourse.neural_network._network import FLAGS, NUMBERS, Architecture, Reals
+from skcourse.neural_network._passes import Passes, count_shards
 from skcourse.neural_network._solvers import Epochs, LineSearch
 
 _AUTO_BATCH = 200
@@ -47,13 +48,16 @@ class Training:
         if not self.takes_batches and "stochastic" not in architecture.activations:
             data = data.merged()
         self.batch_size, self.penalty = self._batch_and_penalty(data)
+        self.n_shards = count_shards(architecture, data, self.batch_size)
         self.monitor = self._monitor(data, validation)
 
     def run(self, report: Report) -> tuple[Reals, str]:
         """Return the trained weights, and what there is to warn about, if anything."""
         model, monitor, weights = self.model, self.monitor, self.weights
         monitor.report = report
-        with blas_budget(self.n_rows * len(weights) * monitor.max_iter):
+        products = self.n_rows * len(weights) * monitor.max_iter
+        # Shards set a limit on BLAS themselves. Without them, a wide layer may use its threads.
+        with blas_budget(products if self.n_shards == 1 else 0):
             if model.solver in SOLVERS:
                 has_converged = self._run_epochs()
             else:
@@ -63,7 +67,9 @@ class Training:
             monitor.require_finite(np.array([monitor.plateau.best]))
         weights = weights if monitor.best_weights is None else monitor.best_weights
         monitor.require_finite(weights)
-        ended_worse = monitor.ended_worse(self.start)
+        coefs = self.start[: self.architecture.n_coefs]
+        norm = float(np.einsum("i,i", coefs, coefs))
+        ended_worse = monitor.ended_worse(self.start, 0.5 * self.penalty / self.batch_size * norm)
         if self.incremental or (has_converged and not ended_worse):
             return weights, ""
         return weights, self._complaint(ended_worse)
@@ -112,7 +118,9 @@ class Training:
         model, architecture = self.model, self.architecture
         is_least_squares = architecture.task == NUMBERS and architecture.loss == "squared_error"
         tol, patience = float(model.tol), model.n_iter_no_change
-        held_out = None if validation is None else Evaluator(architecture, self.weights, validation)
+        held_out = None
+        if validation is not None:
+            held_out = Passes(architecture, self.weights, validation, self.n_shards)
         if model.early_stopping and is_least_squares and held_out is not None:
             tol *= 0.5 * float(np.mean(held_out.spreads)) / held_out.n_rows  # a gain of tol in R²
         scaled = "X and y" if architecture.task == NUMBERS else "X"
@@ -120,7 +128,7 @@ class Training:
         if model.solver in SOLVERS:
             advice += f", or lower learning_rate_init from {model.learning_rate_init:g}"
         return Monitor(
-            training=Evaluator(architecture, self.weights, data),
+            training=Passes(architecture, self.weights, data, self.n_shards),
             validation=held_out,
             early_stopping=model.early_stopping and held_out is not None,
             plateau=Plateau(tol, patience),

@@ -88,17 +88,32 @@ def test_partial_fit_and_warm_start_go_on_alike(task, solver):
     np.testing.assert_allclose(models[0].loss_curve_, models[1].loss_curve_)
 
 
-@pytest.mark.parametrize("batch_size", [200, 1100])
+@pytest.mark.parametrize("batch_size", [300, 1249])
 def test_batches_that_threads_share_match_on_any_number_of_threads(batch_size):
     rows = np.random.default_rng(1).normal(size=(1250, 300))
     y = rows[:, :3].argmax(axis=1)
-    settings = {"hidden_layer_sizes": (128,), "batch_size": batch_size, "max_iter": 2}
+    settings = {"hidden_layer_sizes": (300,), "batch_size": batch_size, "max_iter": 2}
     mine, theirs = (model.fit(rows, y) for model in pair("MLPClassifier", **settings))
     np.testing.assert_allclose(mine.loss_curve_, theirs.loss_curve_, rtol=1e-11)
     assert_same_network(mine, theirs, rows)
     for n_jobs in (1, 3):
         again = ours.MLPClassifier(**settings, random_state=3, n_jobs=n_jobs).fit(rows, y)
+        np.testing.assert_allclose(again.loss_curve_, theirs.loss_curve_, rtol=1e-11)
         np.testing.assert_allclose(again.predict_proba(rows), mine.predict_proba(rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("solver", ["sgd", "rprop", "lbfgs"])
+def test_threads_share_a_batch_and_change_no_curve(solver, monkeypatch):
+    monkeypatch.setattr("skcourse.neural_network._passes._SHARD_PRODUCTS", 1)
+    monkeypatch.setattr("skcourse.neural_network._passes._SHARD_ROWS", 1)
+    settings = {"solver": solver, "batch_size": 57, "weight_decay": 0.01, "max_iter": 4}
+    y, models = TASKS["numbers"][1], []
+    for n_jobs in (1, 3):
+        model = ours.MLPRegressor(hidden_layer_sizes=9, random_state=0, n_jobs=n_jobs, **settings)
+        models.append(model.fit(X, y, X_val=X[:2], y_val=y[:2]))
+    assert_same_network(*models)
+    for name in ("loss_curve_", "score_curve_", "validation_loss_curve_", "validation_scores_"):
+        np.testing.assert_allclose(*(getattr(model, name) for model in models), rtol=1e-9)
 
 
 @pytest.mark.skipif("loss" not in built_in.MLPRegressor().get_params(), reason="needs 1.7")

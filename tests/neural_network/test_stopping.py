@@ -118,3 +118,12 @@ def test_lbfgs_goes_on_when_no_rows_can_be_held_out():
     with pytest.warns(UserWarning, match="goes on without early stopping"):
         model.fit([[0], [1], [2]], [1, 3, 5])
     assert model.predict([[3]]) == pytest.approx(7, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*reached max_iter")
+def test_trading_penalty_for_error_is_no_divergence():
+    model = MLPRegressor(hidden_layer_sizes=(), solver="sgd", alpha=40, warm_start=True, max_iter=9)
+    model.coefs_, model.intercepts_ = [[[1.0], [0.0]]], [[-0.9999]]
+    model.fit(np.ones((40, 2)), np.zeros(40))  # which it all but fits, at first
+    assert model.error_curve_[-1] > 1000 * model.error_curve_[0]
+    assert model.loss_ < model.loss_curve_[0]
