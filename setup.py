@@ -4,6 +4,7 @@ Each `_native/<job>.pyx` becomes one extension. Its primitives, `_native/simd/<j
 once for each instruction set, and the processor's own is chosen at import.
 """
 
+import compileall
 import os
 import sysconfig
 from pathlib import Path
@@ -37,6 +38,11 @@ class BuildWithPrimitives(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
+
+    def run(self) -> None:
+        super().run()
+        if self.editable_mode:  # pip does this for every other kind of install
+            compileall.compile_dir("skcourse", quiet=1)
 
     def build_extension(self, extension: Extension) -> None:
         family = "msvc" if self.compiler.compiler_type == "msvc" else "unix"

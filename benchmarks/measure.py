@@ -32,7 +32,7 @@ class Measurement:
 
 def run(race: Race) -> dict[str, Measurement]:
     """Take turns, so that a slow spell of the machine hits everyone, and keep each best time."""
-    race.ours()  # compiles, or loads what was compiled
+    race.ours()  # the first call of a process is measured in startup.py
     calls = {OURS: race.ours, **race.peers}
     measured = {name: _first_run(call) for name, call in calls.items()}
     for turn in range(_MOST_ROUNDS):

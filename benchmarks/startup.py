@@ -1,59 +1,144 @@
-"""What the first fit and prediction of a process cost, with an empty cache and with a full one."""
+"""Time short scripts as whole processes, and the first fit of a process beyond a warm one."""
 
+import compileall
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from pathlib import Path
 
-from benchmarks.__main__ import format_seconds, print_row
+import skcourse
+from benchmarks.__main__ import format_ratio, format_seconds, print_row
 
-ESTIMATORS = [
-    "SVC",
-    "KNeighborsClassifier",
-    "KernelDensity",
-    "NadarayaWatsonRegressor",
-    "LMSRegressor",
-    "PerceptronClassifier",
-    "MLPClassifier",
-    "ID3Classifier",
-]
+ROUNDS = 5
 
-SCRIPT = """
-import time, warnings
+PREAMBLE = """
 import numpy as np
-import sklearn.svm
+from sklearn import datasets
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+"""
+# Each script is run with "sklearn" and with "skcourse" in the place of LIBRARY.
+SCRIPTS = {
+    "`cross_val_score(SVC())` on iris": """
+from LIBRARY.svm import SVC
+print(cross_val_score(SVC(), *datasets.load_iris(return_X_y=True)).mean())
+""",
+    "scaler and SVC grid on wine, 20 candidates": """
+from LIBRARY.svm import SVC
+C = [0.1, 1, 10, 100]
+grid = [{"svc__gamma": [0.001, 0.01, 0.1, 1]}, {"svc__kernel": ["linear"]}]
+grid = [{"svc__C": C, **part} for part in grid]
+search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid)
+print(search.fit(*datasets.load_wine(return_X_y=True)).best_score_)
+""",
+    "SVC grid on digits, 12 candidates, `n_jobs=2`": """
+from LIBRARY.svm import SVC
+C = [1, 10, 100, 1000]
+grid = [{"C": C, "gamma": [1e-3, 1e-4]}, {"C": C, "kernel": ["linear"]}]
+print(GridSearchCV(SVC(), grid, n_jobs=2).fit(*datasets.load_digits(return_X_y=True)).best_score_)
+""",
+    "scaler and k-NN grid on breast cancer, 60 candidates": """
+from LIBRARY.neighbors import KNeighborsClassifier
+grid = {"n_neighbors": range(1, 31), "weights": ["uniform", "distance"]}
+grid = {f"kneighborsclassifier__{name}": values for name, values in grid.items()}
+search = GridSearchCV(make_pipeline(StandardScaler(), KNeighborsClassifier()), grid)
+print(search.fit(*datasets.load_breast_cancer(return_X_y=True)).best_score_)
+""",
+    "`cross_val_score(MLPClassifier())` on digits": """
+from LIBRARY.neural_network import MLPClassifier
+print(cross_val_score(MLPClassifier(random_state=0), *datasets.load_digits(return_X_y=True)).mean())
+""",
+    "KDE grid on digits in 15 components, 20 bandwidths": """
+from sklearn.decomposition import PCA
+from LIBRARY.neighbors import KernelDensity
+X = PCA(15).fit_transform(datasets.load_digits().data)
+search = GridSearchCV(KernelDensity(), {"bandwidth": np.logspace(-1, 1, 20)})
+print(search.fit(X).best_params_["bandwidth"])
+""",
+}
+
+FIRST_FIT = """
+import sys, time, warnings
+import numpy as np
+import skcourse
 
 warnings.simplefilter("ignore")
-X = np.random.default_rng(0).integers(0, 4, (1000, 12))
-y = X[:, 0] > X[:, 1]
-start = time.perf_counter()
-from skcourse import {name}
-times = [time.perf_counter() - start]
+X = np.random.default_rng(0).integers(0, 3, (300, 4))
+y = (X[:, 0] == 1) & (X[:, 1] == 0)
+name, svc, grid = sys.argv[1], skcourse.SVC, {"C": [1, 10]}
+arguments = {
+    "PathSearchCV": (svc(), grid),
+    "CoarseToFineSearchCV": (svc(), grid),
+    "CoordinateSearchCV": (svc(), grid),
+    "MultiStartClassifier": (skcourse.MLPClassifier(max_iter=5),),
+    "MultiStartRegressor": (skcourse.MLPRegressor(max_iter=5),),
+    "StructuralRiskMinimizer": ([svc(kernel="linear")], [5]),
+}.get(name, ())
+kind, times = getattr(skcourse, name), []
 for _ in range(2):
     start = time.perf_counter()
-    {name}().fit(X, y).score(X, y)
+    kind(*arguments).fit(X, y)
     times.append(time.perf_counter() - start)
-print(times[0], max(times[1] - times[2], 0))
+print(times[0] - times[1])
 """
 
 
-def measure(name, cache):
-    """Seconds to import beyond scikit-learn, and what the first use takes beyond the second."""
+def run(code, folder, *arguments):
+    """Seconds for a whole process that imports from `folder`, and the number that it printed."""
+    start = time.perf_counter()
     printed = subprocess.check_output(
-        [sys.executable, "-c", SCRIPT.format(name=name)],
-        env={**os.environ, "NUMBA_CACHE_DIR": cache},
+        [sys.executable, "-W", "ignore", "-c", code, *arguments],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": folder},
     )
-    return [float(word) for word in printed.split()]
+    return time.perf_counter() - start, float(printed)
+
+
+def time_script(script):
+    """The best times of a first run, a later run and the built-in, and whether the results agree.
+
+    A first run is that of a new copy of the package, byte-compiled as installing does.
+    """
+    theirs, ours = (PREAMBLE + script.replace("LIBRARY", name) for name in ("sklearn", "skcourse"))
+    times = []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as folder:
+            source, no_bytecode = Path(skcourse.__file__).parent, shutil.ignore_patterns("*.pyc")
+            shutil.copytree(source, Path(folder, "skcourse"), ignore=no_bytecode)
+            compileall.compile_dir(folder, quiet=1)
+            seconds, results = zip(
+                *(run(code, folder) for code in (ours, ours, theirs)), strict=True
+            )
+        times.append(seconds)
+    return *map(min, zip(*times, strict=True)), abs(results[0] - results[2])
 
 
 def main():
-    print_row(["Estimator", "Import", "First use ever", "First use in a later process"])
-    print_row(["---"] * 4)
-    for name in ESTIMATORS:
-        with tempfile.TemporaryDirectory() as cache:
-            compiling = measure(name, cache)[1]
-            importing, loading = measure(name, cache)
-        print_row([f"`{name}`", *map(format_seconds, (importing, compiling, loading))])
+    print_row(["Script", "scikit-learn", "First run", "Later runs", "Printed result"])
+    print_row(["---"] * 5)
+    ratios = []
+    for name, script in SCRIPTS.items():
+        first, later, theirs, difference = time_script(script)
+        ratios.append((theirs / first, theirs / later))
+        agreement = f"within {difference:.0e}" if difference else "same"
+        print_row([name, format_seconds(theirs), *map(format_ratio, ratios[-1]), agreement])
+    means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
+    print_row(["geometric mean", "", *(f"**{format_ratio(mean)}**" for mean in means), ""])
+
+    root = str(Path(skcourse.__file__).parent.parent)
+    extra = {
+        name: statistics.median(run(FIRST_FIT, root, name)[1] for _ in range(3))
+        for name in skcourse.__all__
+        if name[0].isupper()
+    }
+    print("\nThe first fit beyond the second, worst first:")
+    for name in sorted(extra, key=extra.get, reverse=True):
+        print(f"  {name}: {extra[name] * 1e3:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -5,32 +5,13 @@ two thirds of the rows and scored on the rest, three times over.
 """
 
 import argparse
-import sys
 import warnings
-from typing import Any
 
-from numba.core import event
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold
 
 from skcourse._contests import CONTESTS, Contest
 from skcourse.model_selection import compare
-
-
-class _CompileNotice(event.Listener):
-    """Speaks up when numba starts on the first function that it did not find in its cache."""
-
-    announced = False
-
-    def on_start(self, occasion: Any) -> None:
-        if not self.announced:
-            notice = "Compiling for this machine, which makes a first run slower than later ones."
-            print(notice, file=sys.stderr, flush=True)
-        self.announced = True
-
-    def on_end(self, occasion: Any) -> None:
-        pass
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -41,7 +22,7 @@ def main(arguments: list[str] | None = None) -> None:
     families = parser.parse_args(arguments).families
     if unknown := [name for name in families if name not in CONTESTS]:
         parser.error(f"no family is named {unknown[0]!r}. Choose from {', '.join(CONTESTS)}")
-    with event.install_listener("numba:compile", _CompileNotice()), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the networks get few epochs
         for family in families or CONTESTS:
             _hold(family, CONTESTS[family]())
@@ -51,8 +32,6 @@ def _hold(family: str, contest: Contest) -> None:
     X, y = contest.data
     print(f"\n{family}: {contest.title} ({X.shape[0]} rows, {X.shape[1]} columns)", flush=True)
     searches = contest.searches()
-    # One untimed fit keeps compiling, and loading what was compiled, out of the times.
-    clone(list(searches.values())[-1]).fit(X, y)
     folds = KFold(3, shuffle=True, random_state=0)
     print(compare(searches, X, y, cv=folds, verbose=True, error_score="raise"), flush=True)
 

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 
-import numba
 import pytest
 
 from skcourse import __main__ as command
@@ -26,12 +25,6 @@ def test_a_family_scores_as_well_as_its_counterpart(family, capsys):
     assert scores["skcourse"] > scores["scikit-learn"] - 0.05
     assert scores["skcourse, PathSearchCV"] == pytest.approx(scores["skcourse"], abs=0.005)
     assert "100%|" in printed.err
-
-
-def test_compiling_is_announced_once(monkeypatch, capsys):
-    monkeypatch.setattr(command, "_hold", lambda *contest: numba.njit(lambda: 0)())
-    command.main(["svm", "concept"])
-    assert capsys.readouterr().err.count("Compiling") == 1
 
 
 def test_an_unknown_family_is_named(capsys):

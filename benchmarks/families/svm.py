@@ -24,6 +24,10 @@ def generated(n_rows, n_columns=20, n_classes=2):
     return datasets.split(X, y)
 
 
+def separable():
+    return datasets.split(*bundled.make_blobs(25_000, 10, centers=2, random_state=0))
+
+
 def whole(loader, n_rows=None):
     X, y = loader(return_X_y=True)
     return scale(X[:n_rows]), scale(X[:n_rows]), y[:n_rows], y[:n_rows]
@@ -120,8 +124,8 @@ def jobs():
     )
     yield Job('solver="qp", 2,000 × 20', qp_race, {"textbook cvxopt": 8})
     iris = partial(whole, bundled.load_iris)
-    yield against_built_in("small fit, iris", iris, 0.67)
-    yield against_built_in("small linear fit, iris", iris, 0.67, kernel="linear")
+    yield against_built_in("small fit, iris", iris, 1)
+    yield against_built_in("small linear fit, iris", iris, 1, kernel="linear")
     yield against_built_in("small fit, 500 × 20", partial(generated, 500), 1)
     yield against_built_in(
         "small fit, 500 × 20, 4 classes", partial(generated, 500, n_classes=4), 1
@@ -134,4 +138,10 @@ def jobs():
     )
     yield against_built_in("small fit, 500 digits", partial(whole, bundled.load_digits, 500), 1)
     yield against_built_in("small fit, 1,797 digits", partial(whole, bundled.load_digits), 1)
+    for name, data in {
+        "digits": partial(whole, bundled.load_digits),
+        "1,000 × 20, 100 classes": partial(generated, 1000, n_classes=100),
+        "20,000 × 10, separable": separable,
+    }.items():
+        yield against_built_in(f"linear fit, {name}", data, 1.2, kernel="linear")
     yield Job("RBF fit, 100,000 × 20", memory_race)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from skcourse._core.rows import count_rows
+from skcourse._core.rows import count_rows, to_dense
 from skcourse._core.types import Matrix, Rows
 
 
@@ -21,7 +21,7 @@ def check_vectors(
     An `estimator` records the number and names of the columns, or is held to them.
     """
     if _is_plain_table(X) and (estimator is None or _admits_without_names(X, estimator, reset)):
-        checked = np.require(X, np.float64, "CA")
+        checked = np.require(X, np.float64, ["C", "A"])
         _check_finite(checked, X)
         return checked
     formats = "csr" if allow_sparse else False
@@ -95,7 +95,8 @@ def column_name(X: Any, column: int) -> str:
 
 def _check_finite(checked: Matrix, original: Any) -> None:
     values = checked.data if sparse.issparse(checked) else checked
-    if values.size == 0 or (np.isfinite(values.min()) and np.isfinite(values.max())):
+    # One pass, with no temporary array. Only a sum that overflows needs the second test.
+    if np.isfinite(np.einsum("i->", values.ravel())) or np.isfinite(values).all():
         return
     first = int(np.argmin(np.isfinite(values)))
     if sparse.issparse(checked):
@@ -103,9 +104,11 @@ def _check_finite(checked: Matrix, original: Any) -> None:
     else:
         row, column = divmod(first, checked.shape[1])
     found = "NaN" if np.isnan(values.flat[first]) else "infinity"
+    remedy = "Drop such rows, or fill them in with sklearn.impute.SimpleImputer."
+    if checked.shape[0] > 1 and np.isnan(to_dense(checked[:, [column]])).all():
+        remedy = "It is empty, as a separator at the end of each line leaves one. Drop that column."
     raise ValueError(
-        f"Input X contains {found} in {column_name(original, column)}, first at row {row}. "
-        "Drop such rows, or fill them in with sklearn.impute.SimpleImputer."
+        f"Input X contains {found} in {column_name(original, column)}, first at row {row}. {remedy}"
     )
 
 

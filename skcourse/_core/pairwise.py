@@ -110,13 +110,6 @@ def as_float64(array: Matrix) -> Floats:
     return array if array.flags.aligned else array.copy()
 
 
-def plain(array: Matrix) -> Floats:
-    """Dense, C-ordered, writable float64: the one kind of array that loops are compiled for."""
-    array = to_dense(array)
-    is_plain = array.flags.carray and array.dtype == np.float64
-    return array if is_plain else np.array(array, dtype=np.float64, order="C")
-
-
 def _sparse_distances(X: Matrix, Z: Matrix, scale: float, out: Floats) -> None:
     """Centring would fill a sparse matrix, so here the expansion is about the origin."""
     x_norms, z_norms, transposed = squared_norms(X), squared_norms(Z), Z.T.tocsr()

@@ -129,14 +129,6 @@ def blas_budget(multiplications: float) -> Any:
     return _blas_limit.at_most(team.size)
 
 
-def unmask_interrupt(error: BaseException | None) -> None:
-    """numba reports a Ctrl-C that arrives while it returns an array as a `SystemError`."""
-    while error is not None:
-        if isinstance(error, KeyboardInterrupt):
-            raise error from None
-        error = error.__cause__
-
-
 def thread_count() -> int:
     """How many threads `parallel_map` would use here."""
     team = _team.get()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.types import Floats, Indices, Matrix
 from skcourse._native import neighbors as native
 from skcourse._search.candidates import ProductCandidates, TreeCandidates, nearby_together
@@ -70,7 +70,7 @@ class DenseIndex(Index):
     def prepare(self, queries: Matrix) -> Floats:
         if queries.shape[1] != self._width:
             raise ValueError(f"X has {queries.shape[1]} columns, not {self._width}.")
-        return plain(queries)
+        return as_float64(queries)
 
     def search(self, queries: Floats, k: int) -> Found:
         return self.scan(queries, k)
@@ -105,7 +105,7 @@ class MinkowskiIndex(DenseIndex):
 
     def __init__(self, X: Matrix, p: float, method: Method, weights: Floats | None = None) -> None:
         super().__init__(X)
-        self._weights = np.ones(self._width) if weights is None else plain(weights)
+        self._weights = np.ones(self._width) if weights is None else as_float64(weights)
         self._p, self._method, self.steps = p, method, steps_in_a_pair(self._width, p)
         self._wants_tree = method.wants_tree(self.n_rows, self._width, p)
         self._source: TreeCandidates | ProductCandidates | None = None

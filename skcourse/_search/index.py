@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.rows import count_rows, take_rows
 from skcourse._core.threads import checkpoint, parallel_map, slices
 from skcourse._core.types import Floats, Indices, Rows
@@ -94,7 +94,7 @@ def scan(block: Block, queries: Any, n_rows: int, k: int, steps: int = 1) -> Fou
         heaps = Heaps(count_rows(batch), k)
         for part in slices(n_rows, width):
             checkpoint()
-            heaps.push_block(plain(block(batch, part)), part.start)
+            heaps.push_block(as_float64(block(batch, part)), part.start)
         return heaps.sorted()
 
     return in_batches(search, queries, k, height)

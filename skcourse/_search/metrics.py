@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skcourse._core.inputs import check_vectors
-from skcourse._core.pairwise import plain
+from skcourse._core.pairwise import as_float64
 from skcourse._core.rows import count_rows, dense_if_cheaper, take_rows
 from skcourse._core.threads import checkpoint, slices
 from skcourse._core.types import Floats, Matrix, Rows
@@ -83,7 +83,7 @@ def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -
     if name in POWERS:
         return _minkowski(X, parameters.get("p", POWERS[name]), method, weights)
     if name in _FROM_SCIPY:
-        return Converted(FunctionIndex(X, partial(_from_scipy, name, weights)), plain)
+        return Converted(FunctionIndex(X, partial(_from_scipy, name, weights)), as_float64)
     match name:
         case "sqeuclidean":
             return Converted(_minkowski(X, 2, method, weights), after=np.square)
@@ -95,7 +95,7 @@ def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -
             centre = partial(_centred, weights)
             return Converted(CosineIndex(centre(X), method), centre)
         case "braycurtis":
-            return Converted(FunctionIndex(X, partial(_bray_curtis, weights)), plain)
+            return Converted(FunctionIndex(X, partial(_bray_curtis, weights)), as_float64)
         case "nan_euclidean":
             mark = partial(_gaps_as_nan, parameters.get("missing_values", np.nan))
             after = np.square if parameters.get("squared") else None
@@ -114,7 +114,9 @@ def _minkowski(X: Matrix, p: Any, method: Method, weights: Floats | None = None)
     if weights is None or weights.all():
         return MinkowskiIndex(X, float(p), method, weights)
     used = weights > 0
-    return Converted(_minkowski(X[:, used], p, method, weights[used]), lambda Q: plain(Q)[:, used])
+    return Converted(
+        _minkowski(X[:, used], p, method, weights[used]), lambda Q: as_float64(Q)[:, used]
+    )
 
 
 def _by_kernel(X: Rows, kernel: KernelValues, method: Method) -> Index:
@@ -207,7 +209,7 @@ def _whitening(parameters: dict[str, Any], width: int) -> Floats:
 
 def _whitened(origin: Floats, whitening: Floats, X: Matrix) -> Floats:
     # BLAS may round a row differently depending on where it stands; einsum does not.
-    rows = plain(X) - origin
+    rows = as_float64(X) - origin
     for part in slices(len(rows), max(STEPS_BETWEEN_CHECKS // whitening.size, 1)):
         checkpoint()
         rows[part] = np.einsum("ij,jk->ik", rows[part], whitening)
@@ -223,7 +225,7 @@ def _gaps_as_nan(missing: Any, X: Matrix) -> Floats:
 
 def _centred(weights: Floats | None, X: Matrix) -> Floats:
     """Rows whose cosine is their correlation, with these weights on the columns."""
-    X = plain(X)
+    X = as_float64(X)
     X = X - X[:, [0 if weights is None else weights.argmax()]]  # a constant row becomes exactly 0
     X -= np.average(X, axis=1, weights=weights, keepdims=True)
     return X if weights is None else X * np.sqrt(weights)
@@ -235,7 +237,7 @@ def _on_sphere(X: Matrix) -> Floats:
             "The haversine metric needs two columns, latitude and longitude in radians. "
             f"X has {X.shape[1]}."
         )
-    latitude, longitude = plain(X).T
+    latitude, longitude = as_float64(X).T
     ring = np.cos(latitude)
     return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
 

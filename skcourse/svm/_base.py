@@ -61,7 +61,7 @@ class TrainingSet:
         distinct row's C for a weight of 1.
         """
         distinct = self.distinct
-        is_support = coef.any(axis=0)
+        is_support = np.asarray(coef.any(axis=0))
         copies = np.flatnonzero(is_support[distinct.distinct_of])
         copies = copies[np.argsort(distinct.originals[copies])]
         merged = distinct.distinct_of[copies]
@@ -133,6 +133,8 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
 
     # The non-zero slacks, as the pair of classes, the training row and the value of each.
     _slacks: tuple[Indices, Indices, Floats]
+    _weights: Any  # w for each machine, where the kernel has explicit features
+    support_vectors_: Any
 
     def __sklearn_tags__(self) -> Tags:
         return with_input_tags(super().__sklearn_tags__(), self.kernel)

@@ -85,7 +85,7 @@ def _advance(problem: DualProblem, u: Floats, side: Floats, free: Indices, step:
     blocked = room < length
     share = float((room[blocked] / length[blocked]).min(initial=1.0))
     u[free] += share * step
-    # Within rounding of a bound counts as on it. Otherwise a rounding error would pass for a support vector.
+    # Within rounding of a bound counts as on it, or that rounding would pass for a support vector.
     rounding = 1e-14 * np.abs(u[free])
     arrived = (np.abs(stop - u[free]) <= rounding + 4 * EPS * room) & (length > 0)
     u[free[arrived]], side[free[arrived]] = stop[arrived], 0.0

@@ -52,7 +52,8 @@ class Machines:
     @classmethod
     def of(cls, solution: DualSolution) -> "Machines":
         values = vars(solution).values()
-        return cls(*(None if value is None else np.array([value]) for value in values))
+        arrays: list[Any] = [None if value is None else np.array([value]) for value in values]
+        return cls(*arrays)
 
 
 _BY_LINE, _BY_MACHINE = fields(Machines)[:3], fields(Machines)[3:]
@@ -161,7 +162,7 @@ def solve_pairs(
     if len(rest) > 1 and 600 <= sizes[rest].mean() < 4000:
         parallel_map(solve_alone, rest.tolist())
     else:
-        for pair in rest:
+        for pair in rest.tolist():
             solve_alone(pair)
     report(1.0)
     return machines

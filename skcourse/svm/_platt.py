@@ -5,6 +5,8 @@ Wu, Lin and Weng (2004) couples the pairs. Where the result would contradict the
 it is moved to the nearest distribution that does not.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import expit
 
@@ -40,7 +42,7 @@ def fit_sigmoids(
     decisions = labels - machines.residual + machines.intercept[pair]
     for fold in range(folds.max() + 1):
         held, rest = np.flatnonzero(folds == fold), problem.subset(np.flatnonzero(folds != fold))
-        exists = np.diff(rest.bounds)[problem.pairs].all(axis=1)
+        exists = np.diff(rest.bounds)[problem.pairs].min(axis=1) > 0
         if exists.any():
             trained = solve_pairs(rest, options, report=reports[fold])
             held_out = _decisions_by_line(rest, trained, problem.subset(held), pair[:, held])
@@ -81,7 +83,7 @@ def _platt(
 ) -> tuple[Floats, Floats]:
     """Logistic regression on the decision value, for all pairs at once, by Newton's method."""
 
-    def total(values: Floats) -> Floats:
+    def total(values: Floats) -> Any:
         return np.bincount(pair, values)
 
     def loss(slope: Floats, offset: Floats) -> Floats:

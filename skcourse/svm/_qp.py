@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 
 from skcourse._core.progress import Report, silent
+from skcourse._core.threads import blas_budget
 from skcourse._core.types import EPS, Floats
 from skcourse.exceptions import NotSeparableError
 from skcourse.svm._crossover import cross_over
@@ -63,7 +64,8 @@ def solve_qp(
     n_iter = 0
     for cap in caps:
         allowed = _MAX_ITER if max_iter is None else min(max_iter - n_iter, _MAX_ITER)
-        attempts.append(_solve_capped(problem, form, cap, tol, max(allowed, 1), report))
+        with blas_budget(_TYPICAL_ITER * len(problem) * (form.n_weights or len(problem))):
+            attempts.append(_solve_capped(problem, form, cap, tol, max(allowed, 1), report))
         n_iter += attempts[-1].n_iter
         if attempts[-1].converged or (max_iter is not None and n_iter >= max_iter):
             break

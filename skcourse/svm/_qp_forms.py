@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg.blas import dsymv
 
 from skcourse._core.cholesky import cholesky, cholesky_solve
 from skcourse._core.rows import to_dense
@@ -61,7 +62,8 @@ class GramForm:
                 return shift if shift > 100 * self.ridge else 0.0
 
     def expansion(self, u: Floats, w: Floats) -> Floats:
-        return self.scaled_c * (self.gram @ u)
+        # SciPy's BLAS, as in the factorisation: NumPy's own threads would compete with it.
+        return dsymv(self.scaled_c, self.gram.T, u)
 
     def hessian(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
         return self.expansion(u, w) + self.scaled_c * self.shift * u, w

@@ -196,7 +196,7 @@ class _Decomposition:
         return dnrm2(coef)
 
     def _shrink(self, violations: Floats) -> Floats:
-        stays = (violations > 0).any(axis=0)
+        stays = np.maximum(*violations) > 0
         stays[self.free] = True
         if np.count_nonzero(stays) > _SHRINK_BELOW * len(stays):
             return violations

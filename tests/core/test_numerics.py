@@ -33,7 +33,8 @@ def test_pairwise_work_equals_plain_differences(n, m, width, layout, convert):
 
 
 @pytest.mark.parametrize("n", [1, 128, 450])
-def test_cholesky(n):
+def test_cholesky(n, monkeypatch):
+    monkeypatch.setattr("skcourse._core.cholesky._LARGEST_CALL", 200)
     rng = np.random.default_rng(0)
     root, shift, rhs = rng.normal(size=(n, n)), rng.uniform(1, 2, n), rng.normal(size=n)
     with thread_budget(2):

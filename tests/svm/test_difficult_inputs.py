@@ -223,3 +223,8 @@ def test_breaking_ties_goes_through_a_subclass_s_decision_function():
 
     X, y = load_iris(return_X_y=True)
     assert not (Contrary(break_ties=True).fit(X, y).predict(X[:50]) == 0).any()
+
+
+def test_a_wholly_empty_column_is_to_be_dropped():
+    with pytest.raises(ValueError, match=r"column 'last'.*Drop that column"):
+        SVC().fit(pd.DataFrame({"first": [1, 2], "last": np.nan}), [0, 1])
