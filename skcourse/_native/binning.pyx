@@ -16,20 +16,20 @@ cdef inline Py_ssize_t stencil(double position, double* weights) noexcept nogil:
 
 
 def sum_powers(
-    const double[:] x, const double[:] shares, double origin, double inverse, double[:, ::1] out
+    const double[::1] x, const double[:] shares, double origin, double inverse, double[:, ::1] out
 ):
     """Add share · f^k to out[cell, k] for k < 4, where f is the position within the cell."""
     cdef Py_ssize_t i, cell
-    cdef double f, term
+    cdef double f, first, second
     cdef double* sums
     with nogil:
         for i in range(x.shape[0]):
             f = (x[i] - origin) * inverse
-            cell, term = <Py_ssize_t>f, shares[i]
+            cell = <Py_ssize_t>f
             f, sums = f - cell, &out[cell, 0]
-            sums[0], sums[1] = sums[0] + term, sums[1] + term * f
-            term *= f * f
-            sums[2], sums[3] = sums[2] + term, sums[3] + term * f
+            first, second = shares[i], shares[i] * f
+            sums[0], sums[1] = sums[0] + first, sums[1] + second
+            sums[2], sums[3] = sums[2] + first * (f * f), sums[3] + second * (f * f)
 
 
 def scatter(

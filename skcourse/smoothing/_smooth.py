@@ -117,17 +117,17 @@ class Smoother:
         scales = np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE)
         if self.window.is_compact:
             scales = scales * (1 + _EDGE if self.has_edge else 1 - _EDGE)
-        inputs: tuple[Any, ...] = (queries, np.broadcast_to(scales, shape), own_rows, kept)
         answers = Answers(
             np.empty((*shape, n_outputs)),
             np.empty(shape),
             np.empty((len(at), shape[1] * variances)),
             np.empty((*shape, 2 * gradients, d)),
         )
+        arrays: list[Any] = [queries, np.broadcast_to(scales, shape), own_rows, kept, *answers]
 
         def work(rows: slice) -> None:
             fit = self._local_fit(self.widths if widths is None else widths)
-            fit.answer(*(array[rows] for array in (*inputs, *answers)))
+            fit.answer(*(array[rows] for array in arrays))
             report(rows.stop / len(at))
 
         passes = 8 + n_outputs + d + 4 * d * gradients + self.is_linear * (d + 4) ** 2
