@@ -18,7 +18,7 @@ from skcourse._core.inputs import check_vectors
 from skcourse._core.path import ANSWERS, Candidate, Path, groups, recall, remember
 from skcourse._core.progress import progress_bar
 from skcourse._core.targets import check_sample_weight
-from skcourse._core.threads import thread_budget
+from skcourse._core.threads import slices, thread_budget
 from skcourse._core.types import Floats, Mask
 from skcourse._windows import WINDOWS
 from skcourse._windows.bandwidth import RULES
@@ -38,6 +38,7 @@ _ARRAY = rules.Rule(
 )
 # The candidates of a path share one unit of length, in which their squares must stay in range.
 _WIDEST_PATH = 1e50
+_QUERIES_PER_REPORT = 1024
 
 
 @dataclass
@@ -102,7 +103,7 @@ class KernelDensity(Component):
     n_jobs : int, optional
         The number of threads. By default, as many as BLAS may use.
     verbose : bool, default=False
-        Show a progress bar while the bandwidth is chosen.
+        Show a progress bar while the bandwidth is chosen, and while rows are scored.
 
     Attributes
     ----------
@@ -210,8 +211,13 @@ class KernelDensity(Component):
         law = self._current().law
         if (known := recall(self, X)) is not None:
             return known.copy()
-        with thread_budget(self.n_jobs):
-            return law.log_density(self._queries(X), self.rtol, self.atol)
+        queries, scores = self._queries(X), []
+        step = max(len(queries) // 100, _QUERIES_PER_REPORT) if self.verbose else len(queries)
+        with thread_budget(self.n_jobs), progress_bar(self.verbose, "score") as (report,):
+            for part in slices(len(queries), step):
+                scores.append(law.log_density(queries[part], self.rtol, self.atol))
+                report(part.stop / len(queries))
+        return np.concatenate(scores)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the log-likelihood of `X`: the sum of `score_samples`."""
@@ -282,10 +288,11 @@ class KernelDensity(Component):
     def _choose_bandwidth(self, weights: Floats, metric: Metric, X: Any) -> None:
         rows, window, choice = self._rows, WINDOWS[self.kernel], self.bandwidth
         self._radii: Floats | None = None
-        with progress_bar(self.verbose, "KernelDensity") as (report,):
-            if not isinstance(choice, str):
-                self.bandwidth_ = given_bandwidth(choice, rows.shape[1], metric)
-            elif choice == "adaptive":
+        if not isinstance(choice, str):
+            self.bandwidth_ = given_bandwidth(choice, rows.shape[1], metric)
+            return
+        with progress_bar(self.verbose, "bandwidth") as (report,):
+            if choice == "adaptive":
                 p = window.norm(metric.p)
                 self._radii = neighbour_radii(rows, weights, self.n_neighbors, metric, p, report)
             else:

@@ -22,7 +22,7 @@ def test_binning_keeps_the_moments(n):
     assert_allclose(np.sum(at_nodes * cubic(*np.indices((9, 9)))), shares @ cubic(*cells.T))
     assert_allclose(in_cells, np.histogram2d(*cells.T, [range(10)] * 2, weights=shares)[0])
     powers = np.zeros((9, 4))
-    binning.sum_powers(points[:, 0], shares, ORIGIN[0], INVERSE[0], powers)
+    binning.sum_powers(points[:, 0].copy(), shares, ORIGIN[0], INVERSE[0], powers)
     for k in range(4):
         terms = shares * (cells[:, 0] % 1) ** k
         assert_allclose(powers[:, k], np.bincount(cells[:, 0].astype(int), terms, 9))

@@ -22,6 +22,11 @@ def wider_class_windows(model, scale):
     return model.set_params(estimator__bandwidth=model.estimator.bandwidth * scale)
 
 
+def slow_classes():
+    X = noise(100_000, 4)[0]
+    return DensityClassifier(), X, X[:, 0] > 0
+
+
 IN_DATA_UNITS = {"ignores_origin": True, "rescaled": unchanged}
 
 CASES = [
@@ -30,6 +35,10 @@ CASES = [
         twin=neighbors.KernelDensity,
         ignores_origin=True,
         rescaled=wider_windows,
+        slow_fit=lambda: (
+            KernelDensity(metric="minkowski", metric_params={"p": 3}),
+            *noise(20_000, 9),
+        ),
         too_large=lambda: (KernelDensity(bounds=(-9, 9)), *noise(100, 12)),
     ),
     Case(
@@ -44,13 +53,19 @@ CASES = [
         HistogramDensity(alpha=0.5),
         **IN_DATA_UNITS,
         make_data=few_values,
+        slow_fit=lambda: (HistogramDensity(bins=4, strategy="quantile"), *noise(1_000_000, 10)),
         too_large=lambda: (HistogramDensity(bins=10), *noise(100, 12)),
     ),
-    Case(KNeighborsDensity(), **IN_DATA_UNITS),
+    Case(
+        KNeighborsDensity(),
+        **IN_DATA_UNITS,
+        slow_fit=lambda: (KNeighborsDensity(), *noise(100_000, 20)),
+    ),
     # Class weights change the priors alone, so they equal row weights only at a fixed bandwidth.
     Case(
         DensityClassifier(KernelDensity(bandwidth=8.0)),
         ignores_origin=True,
         rescaled=wider_class_windows,
+        slow_fit=slow_classes,
     ),
 ]
