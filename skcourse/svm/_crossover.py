@@ -34,7 +34,7 @@ def cross_over(
                 break  # only rounding is left
             previous = violation
         if not side.any():
-            u = _balanced(problem, u, residual - intercept)
+            u = balanced(u, residual - intercept)
             side, levelled = _sides(problem, u), True
             continue
         free = np.flatnonzero(side)
@@ -42,7 +42,7 @@ def cross_over(
         u_step -= (u_step.sum() + u.sum()) / len(free)
         share = _advance(problem, u, side, free, u_step)
         w, levelled = w + share * w_step, share == 1.0
-    return _balanced(problem, u, problem.target - form.expansion(u, w) - intercept), w
+    return balanced(u, problem.target - form.expansion(u, w) - intercept), w
 
 
 def _guess_bounds(problem: DualProblem, u: Floats, error: Floats) -> tuple[Floats, Floats]:
@@ -92,7 +92,7 @@ def _advance(problem: DualProblem, u: Floats, side: Floats, free: Indices, step:
     return share
 
 
-def _balanced(problem: DualProblem, u: Floats, error: Floats) -> Floats:
+def balanced(u: Floats, error: Floats) -> Floats:
     """Make Σu = 0 by shrinking the variables of the heavier sign that are nearest the margin."""
     excess = u.sum()
     if abs(excess) <= 64 * EPS * np.abs(u).sum():

@@ -15,8 +15,9 @@ from skcourse._core.threads import checkpoint
 from skcourse._native.smo import Budget
 from skcourse.exceptions import NotSeparableError
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, Start, better
+from skcourse.svm._primal import primal_start, suits_primal
 from skcourse.svm._qp import MAX_FEATURES, MAX_GRAM_ROWS, fits_in_memory, has_low_rank, solve_qp
-from skcourse.svm._smo import solve_smo
+from skcourse.svm._smo import LARGEST_WHOLE, solve_smo
 
 # Up to these sizes the QP is the first choice for a hard margin, on which SMO cannot fail fast.
 _QUICK_FEATURES = 256
@@ -58,6 +59,8 @@ def solve_dual(
     max_work = work_of_qp(examples, n) if can_switch or problem.is_hard else np.inf
     budget = Budget(checkpoint, options.max_steps(n), max_work)
     budget.steps, budget.work = spent
+    if n > LARGEST_WHOLE and options.max_iter is None and suits_primal(problem):
+        start = primal_start(problem, options.tol) or start
     solution = by_smo(start)
     if solution.converged or solution.n_iter == options.max_iter:
         return solution

@@ -111,3 +111,18 @@ def test_only_the_pairs_on_which_smo_is_slow_go_to_the_qp():
     assert model.n_iter_[0] == exact.n_iter_[0]
     assert (model.n_iter_[1:] != exact.n_iter_[1:]).all()
     np.testing.assert_allclose(model.dual_objective_, exact.dual_objective_, rtol=1e-5)
+
+
+@pytest.mark.parametrize("C", [0.01, 100])
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_many_rows_of_few_columns_start_at_the_optimum(estimator, C):
+    rng = np.random.default_rng(0)
+    X, weight = rng.normal(size=(2500, 6)) * np.logspace(-1, 1, 6), rng.uniform(0.5, 2, 2500)
+    y = np.sign(X[:, 3] + rng.normal(size=2500)) if estimator is SVC else X[:, 3] ** 3
+    model, exact = (
+        estimator(kernel="linear", C=C, solver=solver).fit(X, y, weight)
+        for solver in ("auto", "qp")
+    )
+    assert model.solver_ == "smo"
+    assert model.n_iter_ < 200
+    assert model.dual_objective_ == pytest.approx(exact.dual_objective_, rel=1e-6)
