@@ -95,7 +95,8 @@ class Criterion:
         return np.log(self._errors(answers)) + self._penalty(answers)[0]
 
     def _errors(self, answers: Answers) -> Floats:
-        return self._shares @ np.mean((answers.means - self._targets) ** 2, axis=2) + _EXACT_FIT
+        squares = np.mean((answers.means - self._targets) ** 2, axis=2)
+        return np.maximum(self._shares @ squares, _EXACT_FIT)
 
     def _penalty(self, answers: Answers) -> tuple[Floats, Floats]:
         """The second term of the corrected AIC, and its slope in ν."""

@@ -148,8 +148,9 @@ def test_fine_structure_is_found(smoother):
     assert smoother().fit(X, y).score(X, y) > 0.95
 
 
-def test_a_straight_trend_widens_the_local_line_to_a_global_one():
-    X = wave(100, 1)[0]
+@pytest.mark.parametrize("seed", range(8))
+def test_a_straight_trend_widens_the_local_line_to_a_global_one(seed):
+    X = wave(100, 1, seed)[0]
     model = LocalLinearRegressor().fit(X, 2 * X[:, 0] + 1)
     assert model.predict([[10]]) == pytest.approx(21)
 
