@@ -31,7 +31,7 @@ def list_features(text: Ragged, length: int, decay: float) -> tuple[Ragged, Mask
     for row in range(len(text)):
         checkpoint()
         symbols = text.keys[text.starts[row] : text.starts[row + 1]]
-        alphabet = np.unique(symbols)
+        alphabet = np.array(sorted(set(symbols.tolist())), np.uint64)  # quicker than np.unique
         own_keys, own_amounts = alphabet[:0], np.empty(0)
         if len(symbols) < length:
             is_listed[row] = True
@@ -39,9 +39,10 @@ def list_features(text: Ragged, length: int, decay: float) -> tuple[Ragged, Mask
             is_listed[row] = True
             if (name := alphabet.tobytes()) not in words:
                 words[name] = _all_words(alphabet, length)
-            codes = np.searchsorted(alphabet, symbols)
+            codes = alphabet.searchsorted(symbols)
             features = native.subsequence_features(codes, len(alphabet), length, decay)
-            own_keys, own_amounts = words[name][features > 0], features[features > 0]
+            present = features.nonzero()
+            own_keys, own_amounts = words[name][present], features[present]
         keys.append(own_keys)
         amounts.append(own_amounts)
     bags = Ragged(starts_of(map(len, keys)), np.concatenate(keys), np.concatenate(amounts))

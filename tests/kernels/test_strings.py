@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcourse.kernels import Normalized, Spectrum, Subsequence, _gapped
+from skcourse.kernels import Normalized, Spectrum, Subsequence, _bags, _gapped, _ragged
 
 
 def substrings(text, length):
@@ -133,3 +133,12 @@ def test_a_bad_example_is_named_by_its_row(bad):
 def test_invalid_parameters_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         Subsequence(**settings)(["abc"])
+
+
+def test_common_and_rare_substrings_add_up_in_pieces(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = ["".join(rng.choice(list("aaaabbbbcdefghij"), 12)) for _ in range(60)]
+    bags = [substrings(text, 2) for text in X]
+    monkeypatch.setattr(_bags, "_DENSE_ENTRIES", 300)
+    monkeypatch.setattr(_ragged, "_MATCHES_BETWEEN_CHECKS", 50)
+    assert_array_equal(Spectrum(2)(X[:40], X[10:]), products(bags[:40], bags[10:]))
