@@ -330,5 +330,5 @@ def _require_rows(k: int, available: float) -> None:
     if k > available:
         raise ValueError(
             f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and only "
-            f"{available:g} training rows can be neighbours. Lower n_neighbors."
+            f"{available:g} row(s) of the training set can be neighbours. Lower n_neighbors."
         )

@@ -1,3 +1,6 @@
+from functools import partial
+
+import numpy as np
 from sklearn import neighbors
 
 from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -5,13 +8,23 @@ from tests.rules.case import Case, unchanged
 
 INVARIANT = {"ignores_origin": True, "rescaled": unchanged}
 
+
+def long_search(model):
+    X = np.random.default_rng(0).random((100_000, 20))
+    return model, X, X[:, 0] > 0.5
+
+
 CASES = [
     Case(
-        KNeighborsClassifier(vote_ties="nearest"), twin=neighbors.KNeighborsClassifier, **INVARIANT
+        KNeighborsClassifier(vote_ties="nearest"),
+        twin=neighbors.KNeighborsClassifier,
+        slow_fit=partial(long_search, KNeighborsClassifier(p=1.5, algorithm="kd_tree")),
+        **INVARIANT,
     ),
     Case(
         KNeighborsRegressor(weights="distance", algorithm="brute", distance_ties="share"),
         twin=neighbors.KNeighborsRegressor,
+        slow_fit=partial(long_search, KNeighborsRegressor()),
         **INVARIANT,
     ),
 ]
