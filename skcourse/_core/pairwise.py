@@ -20,6 +20,7 @@ _LARGEST_TASK = 2**21
 _TASKS_WANTED = 8
 _SHORTEST_BLOCK = 160
 _STORED_COLUMNS = 4096
+_MIRRORED_FROM = 16  # columns; with fewer, a value is computed as quickly as it is copied
 
 
 def for_stripes(n_rows: int, n_columns: int, work: Callable[[slice], None]) -> None:
@@ -68,10 +69,16 @@ def kernel_block(formula: Formula, X: Matrix, Z: Matrix) -> Floats:
     if not isinstance(Z, np.ndarray):
         _sparse_distances(sparse.csr_array(X), sparse.csr_array(Z), formula.scale, out)
         return np.exp2(out, out=out) if formula.shape == Shape.GAUSSIAN else out
+    is_mirrored = X is Z and Z.shape[1] >= _MIRRORED_FROM
     Z = as_float64(Z)
 
     def fill(rows: slice) -> None:
-        native.kernel_block(formula, as_float64(X[rows]), Z, out[rows])
+        if not is_mirrored:
+            return native.kernel_block(formula, as_float64(X[rows]), Z, out[rows])
+        for top in range(rows.start, rows.stop, _SHORTEST_BLOCK):
+            band = slice(top, min(top + _SHORTEST_BLOCK, rows.stop))
+            native.kernel_block(formula, Z[: band.stop], Z[band], out[: band.stop, band])
+            out[band, :top] = out[:top, band].T
 
     for_stripes(len(out), out.shape[1], fill)
     return out

@@ -19,7 +19,7 @@ CANCELLATION_LIMIT = cancellation_limit
 cdef enum:
     HEIGHT = 48  # of a tile
     WIDTH = 80
-    CHUNK = 24 * WIDTH  # the columns that are packed at a time
+    PACKED_VALUES = 1 << 15  # so many stay in cache
     FEW = 4  # fewer columns than this do not repay packing
 
 
@@ -138,13 +138,15 @@ cdef class Tiles:
 
 
 cdef Tiles _tiles(Formula formula, const double[:, ::1] Z, const double[:, ::1] X):
-    cdef Tiles tiles = Tiles(formula, Z, X, min(X.shape[0], CHUNK))
+    """Tiles that take a chunk of X at a time."""
+    cdef Py_ssize_t n_panels = min(max(PACKED_VALUES // (WIDTH * (X.shape[1] + 2)), 4), 24)
+    cdef Tiles tiles = Tiles(formula, Z, X, min(X.shape[0], n_panels * WIDTH))
     tiles.centre_among(0, Z.shape[0] // 2, Z.shape[0] - 1)
     return tiles
 
 
 cdef void _pack_chunk(Tiles tiles, Py_ssize_t start) noexcept nogil:
-    cdef Py_ssize_t j, count = min(CHUNK, tiles.X.shape[0] - start)
+    cdef Py_ssize_t j, count = min(tiles.columns.shape[0], tiles.X.shape[0] - start)
     for j in range(count):
         tiles.columns[j] = start + j
     tiles.pack_columns(count)
@@ -159,13 +161,13 @@ def kernel_block(Formula formula, const double[:, ::1] Z, const double[:, ::1] X
     if Z.shape[0] == 0 or X.shape[0] == 0:
         return
     cdef Tiles tiles = _tiles(formula, Z, X)
-    cdef Py_ssize_t chunk, band, step = out.strides[0] // sizeof(double)
+    cdef Py_ssize_t size = tiles.columns.shape[0], chunk, band, step = out.strides[0] // sizeof(double)
     with nogil:
-        for chunk in range(_pieces(X.shape[0], CHUNK)):
-            _pack_chunk(tiles, chunk * CHUNK)
+        for chunk in range(_pieces(X.shape[0], size)):
+            _pack_chunk(tiles, chunk * size)
             for band in range(_pieces(Z.shape[0], HEIGHT)):
                 tiles.set_rows(band * HEIGHT, Z.shape[0])
-                tiles.fill_rows(&out[tiles.top, chunk * CHUNK], step)
+                tiles.fill_rows(&out[tiles.top, chunk * size], step)
 
 
 def kernel_sums(
@@ -185,11 +187,12 @@ def kernel_sums(
     cdef double[:, :, ::1] sums = result
     cdef double[HEIGHT * WIDTH] tile
     cdef Tiles tiles = _tiles(formula, Z, X)
+    cdef Py_ssize_t size = tiles.columns.shape[0]
     cdef Py_ssize_t chunk, group, band, panel, width, n_sums = weights.shape[1]
     cdef Py_ssize_t down = weights.strides[0] // 8, across = weights.strides[1] // 8
     with nogil:
-        for chunk in range(_pieces(X.shape[0], CHUNK)):
-            _pack_chunk(tiles, chunk * CHUNK)
+        for chunk in range(_pieces(X.shape[0], size)):
+            _pack_chunk(tiles, chunk * size)
             for group in range(sums.shape[0]):
                 for band in range(_pieces(bounds[group + 1] - bounds[group], HEIGHT)):
                     tiles.set_rows(bounds[group] + band * HEIGHT, bounds[group + 1])
@@ -201,7 +204,7 @@ def kernel_sums(
                             n_sums, width, tiles.height,
                             &weights[tiles.top, 0], across, down,
                             tile, width,
-                            &sums[group, 0, chunk * CHUNK + panel * WIDTH], X.shape[0], True,
+                            &sums[group, 0, chunk * size + panel * WIDTH], X.shape[0], True,
                         )
     return result
 

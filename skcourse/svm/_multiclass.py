@@ -28,7 +28,7 @@ from skcourse.svm._solve import SolverOptions, solve_dual, work_of_qp
 _PAIRS_IN_A_TASK = 2**21  # of examples; a smaller task does not repay waking a thread
 _MOST_TASKS = 16
 # A large problem with few support vectors ends within so many steps, before rounds would pay.
-_TRIAL_STEPS = 40
+_TRIAL_STEPS = 24
 _LARGEST_TRIAL = 2**20  # in entries of X
 
 
