@@ -31,7 +31,11 @@ VECTORISE = {
     "msvc": ["/O2", "/std:c11", "/openmp:experimental", "/fp:contract"],
 }
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if IS_CHECKED else []
-COMMON = {"unix": ["-O1" if IS_CHECKED else "-O2", "-g0", *SANITIZE], "msvc": []}
+# Only the primitives may fuse a · b + c, so that other sums round alike on every processor.
+COMMON = {
+    "unix": ["-O1" if IS_CHECKED else "-O2", "-g0", "-ffp-contract=off", *SANITIZE],
+    "msvc": [],
+}
 
 
 class BuildWithPrimitives(build_ext):

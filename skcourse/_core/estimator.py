@@ -1,7 +1,8 @@
 """The base of every estimator and kernel: checked parameters, whole fits and lasting pickles."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import cache, wraps
+from inspect import Parameter, signature
 from typing import Any, ClassVar, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -25,6 +26,16 @@ class Component(_AutoRequests, BaseEstimator):
     """Anything with parameters that a user may search over and save."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments. With `deep`, also those of each that has its own."""
+        parameters = {}
+        for name in _parameter_names(type(self).__init__):
+            value = getattr(self, name)
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                parameters |= {f"{name}__{key}": own for key, own in value.get_params().items()}
+            parameters[name] = value
+        return parameters
 
     def _check_parameters(self) -> None:
         for name, rule in self._rules.items():
@@ -58,6 +69,14 @@ class Component(_AutoRequests, BaseEstimator):
         super().__setstate__(state)
         if "_cache" in state:
             self._cache = self._build_cache()
+
+
+@cache
+def _parameter_names(constructor: Callable[..., None]) -> list[str]:
+    """A search asks several times for each fit, and reading a signature takes as long as one."""
+    named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    _, *parameters = signature(constructor).parameters.values()
+    return sorted(parameter.name for parameter in parameters if parameter.kind in named)
 
 
 def fitting(fit: Method) -> Method:

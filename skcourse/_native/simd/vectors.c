@@ -10,6 +10,8 @@
 #define PRODUCT product32
 #include "product.h"
 
+enum { RUN = 256 }; /* the values that a loop of several passes takes at a time */
+
 /* The two halves are summed apart, so that each addition need not wait for the one before it. */
 static double dot(const double *x, const double *y, ptrdiff_t n) {
     const ptrdiff_t half = n / 2;
@@ -34,12 +36,16 @@ static void axpy(double a, const double *restrict x, double *restrict y, ptrdiff
 }
 
 static void exp2_each(double *x, ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i++) x[i] = power_of_two(x[i]);
+    double fractions[RUN];
+    for (; n > 0; n -= RUN, x += RUN) {
+        const ptrdiff_t length = n < RUN ? n : RUN;
+        for (ptrdiff_t i = 0; i < length; i++) x[i] = power_of_nearest(x[i], &fractions[i]);
+        for (ptrdiff_t i = 0; i < length; i++) x[i] *= power_of_fraction(fractions[i]);
+    }
 }
 
-/* By repeated squaring, a short run of values at a time. */
+/* By repeated squaring. */
 static void power(double *x, ptrdiff_t n, double factor, double offset, ptrdiff_t degree) {
-    enum { RUN = 128 };
     double square[RUN];
     for (ptrdiff_t start = 0; start < n; start += RUN) {
         const ptrdiff_t length = n - start < RUN ? n - start : RUN;

@@ -53,39 +53,19 @@ INLINE double cosine_quotient(double s) {
 #define SUM_IN_ANY_ORDER _Pragma("omp simd reduction(+ : total)")
 #endif
 
-/* 2^r for |r| ≤ ½: the polynomial of exponential.h, grouped by Estrin's scheme. */
-INLINE double power_of_fraction(double r) {
-    const double r2 = r * r, r4 = r2 * r2;
-    const double low = 1 + r * 0.6931471805599453 +
-                       r2 * (0.24022650695910097 + r * 0.0555041086648216);
-    const double middle = 0.009618129107606888 + r * 0.0013333558146416936 +
-                          r2 * (0.0001540353044173605 + r * 1.525273382983612e-05);
-    const double high = 1.321544258792169e-06 + r * 1.0178062445845774e-07 +
-                        r2 * (7.072585949269223e-09 + r * 4.4549605981865186e-10);
-    return low + r4 * (middle + r4 * high);
-}
-
 /* The profiles with tails. They are 0 from `depth` on, since products with smaller heights might be
-   subnormal, and slow. The two factors of 2^k · 2^r have a loop each. That is an eighth faster
-   than `power_of_two`, as the processor overlaps more turns of a short loop. */
+   subnormal, and slow. */
 INLINE double weigh_tails(int is_gaussian, double h, double nearest, double depth, const double *s,
                           const double *weights, double *restrict out, ptrdiff_t n) {
     enum { RUN = 512 };
     const double rate = LOG2_E / (is_gaussian ? 2 * h * h : h), lowest = -LOG2_E * depth;
-    const double least = is_gaussian ? nearest : sqrt(nearest), shift = 4503599627370496.0 + 1023.0;
+    const double least = is_gaussian ? nearest : sqrt(nearest);
     double fractions[RUN], total = 0;
     for (; n > 0; n -= RUN) {
         const ptrdiff_t length = n < RUN ? n : RUN;
         for (ptrdiff_t j = 0; j < length; j++) {
-            double x = (least - (is_gaussian ? s[j] : sqrt(s[j]))) * rate;
-            x = x > lowest ? x : -1023.0;
-            double power = x + shift;
-            fractions[j] = x - (power - shift);
-            uint64_t bits;
-            memcpy(&bits, &power, sizeof bits);
-            bits <<= 52;
-            memcpy(&power, &bits, sizeof bits);
-            out[j] = weights[j] * power;
+            const double x = (least - (is_gaussian ? s[j] : sqrt(s[j]))) * rate;
+            out[j] = weights[j] * power_of_nearest(x > lowest ? x : -1023.0, &fractions[j]);
         }
         SUM_IN_ANY_ORDER
         for (ptrdiff_t j = 0; j < length; j++) total += out[j] *= power_of_fraction(fractions[j]);
