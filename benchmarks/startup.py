@@ -13,7 +13,7 @@ from pathlib import Path
 import skcourse
 from benchmarks.__main__ import format_ratio, format_seconds, print_row
 
-ROUNDS = 5
+ROUNDS = 3
 
 PREAMBLE = """
 import numpy as np

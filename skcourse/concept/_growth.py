@@ -81,7 +81,8 @@ def grow(
         levels.append((parent, value, np.full(n_level, len(levels)), feature, gain, counts))
         rows, parent, value = _descend(codes, max(sizes), rows, feature)
         parent, n_nodes = parent + n_nodes, n_nodes + n_level
-        report(1 - len(rows.index) / len(codes))
+        # Growth ends when no rows are left, or no columns.
+        report(max(1 - len(rows.index) / len(codes), len(levels) / (len(sizes) + 1)))
     return Tree(*map(np.concatenate, zip(*levels, strict=True)))
 
 

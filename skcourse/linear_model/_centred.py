@@ -19,6 +19,7 @@ _NEAR_ORIGIN = 4.0  # in ranges of a column; so near, a plain sum loses no digit
 # A product AᵀA of more columns is fastest on tall stripes, which BLAS shares among its own threads.
 _NARROW = 256
 _TALL_ENTRIES = 2**21
+_SHARE_OF_SUMS = 0.9  # of a fit's progress bar; the rest is the solve
 
 
 def _add(parts: list[Floats]) -> Floats:
@@ -37,7 +38,9 @@ def fold_stripes(
     Many stripes with small results run side by side. Otherwise they run in turn, on BLAS's threads.
     """
     if len(stripes) == 1 and stripes[0].stop * result_size <= STRIPE_ENTRIES:
-        return work(stripes[0])
+        result = work(stripes[0])
+        report(_SHARE_OF_SUMS)
+        return result
     wave = min(_WAVE_ENTRIES // max(result_size, 1), len(stripes), 64)
     wave = wave if wave >= _STRIPES_FOR_THREADS else 1
     so_far: list[Floats] = []
@@ -45,7 +48,7 @@ def fold_stripes(
         for part in slices(len(stripes), wave):
             so_far += parallel_map(work, stripes[part])
             so_far = [combine(so_far)] if len(so_far) > 1 else so_far
-            report(part.stop / len(stripes))
+            report(_SHARE_OF_SUMS * part.stop / len(stripes))
     return so_far[0]
 
 

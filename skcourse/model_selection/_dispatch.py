@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
@@ -15,6 +16,8 @@ from skcourse._core.progress import Report, progress_bar
 from skcourse._core.threads import parallel_map, thread_budget, thread_count
 
 Result = TypeVar("Result")
+
+_SMALL_JOB = 20_000  # in rows visited
 
 
 def run_all(
@@ -59,6 +62,13 @@ def suits_threads(estimator: Any) -> bool:
     learners = [part for part in parts if hasattr(part, "fit") and not isinstance(part, Pipeline)]
     predictors = [part for part in learners if not hasattr(part, "transform")]
     return bool(predictors) and all(isinstance(part, Component) for part in predictors)
+
+
+def repays_threads(estimator: Any, n_rows: int, n_fits: int) -> bool:
+    """Short fits run mostly in the interpreter, where threads only wait for one another."""
+    limits = [value for name, value in estimator.get_params().items() if name.endswith("max_iter")]
+    epochs = max([1, *(limit for limit in limits if isinstance(limit, Integral))])
+    return n_rows * n_fits * epochs >= _SMALL_JOB
 
 
 def _asked_of_joblib(n_jobs: int | None) -> int | None:

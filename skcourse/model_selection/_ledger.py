@@ -9,7 +9,7 @@ import numpy as np
 
 from skcourse._core.path import Candidate
 from skcourse._core.types import Floats
-from skcourse.model_selection._dispatch import count_workers, run_all
+from skcourse.model_selection._dispatch import count_workers, repays_threads, run_all
 from skcourse.model_selection._folds import Fold
 from skcourse.model_selection._plan import Plan, settings_key
 from skcourse.model_selection._results import metric_names, score_column
@@ -32,12 +32,14 @@ class Ledger:
         search, n_folds = self.search, len(self.folds)
         plan = Plan(self.terms.estimator, candidates, self.terms.fit_params)
         batches = plan.batches(at_least=-(-count_workers(search.n_jobs) // n_folds))
+        n_rows = len(self.folds[0].train)
         found = run_all(
             [partial(run_trial, self.terms, f, batch) for batch in batches for f in self.folds],
             n_jobs=search.n_jobs,
             verbose=search.verbose,
             title=type(search).__name__,
-            threads=plan.suits_threads,
+            threads=plan.suits_threads
+            and repays_threads(self.terms.estimator, n_rows, len(candidates) * n_folds),
             pre_dispatch=search.pre_dispatch,
         )
         by_candidate: list[list[Outcome]] = [[] for _ in candidates]

@@ -16,7 +16,7 @@ from skcourse._core.rows import count_rows
 from skcourse._core.targets import check_sample_weight
 from skcourse._core.types import Floats, Indices
 from skcourse.model_selection._assessment import weight_keywords
-from skcourse.model_selection._dispatch import run_all, suits_threads
+from skcourse.model_selection._dispatch import repays_threads, run_all, suits_threads
 from skcourse.model_selection._folds import Fold, fit_on, is_pairwise, spare_copy
 from skcourse.model_selection._hold_out import SHARE
 from skcourse.model_selection._results import ranks, report_trouble
@@ -97,7 +97,8 @@ class MultiStart(Wrapper):
             n_jobs=self.n_jobs,
             verbose=self.verbose,
             title=type(self).__name__,
-            threads=suits_threads(self.estimator),
+            threads=suits_threads(self.estimator)
+            and repays_threads(self.estimator, count_rows(X), len(starts)),
         )
         models, errors, outcomes = zip(*found, strict=True)
         report_trouble(outcomes, "raise")

@@ -112,21 +112,25 @@ def solve_pairs(
     slack, results = np.zeros_like(coef), np.zeros((len(sizes), 8))
 
     max_work = np.where(exists, _work_together(problem, options, sizes), 0.0)
-    if len(small := np.flatnonzero(max_work)):
+    if max_work.any():
         new_rows = kernel_rows(examples)
 
         def solve_together(chosen: Indices) -> None:
             budget = smo.Budget(checkpoint, options.max_steps(LARGEST_WHOLE))
+            shrinking = options.shrinking and sizes[chosen[0]] <= LARGEST_WHOLE
             results[chosen] = smo.solve_pairs(
                 *(new_rows(), problem.bounds, problem.pairs[chosen], problem.cost),
                 *(problem.first_label, coef, residual, slack),
-                *(options.tol, options.shrinking, budget, max_work[chosen]),
+                *(options.tol, shrinking, budget, max_work[chosen]),
             )
             for pair in chosen if report is not silent else ():
                 reports[pair](0.9)
 
+        small = np.flatnonzero((max_work > 0) & (sizes <= LARGEST_WHOLE))
+        trials = np.flatnonzero((max_work > 0) & (sizes > LARGEST_WHOLE))
         n_tasks = min(sizes[small] @ sizes[small] // _PAIRS_IN_A_TASK, len(small), _MOST_TASKS)
-        parallel_map(solve_together, np.array_split(small, n_tasks) if n_tasks > 1 else [small])
+        tasks = [*(np.array_split(small, n_tasks) if n_tasks > 1 else [small]), trials]
+        parallel_map(solve_together, [task for task in tasks if len(task)])
 
     intercept, violation, gap, linear_term, squared_norm, coef_norm, steps, work = results.T
     noise = examples.noise(coef_norm)

@@ -11,6 +11,7 @@ stages. Only the few rows on the rounded part of the loss enter the Hessian.
 
 import numpy as np
 
+from skcourse._core.progress import Report, silent
 from skcourse._core.rows import to_dense
 from skcourse._core.threads import blas_budget, checkpoint
 from skcourse._core.types import Floats, Indices
@@ -28,13 +29,15 @@ def suits_primal(problem: DualProblem) -> bool:
     return is_tall and problem.examples.rows.shape[1] <= _MOST_COLUMNS and not problem.is_hard
 
 
-def primal_start(problem: DualProblem, tol: float) -> Start | None:
+def primal_start(problem: DualProblem, tol: float, report: Report = silent) -> Start | None:
     """The solution for the narrowest h that was solved, if any was."""
     features = problem.examples.rows
     weights, errors = np.zeros(features.shape[1]), problem.target.copy()
     coef, width = None, 2 * problem.unit
+    narrowest = max(tol / (2 * _NARROWING), 1e-6 * problem.unit)
     with blas_budget(features.size * features.shape[1]), np.errstate(all="ignore"):
-        while width > max(tol / (2 * _NARROWING), 1e-6 * problem.unit):
+        while width > narrowest:
+            report(0.9 * np.log(2 * problem.unit / width) / np.log(2 * problem.unit / narrowest))
             loss = _RoundedHinge(problem, width)
             try:
                 if coef is not None:

@@ -60,7 +60,7 @@ def solve_dual(
     budget = Budget(checkpoint, options.max_steps(n), max_work)
     budget.steps, budget.work = spent
     if n > LARGEST_WHOLE and options.max_iter is None and suits_primal(problem):
-        start = primal_start(problem, options.tol) or start
+        start = primal_start(problem, options.tol, report) or start
     solution = by_smo(start)
     if solution.converged or solution.n_iter == options.max_iter:
         return solution

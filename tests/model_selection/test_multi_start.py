@@ -86,7 +86,7 @@ def test_a_precomputed_kernel_with_held_out_rows():
     options = {"n_starts": 2, "validation_fraction": 0.3, "random_state": 0}
     gram, labels = FLOWERS @ FLOWERS.T, CODES == 2
     stored = MultiStartClassifier(SVC(kernel="precomputed", tol=1e-8), **options).fit(gram, labels)
-    direct = MultiStartClassifier(SVC(kernel="linear"), **options).fit(FLOWERS, labels)
+    direct = MultiStartClassifier(SVC(kernel="linear", tol=1e-8), **options).fit(FLOWERS, labels)
     expected = direct.decision_function(FLOWERS[::3])
     np.testing.assert_allclose(stored.decision_function(gram[::3]), expected, atol=1e-4)
     with pytest.raises(ValueError, match="150 training rows"):

@@ -196,7 +196,7 @@ def test_folds_share_threads_and_settings_by_default():
         meeting.wait()
         return sklearn.get_config()["working_memory"]
 
-    search = PathSearchCV(SVR(), {}, cv=2, scoring=scoring, error_score="raise")
+    search = PathSearchCV(SVR(max_iter=10**6), {}, cv=2, scoring=scoring, error_score="raise")
     with threadpool_limits(2), sklearn.config_context(working_memory=77):
         assert search.fit(X, y).best_score_ == 77
 

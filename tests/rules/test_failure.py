@@ -32,12 +32,12 @@ AWKWARD = {
 }
 # What a refusal of each must name. Data of any other kind must be taken.
 CAUSES = {
-    "one row": r"\b1 (class|sample|row)|n_samples ?= ?1\b",
+    "one row": r"\b(1|one) (class|sample|row)|n_samples ?= ?1\b",
     "one target": r"\b1 class|\bone class",
     "equal rows": r"equal|same",
     "more columns than rows": r"n_samples|\bmembers\b",
-    "huge": r"(?s)(overflow|too large|infinity).*[Ss]cale",
-    "tiny": r"(?s)too small.*[Ss]cale",
+    "huge": r"(?s)(overflow|too large|infinity|squared).*[Ss]cale",
+    "tiny": r"(?s)(too small|squared).*[Ss]cale",
 }
 
 
@@ -94,13 +94,14 @@ def test_a_failed_fit_changes_nothing(case):
 
 
 @contextmanager
-def interrupt_after(seconds):
+def interrupt_after(seconds, again):
     """Act as Ctrl-C does, after some processor time, which a crowded machine does not stretch.
 
     SIGINT itself would not do: it is ignored in a process that was started in the background.
+    Python drops an interrupt that lands in a finaliser, so this presses again, as a user would.
     """
     before = signal.signal(signal.SIGPROF, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_PROF, seconds, again)
     try:
         yield
     finally:
@@ -123,7 +124,7 @@ def test_ctrl_c_is_heard_within_a_second_and_leaves_no_half_model(case):
         model, threads, finished = clone(unfitted), threading.active_count(), []
         with threadpool_limits(n_threads), pytest.raises(KeyboardInterrupt):  # noqa: PT012
             start = time.process_time()
-            with interrupt_after(0.3):
+            with interrupt_after(0.3, again=n_threads):
                 finished.append(model.fit(X, y))
                 outputs(model, X)
         assert time.process_time() - start - 0.3 < 1.2 * n_threads
