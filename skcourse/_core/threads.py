@@ -124,9 +124,12 @@ def thread_budget(n_jobs: int | None = None) -> Iterator[None]:
 def blas_budget(multiplications: float) -> Any:
     """A context for work that runs on BLAS's own threads. If it is large, `n_jobs` bounds them."""
     team = _team.get()
-    if team is None or team.n_jobs is None or multiplications < _LARGE_CALL:
+    if team is None:
         return nullcontext()
-    return _blas_limit.at_most(team.size)
+    if multiplications < _LARGE_CALL:
+        # Once woken, BLAS's threads spin for a while, and would take the cores from our helpers.
+        return nullcontext() if team.helpers is None else _blas_limit.at_most(1)
+    return nullcontext() if team.n_jobs is None else _blas_limit.at_most(team.size)
 
 
 def thread_count() -> int:

@@ -20,6 +20,7 @@ cdef enum:
     HEIGHT = 48  # of a tile
     WIDTH = 80
     PACKED_VALUES = 1 << 15  # so many stay in cache
+    LINE = 8  # values in a cache line
     FEW = 4  # fewer columns than this do not repay packing
 
 
@@ -52,7 +53,10 @@ cdef class Tiles:
         self.depth = Z.shape[1] + (0 if formula.shape == POLYNOMIAL else 2)
         self.centre = np.zeros(Z.shape[1])
         self.left = np.empty((min(Z.shape[0], HEIGHT), self.depth))
-        self.panels = np.empty((capacity // WIDTH + 1, self.depth, WIDTH))
+        cdef Py_ssize_t size = (capacity // WIDTH + 1) * self.depth * WIDTH
+        cdef double[::1] room = np.empty(size + LINE)
+        cdef Py_ssize_t start = _aligned(&room[0]) - &room[0]
+        self.panels = room.base[start : start + size].reshape(-1, self.depth, WIDTH)
         self.columns = np.empty(capacity, dtype=np.intp)
 
     cdef void centre_among(self, Py_ssize_t i, Py_ssize_t j, Py_ssize_t k) noexcept nogil:
@@ -152,6 +156,11 @@ cdef void _pack_chunk(Tiles tiles, Py_ssize_t start) noexcept nogil:
     tiles.pack_columns(count)
 
 
+cdef inline double* _aligned(double* room) noexcept nogil:
+    """The first place that starts a cache line, so that no vector straddles two."""
+    return room + (LINE - <size_t>room // sizeof(double) % LINE) % LINE
+
+
 cdef inline Py_ssize_t _pieces(Py_ssize_t length, Py_ssize_t piece) noexcept nogil:
     return (length + piece - 1) // piece
 
@@ -161,7 +170,8 @@ def kernel_block(Formula formula, const double[:, ::1] Z, const double[:, ::1] X
     if Z.shape[0] == 0 or X.shape[0] == 0:
         return
     cdef Tiles tiles = _tiles(formula, Z, X)
-    cdef Py_ssize_t size = tiles.columns.shape[0], chunk, band, step = out.strides[0] // sizeof(double)
+    cdef Py_ssize_t size = tiles.columns.shape[0], chunk, band
+    cdef Py_ssize_t step = out.strides[0] // sizeof(double)
     with nogil:
         for chunk in range(_pieces(X.shape[0], size)):
             _pack_chunk(tiles, chunk * size)
@@ -185,7 +195,8 @@ def kernel_sums(
     if Z.shape[0] == 0 or result.size == 0:
         return result
     cdef double[:, :, ::1] sums = result
-    cdef double[HEIGHT * WIDTH] tile
+    cdef double[HEIGHT * WIDTH + LINE] room
+    cdef double* tile = _aligned(room)
     cdef Tiles tiles = _tiles(formula, Z, X)
     cdef Py_ssize_t size = tiles.columns.shape[0]
     cdef Py_ssize_t chunk, group, band, panel, width, n_sums = weights.shape[1]

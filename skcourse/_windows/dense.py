@@ -40,8 +40,9 @@ class DenseGaussian:
     def __init__(self, points: Floats, unit: Floats) -> None:
         self._origin, self._unit = points[len(points) // 2], unit
         self._rows = self._standardised(points)
-        mean = np.ones(len(points)) @ self._rows / len(points)
-        square = np.vdot(self._rows, self._rows) / len(points) - mean @ mean
+        # Not through BLAS, whose threads would go on spinning while ours take the sums.
+        mean = np.einsum("ij->j", self._rows) / len(points)
+        square = np.einsum("ij,ij->", self._rows, self._rows) / len(points) - mean @ mean
         self._spread = math.sqrt(max(square, 0.0))
 
     def sums(

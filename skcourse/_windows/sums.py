@@ -26,7 +26,7 @@ _PAIRS_IN_A_BLOCK = 2**18
 _ENTRIES_IN_A_BLOCK = 2**23
 
 # In passes over a pair. A smaller task does not repay waking a thread; a larger one delays Ctrl-C.
-_SMALLEST_TASK, _LARGEST_TASK, _TASKS_WANTED = 2**24, 2**27, 8
+_SMALLEST_TASK, _LARGEST_TASK, _TASKS_WANTED = 2**21, 2**27, 8
 _PASSES_IN_A_HEIGHT = 8
 _PASSES_IN_A_POWER = 100
 _COSTLY_LEAF_SIZE = 16  # where each distance takes a call of pow or asin

@@ -144,8 +144,9 @@ def _scaled_gamma(X: Matrix, weight: Floats) -> float:
         else:
             # About one of its own entries, so that constant data has a variance of exactly 0.
             deviations = X - X[0, 0]
-            deviations -= (share @ deviations).sum()
-            variance = share @ np.einsum("ij,ij->i", deviations, deviations)
+            # Not through BLAS, whose threads would go on spinning during the fit.
+            deviations -= (share * np.einsum("ij->i", deviations)).sum()
+            variance = (share * np.einsum("ij,ij->i", deviations, deviations)).sum()
         gamma = 1.0 / (X.shape[1] * variance) if variance else 1.0
     if not 0 < gamma < np.inf:
         raise ValueError(

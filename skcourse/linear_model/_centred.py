@@ -182,13 +182,13 @@ def column_means(X: Matrix, weight: Floats) -> Floats:
         return X[0].copy()
     sample = np.sort(X[:: len(X) // 9 + 1], axis=0)
     origin = sample[len(sample) // 2]
-    if (np.abs(origin) <= _NEAR_ORIGIN * (sample[-1] - sample[0])).all():
-        with blas_budget(X.size):
-            return share @ X
-    stripes = slices(len(X), STRIPE_ENTRIES // X.shape[1] + 1)
-    return origin + fold_stripes(
-        lambda rows: share[rows] @ (X[rows] - origin), stripes, len(origin)
-    )
+    is_near = (np.abs(origin) <= _NEAR_ORIGIN * (sample[-1] - sample[0])).all()
+
+    def total(rows: slice) -> Floats:
+        return share[rows] @ (X[rows] if is_near else X[rows] - origin)
+
+    sums = fold_stripes(total, slices(len(X), 4 * STRIPE_ENTRIES // X.shape[1] + 1), len(origin))
+    return sums if is_near else origin + sums
 
 
 def column_norms(matrix: Floats) -> Floats:
