@@ -16,7 +16,7 @@ from benchmarks.datasets import path_of
 from benchmarks.job import Job, Race, largest_difference, optional
 from skcourse.kernel_methods import KernelTikhonovRegressor, MercerFeatures
 from skcourse.kernels import Spectrum, Subsequence, SubsetTree, WeisfeilerLehman
-from skcourse.kernels._tree_reading import ROOT, read_trees
+from skcourse.kernels._trees import ROOT, read_trees
 
 ALL_PAIRS = "Python loop over node pairs"
 

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from sklearn import datasets as bundled
-from sklearn import neighbors, svm
+from sklearn import datasets as bundled, neighbors, svm
 
 import skcourse
 from benchmarks import datasets

@@ -4,8 +4,7 @@ from functools import cache, partial
 
 import cvxopt
 import numpy as np
-from sklearn import datasets as bundled
-from sklearn import svm
+from sklearn import datasets as bundled, svm
 from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale

@@ -1,4 +1,4 @@
-from skcourse._core.types import Floats
+from skcourse._utils.arrays import Floats
 
 def sum_powers(x: Floats, shares: Floats, origin: float, inverse: float, out: Floats) -> None: ...
 def scatter(

@@ -1,6 +1,6 @@
 from enum import IntEnum
 
-from skcourse._core.types import Floats, Indices
+from skcourse._utils.arrays import Floats, Indices
 
 CANCELLATION_LIMIT: float
 

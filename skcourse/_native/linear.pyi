@@ -1,6 +1,6 @@
 from typing import Any
 
-from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._utils.arrays import Floats, Indices, Matrix
 
 class Table:
     def __init__(self, X: Matrix) -> None: ...

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
-from skcourse._core.types import Floats, Indices
 from skcourse._native.kernel_sums import Formula
+from skcourse._utils.arrays import Floats, Indices
 
 class KernelRows: ...
 

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skcourse._core.types import Floats, Indices
+from skcourse._utils.arrays import Floats, Indices
 
 SIDE_BY_SIDE: int
 

@@ -1,6 +1,6 @@
 """The dynamic programmes of the subsequence and subset-tree kernels.
 
-`skcourse.kernels._gapped` and `skcourse.kernels._trees` state the recurrences.
+`skcourse.kernels._strings` and `skcourse.kernels._trees` state the recurrences.
 """
 
 cimport cython

@@ -1,6 +1,6 @@
 from typing import Any
 
-from skcourse._core.types import Floats, Indices
+from skcourse._utils.arrays import Floats, Indices
 
 class Neighbourhood:
     def __init__(

@@ -2,12 +2,11 @@
 
 from skcourse.concept._candidate_elimination import CandidateElimination
 from skcourse.concept._find_s import FindS
-from skcourse.concept._hypothesis import Hypothesis, Symbol
+from skcourse.concept._hypothesis import Hypothesis, Symbol, Trace, TraceStep
 from skcourse.concept._id3 import ID3Classifier
 from skcourse.concept._list_then_eliminate import ListThenEliminate
-from skcourse.concept._node import Node
 from skcourse.concept._rote import RoteLearner
-from skcourse.concept._trace import Trace, TraceStep
+from skcourse.concept._tree import Node
 from skcourse.concept._version_space import CollapseWarning
 
 __all__ = [

@@ -1,19 +1,24 @@
-"""Conjunctions of constraints, and the more-general-than order among them."""
+"""Conjunctions of constraints, the more-general-than order, and a learner's trace of them."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from skcourse._core.estimator import public
-from skcourse.concept._columns import (
+from skcourse._saving import public
+from skcourse._utils.display import plain_text
+from skcourse.concept._encoding import (
+    as_category,
     check_table,
     is_missing,
-    plain,
     split_columns,
     warn_of_near_match,
 )
+
+MAX_TRACE_ROWS = 1000
+_SHOWN_HYPOTHESES = 20
 
 
 @public
@@ -27,6 +32,9 @@ class Symbol(Enum):
         return self.value
 
     __str__ = __repr__
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return type(self), (self.value,)
 
 
 def show(value: Any) -> str:
@@ -76,7 +84,7 @@ class Hypothesis:
     def __init__(self, constraints: Iterable[Any], feature_names: Iterable[str] | None = None):
         if isinstance(constraints, str | dict):
             raise TypeError(f"constraints must list one for each attribute. Got {constraints!r}.")
-        values = tuple(map(plain, constraints))
+        values = tuple(map(as_category, constraints))
         if not values or any(map(is_missing, values)):
             raise ValueError(
                 f"constraints must be values, Hypothesis.ANY or Hypothesis.EMPTY. Got {values}."
@@ -182,3 +190,74 @@ class Hypothesis:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._constraints, self._names)
+
+
+@public
+class TraceStep(NamedTuple):
+    """One example, and the boundaries after it.
+
+    Attributes
+    ----------
+    row : int
+        Its position among all the examples seen, from 0.
+    example : dict
+        Its values, by column name.
+    label : object
+        Its class.
+    specific, general : list of Hypothesis
+        S and G. Both are empty after a collapse. Find-S keeps no G, and has None.
+    """
+
+    row: int
+    example: dict[str, Any]
+    label: Any
+    specific: list[Hypothesis]
+    general: list[Hypothesis] | None
+
+
+@public
+class Trace(list[TraceStep]):
+    """A list with a `TraceStep` for each example. It prints as a table, in notebooks too."""
+
+    def __repr__(self) -> str:
+        lines = [
+            line for cells in self._cells() for line in itertools.zip_longest(*cells, fillvalue="")
+        ]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._cells()
+        body = "".join(_html_row(cells, "td") for cells in rows)
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead>{_html_row(header, 'th')}</thead><tbody>{body}</tbody></table>"
+        )
+
+    def _cells(self) -> list[list[list[str]]]:
+        """The header and the rows. A cell is a list of lines."""
+        has_general = any(step.general is not None for step in self)
+        names = list(self[0].example) if self else []
+        titles = ["row", ", ".join(names), "class", "S", *["G"] * has_general]
+        rows = [[[title] for title in titles]]
+        for step in self:
+            texts = [str(step.row), ", ".join(map(show, step.example.values())), show(step.label)]
+            boundaries = [step.specific, step.general or []][: 1 + has_general]
+            rows.append([[text] for text in texts] + [_lines(each) for each in boundaries])
+        return rows
+
+
+def _lines(boundary: list[Hypothesis]) -> list[str]:
+    lines = [str(hypothesis) for hypothesis in boundary[:_SHOWN_HYPOTHESES]]
+    if len(boundary) > len(lines):
+        lines.append(f"and {len(boundary) - len(lines):,} more")
+    return lines or ["none"]
+
+
+def _html_row(cells: list[list[str]], tag: str) -> str:
+    style = "text-align: left; vertical-align: top; white-space: pre"
+    texts = ("<br>".join(map(plain_text, lines)) for lines in cells)
+    return "<tr>" + "".join(f'<{tag} style="{style}">{text}</{tag}>' for text in texts) + "</tr>"

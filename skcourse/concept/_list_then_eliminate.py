@@ -11,11 +11,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcourse._core.estimator import public
-from skcourse._core.threads import checkpoint
-from skcourse._core.types import Indices, Mask
-from skcourse.concept._columns import Codes
-from skcourse.concept._evidence import ANY, EMPTY, Evidence
+from skcourse._saving import public
+from skcourse._utils.arrays import Indices, Mask
+from skcourse._utils.threads import checkpoint
+from skcourse.concept._encoding import Codes
+from skcourse.concept._find_s import ANY, EMPTY, Evidence
 from skcourse.concept._version_space import VersionSpaceLearner
 
 _MAX_BOUNDARY = 100_000
@@ -28,6 +28,9 @@ class ListThenEliminate(VersionSpaceLearner):
     It finds the same version space as `CandidateElimination`, and has the same methods for
     prediction. Its list has 1 + Π (n_j + 1) entries for columns with n_j categories, so it suits
     small spaces only.
+
+    It reaches the boundaries of `skcourse.textbook.candidate_elimination` by brute force. To save
+    time, it never lists a conjunction that a positive row would strike out.
 
     Parameters
     ----------
@@ -77,7 +80,7 @@ class ListThenEliminate(VersionSpaceLearner):
                 f"limit is max_hypotheses={self.max_hypotheses}. Use CandidateElimination, which "
                 "finds the same version space without listing it."
             )
-        evidence = self._absorb(rows, is_positive)
+        evidence = self._add_examples(rows, is_positive)
         self._axes = [
             _held_by_all(rows[is_positive, j], size) for j, size in enumerate(self._sizes())
         ]

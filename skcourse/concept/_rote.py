@@ -4,15 +4,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats
-from skcourse.concept._base import (
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import fitting
+from skcourse._utils.copies import first_copies
+from skcourse._utils.threads import thread_budget
+from skcourse.concept._encoding import (
+    Codes,
     SymbolicClassifier,
     check_count_table,
-    distinct,
-    row_keys,
     with_abstentions,
 )
 
@@ -46,7 +47,7 @@ class RoteLearner(SymbolicClassifier):
     ['stop' None]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {"unseen": rules.one_of("uniform", "prior")}
+    _constraints: ClassVar = {"unseen": constraints.one_of("uniform", "prior")}
 
     def __init__(self, *, unseen: str = "uniform") -> None:
         self.unseen = unseen
@@ -55,7 +56,7 @@ class RoteLearner(SymbolicClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Remember a table of categories `X` and its labels `y`. A weight of k counts as k rows."""
         rows, labels, weight = self._weighted_rows(X, y, sample_weight)
-        first, kinds = distinct(rows)
+        first, kinds = first_copies(rows)
         check_count_table(len(first), len(self.classes_))
         self._instances = rows[first]
         self._counts = np.zeros((len(first), len(self.classes_)))
@@ -66,7 +67,7 @@ class RoteLearner(SymbolicClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's share of the labels that came with each row."""
-        counts = self._recalled(X)
+        counts = self._counts_of(X)
         counts[~counts.any(axis=1)] = self.class_prior_ if self.unseen == "prior" else 1.0
         return counts / counts.sum(axis=1, keepdims=True)
 
@@ -77,14 +78,20 @@ class RoteLearner(SymbolicClassifier):
 
     def predict_unanimous(self, X: Any, *, abstain: Any = None) -> Any:
         """Return the label of a row that was seen with one label only, or else `abstain`."""
-        counts = self._recalled(X)
+        counts = self._counts_of(X)
         is_sure = np.count_nonzero(counts, axis=1) == 1
         return with_abstentions(self.classes_[counts.argmax(axis=1)], is_sure, abstain)
 
     def _build_cache(self) -> dict[bytes, int]:
         return {key: position for position, key in enumerate(row_keys(self._instances))}
 
-    def _recalled(self, X: Any) -> Floats:
+    def _counts_of(self, X: Any) -> Floats:
         with thread_budget():
             found = np.array([self._cache.get(key, -1) for key in row_keys(self._queries(X))])
             return self._counts[found] * (found >= 0)[:, None]
+
+
+def row_keys(codes: Codes) -> list[bytes]:
+    """A hashable key for each row."""
+    rows = np.ascontiguousarray(codes)
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()

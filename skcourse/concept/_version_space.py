@@ -8,17 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Mask
-from skcourse.concept._base import UNSEEN, distinct, with_abstentions
-from skcourse.concept._columns import Codes
-from skcourse.concept._conjunctive import ConjunctionLearner
-from skcourse.concept._evidence import Evidence, covers
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Mask
+from skcourse._utils.copies import first_copies
+from skcourse._utils.threads import thread_budget
+from skcourse.concept._encoding import UNSEEN, Codes, with_abstentions
+from skcourse.concept._find_s import ConjunctionLearner, Evidence, covers
 from skcourse.concept._hypothesis import Hypothesis, show
 
-_CATEGORIES = rules.one_of("auto") | rules.Rule(
+_CATEGORIES = constraints.one_of("auto") | constraints.Constraint(
     "a list of values for each column, or a dict from column name to values",
     lambda value: isinstance(value, list | tuple | np.ndarray | Mapping),
 )
@@ -32,11 +31,11 @@ class CollapseWarning(UserWarning):
 class VersionSpaceLearner(ConjunctionLearner):
     """Keeps every conjunction that fits the examples, and lets them vote."""
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **ConjunctionLearner._rules,
+    _constraints: ClassVar = {
+        **ConjunctionLearner._constraints,
         "categories": _CATEGORIES,
-        "on_collapse": rules.one_of("warn", "raise"),
-        "max_hypotheses": rules.integer(1),
+        "on_collapse": constraints.one_of("warn", "raise"),
+        "max_hypotheses": constraints.integer(1),
     }
 
     on_collapse: str
@@ -94,7 +93,7 @@ class VersionSpaceLearner(ConjunctionLearner):
     def list_version_space(self, limit: int = 10_000) -> list[Hypothesis]:
         """Return every hypothesis, the most general first, unless there are more than `limit`."""
         check_is_fitted(self)
-        rules.integer(0).check(limit, "limit", "list_version_space")
+        constraints.integer(0).check(limit, "limit", "list_version_space")
         if self.version_space_size_ > limit:
             raise ValueError(
                 f"The version space has more hypotheses than the limit of {limit:,}. Use a higher "
@@ -114,11 +113,11 @@ class VersionSpaceLearner(ConjunctionLearner):
             return np.zeros(len(rows), dtype)
         if self._evidence.has_positive:  # all values but those of S get the same votes
             rows = np.where(rows == self._specific.astype(rows.dtype), rows, UNSEEN)
-        first, kinds = distinct(rows)
+        first, kinds = first_copies(rows)
         with thread_budget():
             return np.array(self._count_covering(rows[first]), dtype)[kinds]
 
-    def _absorb(self, rows: Codes, is_positive: Mask) -> Evidence:
+    def _add_examples(self, rows: Codes, is_positive: Mask) -> Evidence:
         """Add a batch to the evidence, and report a collapse when it happens."""
         before = self._evidence
         after = before.extended(rows, is_positive).essential()

@@ -9,10 +9,10 @@ from scipy.special import logsumexp, ndtr, ndtri, softmax
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.types import Floats, Indices
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.validation import check_vectors
 
 _POINTS_FOR_THE_RATE = 2**18
 
@@ -54,7 +54,7 @@ class GaussianClasses:
 
     def sample(self, n_samples: int, random_state: Any = None) -> tuple[Floats, Indices]:
         """Draw `X` and `y`, with every row independent of the others."""
-        rules.integer(1).check(n_samples, "n_samples", "a sample of Gaussian classes")
+        constraints.integer(1).check(n_samples, "n_samples", "a sample of Gaussian classes")
         rng = check_random_state(random_state)
         n_classes, n_components, n_features = self.means.shape
         y = rng.choice(n_classes, n_samples, p=self.priors)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skcourse._core import parameters as rules
-from skcourse._core.types import Indices, Mask
-from skcourse.datasets._frames import to_pandas
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Indices, Mask
+from skcourse.datasets._textbook import to_pandas
 
 _SIZES = {"a1": 3, "a2": 3, "a3": 2, "a4": 3, "a5": 4, "a6": 2}
 _TRAINING_ROWS = {1: 124, 2: 169, 3: 122}
@@ -20,8 +20,10 @@ _NOISE = {1: 0.0, 2: 0.0, 3: 0.05}
 _ALLOWED = {"class": range(2), **{name: range(1, size + 1) for name, size in _SIZES.items()}}
 _LAYOUT = "Each line of a MONK file holds the class, a1 to a6 and an optional id, in that order."
 
-_PROBLEM = rules.number("1, 2 or 3", lambda value: value in _TRAINING_ROWS)
-_SHARE = rules.NONE | rules.number("a number from 0 to 1", lambda value: 0 <= value <= 1)
+_PROBLEM = constraints.number("1, 2 or 3", lambda value: value in _TRAINING_ROWS)
+_SHARE = constraints.NONE | constraints.number(
+    "a number from 0 to 1", lambda value: 0 <= value <= 1
+)
 
 
 def make_monks(

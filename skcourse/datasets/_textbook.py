@@ -1,11 +1,11 @@
 """The two running examples of Mitchell, *Machine Learning* (1997), chapters 2 and 3."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
-
-from skcourse.datasets._frames import to_pandas
 
 _ENJOY_SPORT = """
     Sky    AirTemp  Humidity  Wind    Water  Forecast  EnjoySport
@@ -108,3 +108,11 @@ def _load(table: str, categories: tuple[str, ...], return_X_y: bool, as_frame: b
         categories=[values.split() for values in categories],
         frame=X.join(y) if as_frame else None,
     )
+
+
+def to_pandas(X: Any, y: Any, feature_names: Sequence[str], target_name: str) -> tuple[Any, Any]:
+    try:
+        pandas = import_module("pandas")
+    except ImportError as error:
+        raise ImportError("as_frame=True needs pandas. Install it, or use arrays.") from error
+    return pandas.DataFrame(X, columns=list(feature_names)), pandas.Series(y, name=target_name)

@@ -1,8 +1,6 @@
 """Density estimation by windows, histograms and neighbours, and the classifier built on it."""
 
-from skcourse.density._classifier import DensityClassifier
-from skcourse.density._histogram import HistogramDensity
-from skcourse.density._kernel_density import KernelDensity
-from skcourse.density._neighbors import KNeighborsDensity
+import lazy_loader
 
-__all__ = ["DensityClassifier", "HistogramDensity", "KNeighborsDensity", "KernelDensity"]
+# The names stand in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

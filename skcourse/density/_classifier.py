@@ -9,32 +9,31 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component, fitting, public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.targets import WeightedClasses, weighted_classes
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import Estimator, fitting
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import WeightedClasses, check_vectors, weighted_classes
+from skcourse._utils.weights import repeat_rows
 from skcourse.density._kernel_density import KernelDensity
 
-_MAX_REPEATED_ENTRIES = 2**26
-
-_DENSITY_ESTIMATOR = rules.Rule(
+_DENSITY_ESTIMATOR = constraints.Constraint(
     "an estimator with fit and score_samples",
     lambda value: hasattr(value, "fit") and hasattr(value, "score_samples"),
 )
-_NUMBERS = rules.Rule(
+_NUMBERS = constraints.Constraint(
     "a sequence of numbers ≥ 0",
     lambda value: (
         np.iterable(value)
         and not isinstance(value, Mapping | Set)
-        and all(map(rules.NON_NEGATIVE.accepts, value))
+        and all(map(constraints.NON_NEGATIVE.accepts, value))
     ),
 )
 
 
 @public
-class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
+class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     """The Bayes classifier, P(c | x) = P(c) p(x | c) / Σ_k P(k) p(x | k).
 
     A copy of `estimator` learns p(x | c) from the rows of each class. The rule works with logs, so
@@ -76,11 +75,11 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
     ['a' 'b'] [[0.75 0.25]]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "estimator": rules.NONE | _DENSITY_ESTIMATOR,
-        "priors": rules.NONE | _NUMBERS,
-        "class_weight": rules.CLASS_WEIGHT,
-        "n_jobs": rules.N_JOBS,
+    _constraints: ClassVar = {
+        "estimator": constraints.NONE | _DENSITY_ESTIMATOR,
+        "priors": constraints.NONE | _NUMBERS,
+        "class_weight": constraints.CLASS_WEIGHT,
+        "n_jobs": constraints.N_JOBS,
     }
 
     def __init__(
@@ -180,7 +179,7 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Component):
         elif has_fit_parameter(density, "sample_weight"):
             density.fit(X, sample_weight=weight)
         else:
-            density.fit(_repeated(X, weight, type(density).__name__))
+            density.fit(repeat_rows(X, weight, type(density).__name__))
         return density
 
 
@@ -189,12 +188,3 @@ def _in_class_order(priors: Any, classes: list[Any]) -> Any:
     if hasattr(priors, "iloc") and set(priors.index) == set(classes):
         return priors.reindex(classes)
     return priors
-
-
-def _repeated(X: Floats, weight: Floats, name: str) -> Floats:
-    if (weight % 1).any() or weight.sum() * X.shape[1] > _MAX_REPEATED_ENTRIES:
-        raise ValueError(
-            f"{name} takes no sample_weight, so rows are repeated for it. That needs whole weights "
-            f"and at most {_MAX_REPEATED_ENTRIES:,} entries. Use an estimator that takes weights."
-        )
-    return X.repeat(weight.astype(np.intp), axis=0)

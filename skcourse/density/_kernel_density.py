@@ -12,33 +12,35 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component, fitting, public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.path import ANSWERS, Candidate, Path, groups, recall, remember
-from skcourse._core.progress import progress_bar
-from skcourse._core.targets import check_sample_weight
-from skcourse._core.threads import slices, thread_budget
-from skcourse._core.types import Floats, Mask
-from skcourse._windows import WINDOWS
-from skcourse._windows.bandwidth import RULES
-from skcourse.density._bandwidth import bandwidth_by_rule, given_bandwidth, neighbour_radii
-from skcourse.density._metric import (
-    METRICS,
-    Metric,
-    cholesky_factor,
-    positive_vector,
-    resolve_metric,
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Mask, slices
+from skcourse._utils.base import (
+    ANSWERS,
+    Candidate,
+    Estimator,
+    Path,
+    cache_answer,
+    cached_answer,
+    fitting,
+    groups,
 )
-from skcourse.density._mixture import Mixture
-from skcourse.density._reflection import Reflected, check_bounds
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import check_sample_weight, check_vectors
+from skcourse._utils.windows import WINDOWS
+from skcourse.density._bandwidth import RULES, bandwidth_by_rule, given_bandwidth, neighbour_radii
+from skcourse.density._mixture import Mixture, Reflected, check_bounds
+from skcourse.neighbors._metrics import Metric, cholesky_factor, positive_vector, resolve_metric
 
-_ARRAY = rules.Rule(
+_ARRAY = constraints.Constraint(
     "an array", lambda value: isinstance(value, list | tuple) or hasattr(value, "__array__")
 )
 # The candidates of a path share one unit of length, in which their squares must stay in range.
 _WIDEST_PATH = 1e50
 _QUERIES_PER_REPORT = 1024
+
+METRICS = tuple(BallTree.valid_metrics)
 
 
 @dataclass
@@ -46,7 +48,7 @@ class _Cache:
     """The density, and the public state that it was made from."""
 
     mixture: Mixture
-    law: Mixture | Reflected
+    distribution: Mixture | Reflected
     kernel: str
     bandwidth: Floats
     given_tree: Any
@@ -54,12 +56,16 @@ class _Cache:
 
 
 @public
-class KernelDensity(Component):
+class KernelDensity(Estimator):
     """Kernel density estimation: a window of unit mass on each row.
 
     The density is ``f(x) = Σ w_i c k(‖x − x_i‖ / h) / (h^d Σ w_i)``, where k is the window's
     profile and c gives it unit mass. Sums are exact by default and are taken in log space, so the
     far tails are right too.
+
+    `skcourse.textbook.parzen` adds up every row's window, and underflows to 0 far from the data.
+    This class leaves out the rows that add less than rounding does, which is faster, and its
+    default window is the smooth Gaussian.
 
     Parameters
     ----------
@@ -130,20 +136,20 @@ class KernelDensity(Component):
 
     bandwidth_: Any
     _cache: _Cache
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "bandwidth": rules.POSITIVE | _ARRAY | rules.one_of(*RULES, "adaptive"),
-        "algorithm": rules.one_of("auto", "kd_tree", "ball_tree"),
-        "kernel": rules.one_of(*WINDOWS),
-        "metric": rules.one_of(*METRICS),
-        "atol": rules.NON_NEGATIVE,
-        "rtol": rules.NON_NEGATIVE,
-        "breadth_first": rules.BOOLEAN,
-        "leaf_size": rules.integer(1),
-        "metric_params": rules.NONE | rules.instance_of(dict, "a dict"),
-        "n_neighbors": rules.NONE | rules.integer(1),
-        "bounds": rules.NONE | _ARRAY,
-        "n_jobs": rules.N_JOBS,
-        "verbose": rules.VERBOSE,
+    _constraints: ClassVar = {
+        "bandwidth": constraints.POSITIVE | _ARRAY | constraints.one_of(*RULES, "adaptive"),
+        "algorithm": constraints.one_of("auto", "kd_tree", "ball_tree"),
+        "kernel": constraints.one_of(*WINDOWS),
+        "metric": constraints.one_of(*METRICS),
+        "atol": constraints.NON_NEGATIVE,
+        "rtol": constraints.NON_NEGATIVE,
+        "breadth_first": constraints.BOOLEAN,
+        "leaf_size": constraints.integer(1),
+        "metric_params": constraints.NONE | constraints.instance_of(dict, "a dict"),
+        "n_neighbors": constraints.NONE | constraints.integer(1),
+        "bounds": constraints.NONE | _ARRAY,
+        "n_jobs": constraints.N_JOBS,
+        "verbose": constraints.VERBOSE,
     }
 
     def __init__(
@@ -208,14 +214,14 @@ class KernelDensity(Component):
 
     def score_samples(self, X: Any) -> Floats:
         """Return the log of the density at each row. It is −inf where the density is 0."""
-        law = self._current().law
-        if (known := recall(self, X)) is not None:
+        distribution = self._current().distribution
+        if (known := cached_answer(self, X)) is not None:
             return known.copy()
         queries, scores = self._queries(X), []
         step = max(len(queries) // 100, _QUERIES_PER_REPORT) if self.verbose else len(queries)
         with thread_budget(self.n_jobs), progress_bar(self.verbose, "score") as (report,):
             for part in slices(len(queries), step):
-                scores.append(law.log_density(queries[part], self.rtol, self.atol))
+                scores.append(distribution.log_density(queries[part], self.rtol, self.atol))
                 report(part.stop / len(queries))
         return np.concatenate(scores)
 
@@ -225,19 +231,19 @@ class KernelDensity(Component):
 
     def cdf(self, X: Any) -> Floats:
         """For data with one column, return the probability of a value at most each row's."""
-        law, queries = self._current().law, self._queries(X)
+        distribution, queries = self._current().distribution, self._queries(X)
         if queries.shape[1] != 1:
             raise ValueError(f"cdf needs X with one column, and this X has {queries.shape[1]}.")
         self._require_norm("cdf")
         with thread_budget(self.n_jobs):
-            return np.clip(law.cdf(queries[:, 0]), 0.0, 1.0)
+            return np.clip(distribution.cdf(queries[:, 0]), 0.0, 1.0)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draw `n_samples` rows from the density. The same `random_state` gives the same rows."""
-        law = self._current().law
-        rules.integer(0).check(n_samples, "n_samples", "sample")
+        distribution = self._current().distribution
+        constraints.integer(0).check(n_samples, "n_samples", "sample")
         self._require_norm("sample")
-        return law.draw(n_samples, check_random_state(random_state))
+        return distribution.draw(n_samples, check_random_state(random_state))
 
     def __getattr__(self, name: str) -> Any:
         # As a property, the tree would be built whenever a notebook displays the estimator.
@@ -314,7 +320,7 @@ class KernelDensity(Component):
         return self._cache
 
     def _build_cache(self) -> _Cache:
-        self._rules["kernel"].check(self.kernel, "kernel", type(self).__name__)
+        self._constraints["kernel"].check(self.kernel, "kernel", type(self).__name__)
         if (tree := vars(self).get("tree_")) is not None:
             self._adopt(tree)
         metric = resolve_metric(*self._metric_choice, self._rows.shape[1])
@@ -322,8 +328,8 @@ class KernelDensity(Component):
             raise self._no_norm("kernel='parzen'")
         window, sizes = WINDOWS[self.kernel], self._window_sizes(metric)
         mixture = Mixture(self._rows, self._shares, window, metric, *sizes)
-        law = mixture if self._box is None else Reflected(mixture, self._box)
-        return _Cache(mixture, law, self.kernel, np.array(self.bandwidth_), tree)
+        distribution = mixture if self._box is None else Reflected(mixture, self._box)
+        return _Cache(mixture, distribution, self.kernel, np.array(self.bandwidth_), tree)
 
     def _adopt(self, tree: Any) -> None:
         """Take the rows of a tree that was assigned to `tree_`, under the current parameters."""
@@ -360,10 +366,12 @@ class KernelDensity(Component):
                 continue
             first = clone(self).set_params(**candidates[usable[0]])
             if first.bounds is None and first.rtol == first.atol == 0:
-                models = first.fit(X, y, **fit)._siblings([values[at] for at in usable], queries)
+                models = first.fit(X, y, **fit)._at_bandwidths(
+                    [values[at] for at in usable], queries
+                )
                 yield from zip(usable, models, strict=True)
 
-    def _siblings(self, bandwidths: list[float], queries: Sequence[Any]) -> list[Self]:
+    def _at_bandwidths(self, bandwidths: list[float], queries: Sequence[Any]) -> list[Self]:
         """This model at each of the rising `bandwidths`, with its answers for `queries` ready."""
         models = [copy.copy(self).set_params(bandwidth=value) for value in bandwidths]
         for model in models:
@@ -374,5 +382,5 @@ class KernelDensity(Component):
             with thread_budget(self.n_jobs):
                 table = self._cache.mixture.log_densities(self._queries(query), widths)
             for model, answer in zip(models, table.T, strict=True):
-                remember(model, query, answer)
+                cache_answer(model, query, answer)
         return models

@@ -7,19 +7,21 @@ import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component, fitting, public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.ranks import choose_rank, find_distinct, ranked_distances
-from skcourse._core.targets import check_sample_weight
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats
-from skcourse._search import build_index
-from skcourse._windows import NORMS, effective_size, log_ball_volume
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import Estimator, fitting
+from skcourse._utils.copies import find_distinct
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import check_sample_weight, check_vectors
+from skcourse._utils.weights import as_counts, choose_rank, effective_size
+from skcourse._utils.windows import NORMS, log_ball_volume
+from skcourse.neighbors._metrics import build_index
+from skcourse.neighbors._search import ranked_distances
 
 
 @public
-class KNeighborsDensity(DensityMixin, Component):
+class KNeighborsDensity(DensityMixin, Estimator):
     """The k-nearest-neighbour density estimate, p(x) = k / (n V).
 
     V is the volume of the smallest ball around x that holds k of the n rows. The estimate adapts
@@ -56,10 +58,10 @@ class KNeighborsDensity(DensityMixin, Component):
     [0.5   0.125]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "n_neighbors": rules.NONE | rules.integer(1),
-        "metric": rules.one_of(*NORMS),
-        "n_jobs": rules.N_JOBS,
+    _constraints: ClassVar = {
+        "n_neighbors": constraints.NONE | constraints.integer(1),
+        "metric": constraints.one_of(*NORMS),
+        "n_jobs": constraints.N_JOBS,
     }
 
     def __init__(
@@ -97,7 +99,7 @@ class KNeighborsDensity(DensityMixin, Component):
         self.n_samples_fit_ = size = effective_size(weight)
         self.n_neighbors_ = choose_rank(self.n_neighbors, size)
         distinct, position = find_distinct(X)
-        self._counts = np.bincount(position, weight * (size / weight.sum())).astype(np.float64)
+        self._counts = np.bincount(position, as_counts(weight)).astype(np.float64)
         self._rows, self._norm = X[distinct], NORMS[self.metric]
         if len(distinct) == 1:
             warnings.warn(

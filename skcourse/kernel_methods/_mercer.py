@@ -6,18 +6,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.progress import progress_bar
-from skcourse._core.rows import DistinctRows, count_rows, distinct_rows, take_rows
-from skcourse._core.targets import check_sample_weight
-from skcourse._core.threads import blas_budget
-from skcourse._core.types import Floats, Indices
-from skcourse.kernel_methods._base import KernelExpansion
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows
+from skcourse._utils.base import fitting
+from skcourse._utils.copies import DistinctRows, distinct_rows
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import blas_budget
+from skcourse._utils.validation import check_sample_weight
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import Prepared, require_finite
-from skcourse.kernels._resolve import KernelLike, prepare_rows, require_symmetric
+from skcourse.kernels._expansion import KernelExpansion, KernelLike, prepare_rows, require_symmetric
 
 MAX_LANDMARKS = 10_000
 
@@ -84,13 +85,13 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
            [3., 5.]])
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **KernelExpansion._rules,
-        "n_components": rules.integer(1) | rules.NONE,
-        "n_landmarks": rules.integer(1) | rules.NONE,
-        "center": rules.BOOLEAN,
-        "random_state": rules.RANDOM_STATE,
-        "verbose": rules.VERBOSE,
+    _constraints: ClassVar = {
+        **KernelExpansion._constraints,
+        "n_components": constraints.integer(1) | constraints.NONE,
+        "n_landmarks": constraints.integer(1) | constraints.NONE,
+        "center": constraints.BOOLEAN,
+        "random_state": constraints.RANDOM_STATE,
+        "verbose": constraints.VERBOSE,
     }
 
     def __init__(
@@ -153,14 +154,12 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
 
     def transform(self, X: Any) -> Floats:
         """Return the features of each example."""
-        return self._evaluate(X)
+        check_is_fitted(self)
+        return self._evaluate(X, self.dual_coef_, self.intercept_)
 
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
-
-    def _terms(self) -> tuple[Floats, Floats]:
-        return self.dual_coef_, self.intercept_
 
     def _draw_landmarks(self, distinct: DistinctRows) -> tuple[Indices, Floats]:
         """Some of the distinct rows, and the weight of each in the Gram matrix."""

@@ -1,6 +1,16 @@
-"""The kernel perceptron."""
+"""The kernel perceptron.
+
+The rule in dual form: whenever t_i · f(x_i) ≤ 0, add t_i to the coefficient c_i.
+Here f(x) = Σ_i c_i (K(x_i, x) + 1), where the 1 carries the bias. Every row's value of f is kept up
+to date, so a visit without a mistake costs nothing, and a mistake costs one row of the Gram matrix.
+"""
+
+from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,24 +18,33 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.pairwise import as_float64
-from skcourse._core.progress import progress_bar
-from skcourse._core.rows import count_rows, take_rows
-from skcourse._core.targets import weighted_classes
-from skcourse._core.types import Floats, Indices, Rows
-from skcourse._core.visits import Visits, plan_visits
-from skcourse.kernel_methods._base import KernelExpansion
-from skcourse.kernel_methods._dual_perceptron import DualPerceptron
+from skcourse._native.linear import dual_perceptron_epoch
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Rows, as_float64, count_rows, slices, take_rows
+from skcourse._utils.base import fitting
+from skcourse._utils.descent import SampleOrder, sample_order
+from skcourse._utils.display import Report, progress_bar
+from skcourse._utils.threads import checkpoint
+from skcourse._utils.validation import signs, weighted_classes
 from skcourse.kernels import Kernel
-from skcourse.kernels._adapters import StoredKernel
 from skcourse.kernels._base import Prepared, require_finite
-from skcourse.kernels._resolve import KernelLike, prepare_rows, require_symmetric
+from skcourse.kernels._expansion import (
+    KernelExpansion,
+    KernelLike,
+    StoredKernel,
+    expand,
+    prepare_rows,
+    require_symmetric,
+)
 
 # A cheap kernel repays storing only on few rows: most of them never cause a mistake.
 _CHEAP_MEGABYTES = 32
+
+_BLOCK = 256
+_STORED_BLOCK = 4096
 
 
 @public
@@ -38,6 +57,9 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
 
     Training ends after a whole epoch without a mistake. If `max_iter` epochs bring none, `fit`
     issues a `ConvergenceWarning`.
+
+    `skcourse.textbook.perceptron` stores w, which needs explicit features. This class stores how
+    often each row was added to w, so that any kernel will do.
 
     Parameters
     ----------
@@ -98,15 +120,15 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
     [0 1 1 0] [1 1 0 0]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **KernelExpansion._rules,
-        "fit_intercept": rules.BOOLEAN,
-        "max_iter": rules.integer(1),
-        "shuffle": rules.BOOLEAN,
-        "class_weight": rules.CLASS_WEIGHT,
-        "cache_size": rules.POSITIVE,
-        "random_state": rules.RANDOM_STATE,
-        "verbose": rules.VERBOSE,
+    _constraints: ClassVar = {
+        **KernelExpansion._constraints,
+        "fit_intercept": constraints.BOOLEAN,
+        "max_iter": constraints.integer(1),
+        "shuffle": constraints.BOOLEAN,
+        "class_weight": constraints.CLASS_WEIGHT,
+        "cache_size": constraints.POSITIVE,
+        "random_state": constraints.RANDOM_STATE,
+        "verbose": constraints.VERBOSE,
     }
 
     def __init__(
@@ -157,17 +179,15 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
         """
         X = self._check_training(X)
         labels = weighted_classes(y, count_rows(X), sample_weight, self.class_weight, at_least=2)
-        self.classes_, n_classes = labels.classes, len(labels.classes)
-        positive = np.arange(n_classes) if n_classes > 2 else np.array([1])
-        signs = np.where(labels.codes[:, None] == positive, 1.0, -1.0)
+        self.classes_, targets = labels.classes, signs(labels.codes, len(labels.classes))
         random = check_random_state(self.random_state) if self.shuffle else None
-        visits = plan_visits(X, signs, labels.combined, random)
+        visits = sample_order(X, targets, labels.combined, random)
         rows, places = np.unique(visits.rows, return_inverse=True)
         kernel = self._settle_kernel(X, labels.weight)
         prepared = prepare_rows(kernel, X, rows)
-        learner = self._learner(kernel, prepared, as_float64(signs[rows].T))
+        learner = self._learner(kernel, prepared, as_float64(targets[rows].T))
         with progress_bar(self.verbose, type(self).__name__) as (report,):
-            epochs = Visits(places, visits.steps, visits.seed).epochs()
+            epochs = SampleOrder(places, visits.steps, visits.seed).epochs()
             self.mistake_curve_ = learner.learn(epochs, self.max_iter, report)
         self._store(X, rows, prepared, learner)
         if not self.converged_:
@@ -176,7 +196,8 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
 
     def decision_function(self, X: Any) -> Floats:
         """Return f(x): a column for each class, or one value that favours ``classes_[1]``."""
-        scores = self._evaluate(X)
+        check_is_fitted(self)
+        scores = self._evaluate(X, self.dual_coef_.T, self.intercept_)
         return scores if len(self.classes_) > 2 else scores[:, 0]
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -184,9 +205,6 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
         scores = self.decision_function(X)
         winners = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
         return self.classes_[winners]
-
-    def _terms(self) -> tuple[Floats, Floats]:
-        return self.dual_coef_.T, self.intercept_
 
     def _learner(self, kernel: Kernel, rows: Prepared, signs: Floats) -> DualPerceptron:
         require_symmetric(kernel, rows)
@@ -216,3 +234,67 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
             ConvergenceWarning,
             stacklevel=4,
         )
+
+
+@dataclass
+class DualPerceptron:
+    """The arrays have a row for each output, and a column for each training row."""
+
+    kernel: Kernel
+    rows: Prepared
+    signs: Floats
+    bias_input: float  # 1, or 0 without an intercept
+    gram: Floats | None  # the whole Gram matrix, where it is kept
+
+    def __post_init__(self) -> None:
+        self.coef, self.scores = np.zeros((2, *self.signs.shape))
+        self.mistakes = np.zeros(self.signs.shape, np.intp)
+
+    def learn(
+        self, epochs: Iterator[tuple[Indices, Floats]], max_iter: int, report: Report
+    ) -> Indices:
+        """Sweep until an epoch has no mistake. Return those of each epoch and output."""
+        curve = []
+        for order, steps in islice(epochs, max_iter):
+            before = self.mistakes.sum(axis=1)
+            if not self._errs(slice(None)):
+                # Running sums drift, so the verdict is left to fresh ones.
+                support = np.flatnonzero(self.coef.any(axis=0))
+                self.scores = self._sums(support, self.coef[:, support])
+            self._epoch(order, steps)
+            require_finite(self.scores)
+            curve.append(self.mistakes.sum(axis=1) - before)
+            report(len(curve) / max_iter)
+            if not curve[-1].any():
+                break
+        return np.array(curve)
+
+    def _errs(self, rows: Indices | slice) -> bool:
+        return bool((self.signs[:, rows] * self.scores[:, rows] <= 0).any())
+
+    def _epoch(self, order: Indices, steps: Floats) -> None:
+        for part in slices(len(order), _BLOCK if self.gram is None else _STORED_BLOCK):
+            checkpoint()
+            if self.gram is not None:
+                state = self.signs, self.scores, self.coef, self.mistakes
+                dual_perceptron_epoch(self.gram, self.bias_input, order[part], steps[part], *state)
+            elif self._errs(order[part]):
+                self._sweep_block(order[part], steps[part])
+
+    def _sweep_block(self, visits: Indices, steps: Floats) -> None:
+        """Run the rule among a few rows, and then tell the others of all its changes at once."""
+        members, order = np.unique(visits, return_inverse=True)
+        block = take_rows(self.rows, members)
+        signs, scores = self.signs.take(members, axis=1), self.scores.take(members, axis=1)
+        change, mistakes = np.zeros(signs.shape), np.zeros(signs.shape, np.intp)
+        gram = as_float64(self.kernel.gram(block, block))
+        dual_perceptron_epoch(gram, self.bias_input, order, steps, signs, scores, change, mistakes)
+        self.coef[:, members] += change
+        self.mistakes[:, members] += mistakes
+        moved = np.flatnonzero(mistakes.any(axis=0))
+        self.scores += self._sums(members[moved], change[:, moved])
+
+    def _sums(self, support: Indices, coef: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = expand(self.kernel, self.rows, take_rows(self.rows, support), coef.T)
+        return as_float64(require_finite(sums + self.bias_input * coef.sum(axis=1)).T)

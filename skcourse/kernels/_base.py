@@ -1,19 +1,35 @@
-"""The kernel interface. A new kernel defines `block`, and inherits the rest."""
+"""The kernel interface, and the operators under which kernels are closed.
 
+A new kernel defines `block`, and inherits the rest.
+"""
+
+import math
 from abc import ABCMeta, abstractmethod
+from copy import copy
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 
-from skcourse._core.estimator import Component, public
-from skcourse._core.inputs import check_objects, check_vectors
-from skcourse._core.pairwise import for_stripes, kernel_block, kernel_sums
-from skcourse._core.parameters import instance_of
-from skcourse._core.rows import count_rows, dense_if_cheaper, take_rows
-from skcourse._core.threads import checkpoint, slices, thread_budget
-from skcourse._core.types import Floats, Matrix, Rows
 from skcourse._native.kernel_sums import Formula, Shape
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import (
+    Floats,
+    Indices,
+    Matrix,
+    Rows,
+    count_rows,
+    dense_if_cheaper,
+    slices,
+    take_rows,
+)
+from skcourse._utils.base import Estimator
+from skcourse._utils.constraints import instance_of
+from skcourse._utils.pairwise import for_row_blocks, kernel_block, kernel_sums
+from skcourse._utils.threads import checkpoint, thread_budget
+from skcourse._utils.validation import check_objects, check_vectors
 from skcourse.exceptions import InvalidParameterError
 
 # What `Kernel.prepare` returns: anything with a length that slices and index arrays can cut.
@@ -22,9 +38,14 @@ Prepared: TypeAlias = Any
 _TILE_COLUMNS = 1024
 _DIAGONAL_TILE = 16
 
+_POSITIVE = constraints.Constraint(
+    f"{constraints.POSITIVE.description}, for the result to be positive semi-definite",
+    constraints.POSITIVE.accepts,
+)
+
 
 @public
-class Kernel(Component, metaclass=ABCMeta):
+class Kernel(Estimator, metaclass=ABCMeta):
     """A similarity K(x, z) = ⟨φ(x), φ(z)⟩.
 
     Call a kernel for its Gram matrix, and combine kernels with ``+``, ``*``, positive scalars and
@@ -104,7 +125,7 @@ class Kernel(Component, metaclass=ABCMeta):
             for columns in slices(out.shape[1], _TILE_COLUMNS):
                 out[rows, columns] = self._tile(A, rows, B, columns)
 
-        for_stripes(*out.shape, fill)
+        for_row_blocks(*out.shape, fill)
         return out
 
     def weighted_sum(self, A: Prepared, B: Prepared, weights: Floats) -> Floats:
@@ -117,7 +138,7 @@ class Kernel(Component, metaclass=ABCMeta):
             for columns in slices(len(weights), _TILE_COLUMNS):
                 out[rows] += self._tile(A, rows, B, columns) @ weights[columns]
 
-        for_stripes(len(out), len(weights), add)
+        for_row_blocks(len(out), len(weights), add)
         return out
 
     def diagonal(self, A: Prepared) -> Floats:
@@ -158,7 +179,6 @@ class Kernel(Component, metaclass=ABCMeta):
     # The results of these operators are kernels themselves, so their module imports this one.
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
-        from skcourse.kernels._algebra import Constant, Sum
 
         if isinstance(other, Kernel):
             return Sum(self, other)
@@ -167,7 +187,6 @@ class Kernel(Component, metaclass=ABCMeta):
         return self if other == 0 else Sum(self, _checked(Constant(other)))
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
-        from skcourse.kernels._algebra import Product, Scaled
 
         if isinstance(other, Kernel):
             return Product(self, other)
@@ -185,7 +204,6 @@ class Kernel(Component, metaclass=ABCMeta):
         )
 
     def __pow__(self, exponent: int) -> "Kernel":
-        from skcourse.kernels._algebra import Power
 
         return _checked(Power(self, exponent))
 
@@ -226,3 +244,242 @@ def require_same_width(A: Matrix, B: Matrix) -> None:
 def _checked(kernel: Kernel) -> Kernel:
     kernel._check_parameters()
     return kernel
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Two preparations of the same examples, which are cut together."""
+
+    first: Prepared
+    second: Prepared
+
+    def __len__(self) -> int:
+        return count_rows(self.first)
+
+    def __getitem__(self, rows: Indices | slice) -> "Paired":
+        return Paired(take_rows(self.first, rows), take_rows(self.second, rows))
+
+
+class Composite(Kernel):
+    """A kernel built from the kernels among its parameters."""
+
+    # Whether rescaling the feature vectors of a part leaves the cosines of the whole as they are.
+    _keeps_cosines: ClassVar[bool] = False
+    # Whether `block` needs no more memory than one further array of the size of its result.
+    _passes_whole: ClassVar[bool] = False
+
+    def _parts(self) -> list[Kernel]:
+        return [
+            part for name in self._constraints if isinstance(part := getattr(self, name), Kernel)
+        ]
+
+    @property
+    def requires_vector_input(self) -> bool:
+        return any(part.requires_vector_input for part in self._parts())
+
+    @property
+    def is_cheap(self) -> bool:
+        return all(part.is_cheap for part in self._parts())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for part in self._parts():
+            part._check_parameters()
+
+    def gram(self, A: Prepared, B: Prepared) -> Floats:
+        if self.is_cheap or not self._passes_whole:
+            return super().gram(A, B)
+        # A costly part builds its index once, and uses symmetry, only if it sees the whole job.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return require_finite(self.block(A, B))
+
+    def _for_cosines(self) -> Kernel:
+        return self._with_parts_for_cosines() if self._keeps_cosines else self
+
+    def _with_parts_for_cosines(self) -> Kernel:
+        twin = copy(self)
+        for name in self._constraints:
+            if isinstance(part := getattr(self, name), Kernel):
+                setattr(twin, name, part._for_cosines())
+        return twin
+
+
+class _Binary(Composite):
+    _constraints: ClassVar = {"k1": KERNEL, "k2": KERNEL}
+    _combine: ClassVar[np.ufunc]
+    _passes_whole = True
+
+    def __init__(self, k1: Kernel, k2: Kernel) -> None:
+        self.k1 = k1
+        self.k2 = k2
+
+    def prepare(self, X: Rows) -> Paired:
+        return Paired(self.k1.prepare(X), self.k2.prepare(X))
+
+    def block(self, A: Paired, B: Paired) -> Floats:
+        values = self.k1.gram(A.first, B.first)
+        return self._combine(values, self.k2.gram(A.second, B.second), out=values)
+
+    def diagonal(self, A: Paired) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._combine(self.k1.diagonal(A.first), self.k2.diagonal(A.second))
+
+
+@public
+class Sum(_Binary):
+    """K(x, z) = k1(x, z) + k2(x, z), also written ``k1 + k2``.
+
+    Parameters
+    ----------
+    k1, k2 : Kernel
+        The terms.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import RBF, Linear
+    >>> (Linear() + RBF()).set_params(k2__gamma=2)
+    Sum(k1=Linear(), k2=RBF(gamma=2))
+    """
+
+    _combine = np.add
+
+    def weighted_sum(self, A: Paired, B: Paired, weights: Floats) -> Floats:
+        first = self.k1.weighted_sum(A.first, B.first, weights)
+        return first + self.k2.weighted_sum(A.second, B.second, weights)
+
+
+@public
+class Product(_Binary):
+    """K(x, z) = k1(x, z) · k2(x, z), also written ``k1 * k2``.
+
+    Parameters
+    ----------
+    k1, k2 : Kernel
+        The factors.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Linear
+    >>> (Linear() * Linear())([[2]], [[3]])
+    array([[36.]])
+    """
+
+    _combine = np.multiply
+    _keeps_cosines = True
+
+
+@public
+class Constant(Composite):
+    """K(x, z) = value, for examples of any kind. ``kernel + value`` adds one.
+
+    Parameters
+    ----------
+    value : float, default=1.0
+        A number > 0.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Linear
+    >>> Linear() + 2
+    Sum(k1=Linear(), k2=Constant(value=2))
+    """
+
+    _constraints: ClassVar = {"value": _POSITIVE}
+
+    def __init__(self, value: float = 1.0) -> None:
+        self.value = value
+
+    def block(self, A: Prepared, B: Prepared) -> Floats:
+        return np.full((count_rows(A), count_rows(B)), float(self.value))
+
+
+@public
+class Scaled(Composite):
+    """K(x, z) = factor · kernel(x, z), also written ``factor * kernel``.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel to scale.
+    factor : float, default=1.0
+        A number > 0.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import RBF
+    >>> 3 * RBF()
+    Scaled(factor=3, kernel=RBF())
+    """
+
+    _constraints: ClassVar = {"kernel": KERNEL, "factor": _POSITIVE}
+    _keeps_cosines = _passes_whole = True
+
+    def __init__(self, kernel: Kernel, factor: float = 1.0) -> None:
+        self.kernel = kernel
+        self.factor = factor
+
+    def prepare(self, X: Rows) -> Prepared:
+        return self.kernel.prepare(X)
+
+    def block(self, A: Prepared, B: Prepared) -> Floats:
+        return self.factor * self.kernel.gram(A, B)
+
+    def weighted_sum(self, A: Prepared, B: Prepared, weights: Floats) -> Floats:
+        return self.factor * self.kernel.weighted_sum(A, B, weights)
+
+    def diagonal(self, A: Prepared) -> Floats:
+        return self.factor * self.kernel.diagonal(A)
+
+    def features(self, A: Prepared) -> Matrix | None:
+        features = self.kernel.features(A)
+        return None if features is None else math.sqrt(self.factor) * features
+
+
+@public
+class Power(Composite):
+    """K(x, z) = kernel(x, z)^exponent, also written ``kernel ** exponent``.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The base.
+    exponent : int, default=2
+        An integer ≥ 0.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Linear
+    >>> ((Linear() + 1) ** 2)([[2]], [[3]])
+    array([[49.]])
+    """
+
+    _constraints: ClassVar = {
+        "kernel": KERNEL,
+        "exponent": constraints.Constraint(
+            "an integer ≥ 0, for the result to be positive semi-definite",
+            constraints.integer(0).accepts,
+        ),
+    }
+    _keeps_cosines = True
+
+    def __init__(self, kernel: Kernel, exponent: int = 2) -> None:
+        self.kernel = kernel
+        self.exponent = exponent
+
+    def prepare(self, X: Rows) -> Prepared:
+        return self.kernel.prepare(X)
+
+    def block(self, A: Prepared, B: Prepared) -> Floats:
+        return integer_power(self.kernel.gram(A, B), self.exponent)
+
+    def diagonal(self, A: Prepared) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return integer_power(self.kernel.diagonal(A), self.exponent)
+
+
+def integer_power(values: Floats, exponent: int) -> Floats:
+    """Repeated squaring, which is many times faster than NumPy's general power."""
+    if exponent <= 1:
+        return values if exponent else np.ones_like(values)
+    result = integer_power(values * values, exponent // 2)
+    return np.multiply(result, values, out=result) if exponent % 2 else result

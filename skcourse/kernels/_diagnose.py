@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component, public
-from skcourse._core.rows import count_rows
-from skcourse._core.targets import check_labels, check_targets
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows
+from skcourse._utils.base import Estimator
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import check_labels, check_targets
 from skcourse.kernels._base import require_finite
-from skcourse.kernels._resolve import (
-    KERNEL_RULES,
+from skcourse.kernels._expansion import (
+    KERNEL_CONSTRAINTS,
     KernelLike,
     as_kernel,
     check_examples,
@@ -118,10 +118,10 @@ def diagnose(
     >>> [diagnose(kernel, X, y).verdict for kernel in (RBF(1), RBF(1000), Sigmoid(0.01))]
     ['usable', 'nearly diagonal', 'not positive semi-definite']
     """
-    KERNEL_RULES["kernel"].check(kernel, "kernel", "diagnose")
-    rules.integer(2).check(max_rows, "max_rows", "diagnose")
-    rules.RANDOM_STATE.check(random_state, "random_state", "diagnose")
-    X = working_form(check_examples(X, kernel, Component(), reset=True), kernel)
+    KERNEL_CONSTRAINTS["kernel"].check(kernel, "kernel", "diagnose")
+    constraints.integer(2).check(max_rows, "max_rows", "diagnose")
+    constraints.RANDOM_STATE.check(random_state, "random_state", "diagnose")
+    X = working_form(check_examples(X, kernel, Estimator(), reset=True), kernel)
     if (n := count_rows(X)) < 2:
         raise ValueError("diagnose compares examples, so X needs at least 2 rows.")
     random = check_random_state(random_state)

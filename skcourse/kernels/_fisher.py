@@ -6,18 +6,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.rows import to_dense
-from skcourse._core.threads import checkpoint
-from skcourse._core.types import Floats, Matrix
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Matrix, to_dense
+from skcourse._utils.threads import checkpoint
 from skcourse.exceptions import InvalidParameterError
 from skcourse.kernels._base import require_finite
-from skcourse.kernels._inner_product import Linear
+from skcourse.kernels._vectors import Linear
 
 MAX_SCORES = 2**28
 
-_FITTED_MIXTURE = rules.Rule(
+_FITTED_MIXTURE = constraints.Constraint(
     "a fitted sklearn.mixture.GaussianMixture (in a parameter grid, which would reset it, wrap it "
     "in sklearn.frozen.FrozenEstimator)",
     lambda value: all(hasattr(value, name) for name in ("precisions_cholesky_", "weights_")),
@@ -49,9 +48,9 @@ class Fisher(Linear):
     array([[18.]])
     """
 
-    _rules: ClassVar[dict[str, Any]] = {
+    _constraints: ClassVar = {
         "mixture": _FITTED_MIXTURE,
-        "gradients": rules.one_of("all", "means"),
+        "gradients": constraints.one_of("all", "means"),
     }
 
     def __init__(self, mixture: Any, *, gradients: str = "all") -> None:

@@ -1,4 +1,4 @@
-"""Kernels that are built with a user's functions of one example."""
+"""Kernels that are built with a function of one example."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -6,18 +6,85 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.inputs import check_objects
-from skcourse._core.types import Floats, Matrix, Rows
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Matrix, Rows
+from skcourse._utils.validation import check_objects
 from skcourse.exceptions import InvalidParameterError
-from skcourse.kernels._algebra import Composite, Paired, Weighted
-from skcourse.kernels._base import KERNEL, Kernel, Prepared
+from skcourse.kernels._base import KERNEL, Composite, Kernel, Paired, Prepared, require_finite
 from skcourse.kernels._examples import BadExample, apply, apply_for_numbers, as_vectors, is_table
-from skcourse.kernels._inner_product import Linear
+from skcourse.kernels._vectors import Linear
 
 # Classes count, as `set` and `float` are good functions of an example.
-FUNCTION = rules.Rule("a callable", callable)
+FUNCTION = constraints.Constraint("a callable", callable)
+
+
+class Weighted(Composite):
+    """f(x) · kernel(x, z) · f(z). `prepare` pairs each prepared example with its f."""
+
+    kernel: Kernel
+
+    @property
+    def _inner(self) -> Kernel:
+        return self.kernel
+
+    def block(self, A: Paired, B: Paired) -> Floats:
+        values = self._inner.gram(A.first, B.first)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values *= A.second[:, None]
+            values *= B.second
+        return values
+
+    gram = block
+
+    def weighted_sum(self, A: Paired, B: Paired, weights: Floats) -> Floats:
+        sums = self._inner.weighted_sum(A.first, B.first, (weights.T * B.second).T)
+        return (sums.T * A.second).T
+
+
+@public
+class Normalized(Weighted):
+    """K(x, z) = kernel(x, z) / √(kernel(x, x) · kernel(z, z)), the cosine in feature space.
+
+    An example with no features, one with kernel(x, x) = 0, has similarity 0 to every example,
+    itself included.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel to normalise.
+
+    Examples
+    --------
+    >>> from skcourse.kernels import Linear, Normalized
+    >>> Normalized(Linear())([[3, 4], [0, 0]], [[10, 0]])
+    array([[0.6],
+           [0. ]])
+    """
+
+    _constraints: ClassVar = {"kernel": KERNEL}
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    @property
+    def _inner(self) -> Kernel:
+        return self.kernel._for_cosines()
+
+    def prepare(self, X: Rows) -> Paired:
+        prepared = self._inner.prepare(X)
+        squares = require_finite(self._inner.diagonal(prepared))
+        if (squares < 0).any():
+            raise ValueError(
+                f"Normalized needs K(x, x) ≥ 0, and {self.kernel!r} gives {squares.min():.3g}: "
+                "it is not positive semi-definite."
+            )
+        inverse_norms = np.zeros(len(squares))
+        np.divide(1.0, np.sqrt(squares), out=inverse_norms, where=squares > 0)
+        return Paired(prepared, inverse_norms)
+
+    def diagonal(self, A: Paired) -> Floats:
+        return (A.second > 0).astype(np.float64)
 
 
 def prepare_derived(kernel: Kernel, examples: Any, source: str) -> Prepared:
@@ -50,10 +117,10 @@ class Mapped(Composite):
     array([[2.]])
     """
 
-    _rules: ClassVar[dict[str, Any]] = {
+    _constraints: ClassVar = {
         "kernel": KERNEL,
         "function": FUNCTION,
-        "vectorized": rules.BOOLEAN,
+        "vectorized": constraints.BOOLEAN,
     }
     _keeps_cosines = True
     requires_vector_input = False
@@ -104,10 +171,10 @@ class Rescaled(Weighted):
     array([[0.5]])
     """
 
-    _rules: ClassVar[dict[str, Any]] = {
+    _constraints: ClassVar = {
         "kernel": KERNEL,
         "function": FUNCTION,
-        "vectorized": rules.BOOLEAN,
+        "vectorized": constraints.BOOLEAN,
     }
     _keeps_cosines = True
 
@@ -153,14 +220,14 @@ class Agreement(Linear):
     array([[ 0.5, -0.5,  1. ]])
     """
 
-    _rules: ClassVar[dict[str, Any]] = {
-        "functions": rules.Rule(
+    _constraints: ClassVar = {
+        "functions": constraints.Constraint(
             "a list of one or more callables",
             lambda value: (
                 isinstance(value, list | tuple) and len(value) > 0 and all(map(callable, value))
             ),
         ),
-        "vectorized": rules.BOOLEAN,
+        "vectorized": constraints.BOOLEAN,
     }
     requires_vector_input = False
 

@@ -5,14 +5,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.threads import checkpoint
-from skcourse._core.types import Rows
-from skcourse.kernels._bags import BagKernel, count_keys
-from skcourse.kernels._examples import BadExample, brief, each_example
-from skcourse.kernels._keys import pair_keys, scramble, symbol_keys
-from skcourse.kernels._ragged import Ragged, owners_of, starts_of
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Rows
+from skcourse._utils.threads import checkpoint
+from skcourse.kernels._bags import BagKernel, Ragged, count_keys, owners_of, starts_of
+from skcourse.kernels._examples import (
+    BadExample,
+    brief,
+    each_example,
+    pair_keys,
+    scramble,
+    symbol_keys,
+)
 
 
 @public
@@ -42,9 +47,10 @@ class WeisfeilerLehman(BagKernel):
     array([[10.]])
     """
 
-    _rules: ClassVar[dict[str, Any]] = {
-        "n_iter": rules.integer(0),
-        "node_label": rules.instance_of(str, "the name of a node attribute") | rules.NONE,
+    _constraints: ClassVar = {
+        "n_iter": constraints.integer(0),
+        "node_label": constraints.instance_of(str, "the name of a node attribute")
+        | constraints.NONE,
     }
 
     def __init__(self, n_iter: int = 3, *, node_label: str | None = "label") -> None:

@@ -5,13 +5,18 @@ from itertools import chain
 
 import numpy as np
 
-from skcourse._core.estimator import public
-from skcourse._core.types import Floats, Rows
-from skcourse.kernels._bags import add_products, count_keys
+from skcourse._saving import public
+from skcourse._utils.arrays import Floats, Rows
+from skcourse.kernels._bags import (
+    IndexedKernel,
+    Ragged,
+    add_products,
+    count_keys,
+    owners_of,
+    starts_of,
+)
 from skcourse.kernels._base import Kernel
-from skcourse.kernels._examples import BadExample, brief, each_example, is_table
-from skcourse.kernels._keys import symbol_keys
-from skcourse.kernels._ragged import IndexedKernel, Ragged, owners_of, starts_of
+from skcourse.kernels._examples import BadExample, brief, each_example, is_table, symbol_keys
 
 _LARGEST_EXPONENT = 1023
 

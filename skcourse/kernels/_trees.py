@@ -1,26 +1,32 @@
-"""The subset-tree kernel.
+"""The subset-tree kernel, and the trees that it reads.
 
 Δ(n, m) weighs the fragments that are rooted at both n and m. It is 0 unless the two nodes have the
 same production, and otherwise ``decay * Π_i (1 + Δ(child i of n, child i of m))``. The kernel sums
 Δ over all pairs of nodes, and an index by production finds the few pairs for which it is not 0.
 """
 
+import re
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
-from skcourse._core.estimator import public
-from skcourse._core.types import Floats, Indices, Rows
 from skcourse._native import structured as native
-from skcourse.kernels._examples import each_example
-from skcourse.kernels._keys import Keys, pair_keys, symbol_keys
-from skcourse.kernels._ragged import IndexedKernel, Ragged, bouts, owners_of, starts_of
+from skcourse._saving import public
+from skcourse._utils.arrays import Floats, Indices, Rows
+from skcourse._utils.threads import checkpoint
+from skcourse.kernels._bags import IndexedKernel, Ragged, chunks, owners_of, starts_of
+from skcourse.kernels._examples import BadExample, Keys, brief, each_example, pair_keys, symbol_keys
 from skcourse.kernels._strings import DECAY
-from skcourse.kernels._tree_reading import ROOT, read_trees
 
 # The details of a node: how many places later its parent stands (0 for a root), which child of
 # that parent it is, and the row of the table in which its values of Δ are built up.
 _TO_PARENT, _POSITION, _TABLE_ROW = range(3)
+
+ROOT = -1
+
+_TOKEN = re.compile(r"[()]|[^\s()]+")
 
 
 @public
@@ -46,7 +52,7 @@ class SubsetTree(IndexedKernel):
            [3., 6.]])
     """
 
-    _rules: ClassVar[dict[str, Any]] = {"decay": DECAY}
+    _constraints: ClassVar = {"decay": DECAY}
 
     def __init__(self, decay: float = 0.4) -> None:
         self.decay = decay
@@ -73,7 +79,7 @@ class SubsetTree(IndexedKernel):
         theirs = _nodes(index.entries, index.owners, index.details)
         table_rows = A.details[:, _TABLE_ROW]
         table = np.full((table_rows.max(initial=0) + 1, matches.max(initial=0)), decay)
-        for part in bouts(matches):
+        for part in chunks(matches):
             native.add_fragments(
                 ours, theirs, first, matches, table_rows, table, decay, part.start, part.stop, out
             )
@@ -94,3 +100,103 @@ def _nodes(entries: Indices, trees: Indices, details: Indices) -> native.Nodes:
     to_parent = details[:, _TO_PARENT]
     parents = np.where(to_parent == 0, ROOT, place[entries + to_parent])
     return native.Nodes(trees, parents, details[:, _POSITION])
+
+
+@dataclass
+class Forest:
+    """The nodes of many trees. Each comes after its parent and its elder siblings."""
+
+    labels: list[Any] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    starts: list[int] = field(default_factory=lambda: [0])
+
+
+def read_trees(trees: list[Any]) -> Forest:
+    forest = Forest()
+    for row, tree in enumerate(trees):
+        checkpoint()
+        if isinstance(tree, str):
+            _read_brackets(tree, row, forest)
+        elif isinstance(tree, tuple | list):
+            _read_tuples(tree, row, forest)
+        else:
+            raise BadExample(
+                row, f"must be a bracketed string or nested tuples. Got {brief(tree)}."
+            )
+        forest.starts.append(len(forest.labels))
+    return forest
+
+
+def _read_brackets(text: str, row: int, forest: Forest) -> None:
+    def malformed(token: int, problem: str) -> BadExample:
+        found = next(islice(_TOKEN.finditer(text), token, None), None)
+        position = found.start() if found else len(text)
+        nearby = text[max(position - 20, 0) : position + 20]
+        return BadExample(row, f"is not a tree: {problem} at position {position}, in {nearby!r}.")
+
+    tokens = text.replace("(", " ( ").replace(")", " ) ").split()
+    if tokens[:1] != ["("]:
+        raise malformed(0, "'(' is expected")
+    # Treebanks wrap each tree in a bracket with no label.
+    wrapped = int(tokens[1:2] == ["("] and tokens[-1] == ")")
+    labels, parents, end = forest.labels, forest.parents, len(tokens) - wrapped
+    current, wants_label = ROOT, False
+    for place in range(wrapped, end):
+        token = tokens[place]
+        if wants_label:
+            if token in "()":
+                raise malformed(place, "a label is expected")
+            parents.append(current)
+            current, wants_label = len(labels), False
+            labels.append(token)
+        elif token == "(":
+            wants_label = True
+        elif token != ")":
+            parents.append(current)
+            labels.append(token)
+        elif (current := parents[current]) == ROOT:
+            if place + 1 < end:
+                raise malformed(place + 1, "the tree has ended, and more follows")
+            return
+    raise malformed(len(tokens), "a label is expected" if wants_label else "')' is missing")
+
+
+def _read_tuples(tree: Any, row: int, forest: Forest) -> None:
+    pending = [(tree, ROOT, 0)]
+    ancestors: dict[int, Any] = {}  # by their id, from the root down
+    while pending:
+        label, parent, depth = pending.pop()
+        if isinstance(label, tuple | list):
+            while len(ancestors) > depth:
+                ancestors.popitem()
+            if id(label) in ancestors:
+                place = _path(forest, parent)
+                raise BadExample(
+                    row, f"is not a tree: the node at position {place} contains itself."
+                )
+            ancestors[id(label)] = label
+            # An NLTK tree is a list of its children alone.
+            own_label = getattr(label, "label", None)
+            node = [own_label(), *label] if callable(own_label) else label
+            if not node or isinstance(node[0], tuple | list):
+                raise BadExample(
+                    row,
+                    f"is not a tree: the node at position {_path(forest, parent)} must begin with "
+                    f"its label. Got {brief(node)}.",
+                )
+            label = node[0]
+            pending.extend((child, len(forest.labels), depth + 1) for child in node[:0:-1])
+        forest.labels.append(label)
+        forest.parents.append(parent)
+
+
+def _path(forest: Forest, parent: int) -> str:
+    """The subscripts that lead to the child of `parent` that is about to be added."""
+    steps = [1] if parent != ROOT else []
+    for node in range(len(forest.parents) - 1, forest.starts[-1] - 1, -1):
+        if node == parent:
+            parent = forest.parents[node]
+            steps += [1] if parent != ROOT else []
+        elif forest.parents[node] == parent:
+            steps[-1] += 1
+    return "tree" + "".join(f"[{step}]" for step in reversed(steps))

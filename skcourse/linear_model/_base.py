@@ -9,13 +9,17 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component
-from skcourse._core.inputs import check_vectors
-from skcourse._core.rows import dense_if_cheaper
-from skcourse._core.targets import check_sample_weight, check_targets, weighted_classes
-from skcourse._core.threads import blas_budget, thread_budget
-from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Matrix, dense_if_cheaper
+from skcourse._utils.base import Estimator
+from skcourse._utils.threads import blas_budget, thread_budget
+from skcourse._utils.validation import (
+    check_sample_weight,
+    check_targets,
+    check_vectors,
+    signs,
+    weighted_classes,
+)
 
 # For the online learners: the entries of X that they read between two chances to hear Ctrl-C, and
 # the fewest for which an epoch is worth handing to another thread.
@@ -41,17 +45,17 @@ class Training:
         return cls(dense_if_cheaper(X), Y, weight, rows, n_given)
 
 
-class LinearModel(Component):
+class LinearModel(Estimator):
     fit_intercept: bool
     verbose: int
     n_jobs: int | None
     coef_: Floats
     intercept_: Any
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "fit_intercept": rules.BOOLEAN,
-        "verbose": rules.VERBOSE,
-        "n_jobs": rules.N_JOBS,
+    _constraints: ClassVar = {
+        "fit_intercept": constraints.BOOLEAN,
+        "verbose": constraints.VERBOSE,
+        "n_jobs": constraints.N_JOBS,
     }
 
     def __sklearn_tags__(self) -> Tags:
@@ -126,9 +130,3 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         labels = weighted_classes(y, X.shape[0], sample_weight, self.class_weight, at_least=2)
         self.classes_ = labels.classes
         return Training.of(X, signs(labels.codes, len(labels.classes)), labels.combined)
-
-
-def signs(codes: Indices, n_classes: int) -> Floats:
-    """The ±1 targets of the outputs."""
-    positive = np.arange(n_classes) if n_classes > 2 else np.array([1])
-    return np.where(codes[:, None] == positive, 1.0, -1.0)

@@ -1,36 +1,51 @@
 """Basis functions, which let a linear model fit curves."""
 
+from __future__ import annotations
+
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.cluster import kmeans_plusplus
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component, fitting, public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.pairwise import gaussian_block
-from skcourse._core.rows import dense_if_cheaper, to_dense
-from skcourse._core.targets import check_sample_weight
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Matrix
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Matrix, dense_if_cheaper, slices, to_dense
+from skcourse._utils.base import Estimator, fitting
+from skcourse._utils.copies import distinct_rows
+from skcourse._utils.pairwise import gaussian_block, scaled_squared_distances
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import check_sample_weight, check_vectors
 from skcourse.exceptions import InvalidParameterError
-from skcourse.linear_model._centers import choose_centers, typical_spacing
-from skcourse.linear_model._user_functions import FUNCTIONS, evaluate, named, output_names
 
-_CENTERS = rules.integer(1) | rules.Rule(
+_CENTERS = constraints.integer(1) | constraints.Constraint(
     "an array with a row for each centre",
     lambda value: isinstance(value, list | tuple) or np.ndim(value) == 2,
 )
 
+_BLOCK_ROWS = 256
+
+
+def _are_functions(value: Any) -> bool:
+    functions = list(value.values()) if isinstance(value, Mapping) else value
+    is_filled = isinstance(functions, list | tuple) and len(functions) > 0
+    return is_filled and all(map(constraints.CALLABLE.accepts, functions))
+
+
+_FUNCTIONS = constraints.CALLABLE | constraints.Constraint(
+    "a list or dict of callables", _are_functions
+)
+
 
 @public
-class BasisExpansion(TransformerMixin, Component):
+class BasisExpansion(TransformerMixin, Estimator):
     """Replace each row x by the values φ₁(x), …, φ_K(x) of some basis functions.
 
     A linear model on the result is h(x) = b + Σ w_k φ_k(x): curved in x, and still linear in w. Its
@@ -76,13 +91,13 @@ class BasisExpansion(TransformerMixin, Component):
     [[4. 9. 6.]] ['sq(a)' 'sq(b)' 'area']
     """
 
-    _rules: ClassVar[Mapping[str, rules.Rule]] = {
-        "basis": rules.one_of("gaussian") | FUNCTIONS,
+    _constraints: ClassVar = {
+        "basis": constraints.one_of("gaussian") | _FUNCTIONS,
         "centers": _CENTERS,
-        "width": rules.one_of("auto") | rules.POSITIVE,
-        "include_input": rules.BOOLEAN,
-        "random_state": rules.RANDOM_STATE,
-        "n_jobs": rules.N_JOBS,
+        "width": constraints.one_of("auto") | constraints.POSITIVE,
+        "include_input": constraints.BOOLEAN,
+        "random_state": constraints.RANDOM_STATE,
+        "n_jobs": constraints.N_JOBS,
     }
 
     def __init__(
@@ -159,7 +174,7 @@ class BasisExpansion(TransformerMixin, Component):
         return np.array(inputs + names if self.include_input else names, dtype=object)
 
     def _centers(self, X: Matrix, weight: Floats) -> Floats:
-        if rules.integer(1).accepts(self.centers):
+        if constraints.integer(1).accepts(self.centers):
             return choose_centers(X, weight, self.centers, check_random_state(self.random_state))
         try:
             centers = to_dense(check_vectors(self.centers)).copy()
@@ -192,3 +207,97 @@ class BasisExpansion(TransformerMixin, Component):
         if np.isnan(values).any():
             raise ValueError("X has values so large that distances overflow. Scale it down.")
         return values
+
+
+def choose_centers(X: Matrix, weight: Floats, count: int, rng: np.random.RandomState) -> Floats:
+    """At most `count` centres that cover the rows."""
+    distinct = distinct_rows(X, np.zeros(len(weight)), weight)
+    X, weight = X[distinct.first], distinct.weight
+    count = min(count, len(weight))
+    if X.shape[1] == 1 and count > 1:
+        return np.linspace(X.min(), X.max(), count)[:, None]
+    if count == 1:
+        return to_dense(X[:1]) if len(weight) == 1 else (X.T @ (weight / weight.sum()))[None]
+    options = {"sample_weight": weight, "random_state": rng, "n_local_trials": 1}
+    return to_dense(X[kmeans_plusplus(_in_own_unit(X)[0], count, **options)[1]])
+
+
+def typical_spacing(centers: Floats, X: Matrix, weight: Floats) -> float:
+    """The mean distance from a centre to the next, or from a lone centre to the rows."""
+    centers = np.unique(centers, axis=0)
+    if len(centers) == 1:
+        stack = sparse.vstack if sparse.issparse(X) else np.vstack
+        both = stack([centers, X[weight > 0]])
+        both, unit = _in_own_unit(sparse.csr_array(both) if sparse.issparse(X) else both)
+        distances = np.sqrt(_squared_distances(both[:1], both[1:])[0])
+        return unit * float(np.average(distances, weights=weight[weight > 0]))
+    centers, unit = _in_own_unit(centers)
+    total = 0.0
+    for rows in slices(len(centers), _BLOCK_ROWS):
+        squares = _squared_distances(centers[rows], centers)
+        np.fill_diagonal(squares[:, rows], np.inf)
+        total += np.sqrt(squares.min(axis=1)).sum()
+    return unit * float(total) / len(centers)
+
+
+def _in_own_unit(X: Matrix) -> tuple[Matrix, float]:
+    """The rows, moved and scaled to lie within ±1, and the unit that did it."""
+    moved = X if sparse.issparse(X) else X - X[0]
+    unit = float(abs(moved).max()) or 1.0
+    return moved / unit, unit
+
+
+def _squared_distances(X: Matrix, Z: Matrix) -> Floats:
+    # The scale sets the absolute accuracy, and an outlier makes all the other distances tiny.
+    return scaled_squared_distances(X, Z, 2.0**40).clip(min=0) / 2.0**40
+
+
+def named(basis: Any) -> list[tuple[str, Callable[..., Any]]]:
+    """Each function with a name of its own. One that lacks or shares a name gets its position."""
+    if isinstance(basis, Mapping):
+        return [(str(name), function) for name, function in basis.items()]
+    functions = [basis] if callable(basis) else basis
+    names = [getattr(function, "__name__", "") for function in functions]
+    uses = Counter(names)
+    return [
+        (name if name.isidentifier() and uses[name] == 1 else f"phi{position}", function)
+        for position, (name, function) in enumerate(zip(names, functions, strict=True))
+    ]
+
+
+def evaluate(basis: Any, X: Matrix, counts: list[int] | None = None) -> list[Floats]:
+    """The columns of each function. `counts` says how many it gave in `fit`."""
+    parts = [_columns(name, function, X) for name, function in named(basis)]
+    if counts is not None and (found := [part.shape[1] for part in parts]) != counts:
+        raise ValueError(f"The basis functions returned {counts} columns in fit, and now {found}.")
+    return parts
+
+
+def output_names(
+    functions: list[tuple[str, Any]], counts: list[int], inputs: list[str]
+) -> list[str]:
+    """Only a NumPy ufunc is known to work on each column apart, and so can be named after them."""
+    names = []
+    for (name, function), count in zip(functions, counts, strict=True):
+        if isinstance(function, np.ufunc):
+            names += [f"{name}({column})" for column in inputs]
+        else:
+            names += [name] if count == 1 else [f"{name}_{k}" for k in range(count)]
+    return names
+
+
+def _columns(name: str, function: Callable[..., Any], X: Matrix) -> Floats:
+    # Each function gets its own copy, which it is free to overwrite.
+    values = np.asarray(to_dense(function(np.array(to_dense(X)))))
+    if values.ndim not in (1, 2) or len(values) != X.shape[0] or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"The basis function {name!r} must return real numbers, one or one row for each of the "
+            f"{X.shape[0]} rows of X. Got {values.dtype} of shape {values.shape}."
+        )
+    values = values.astype(float, copy=False).reshape(len(values), -1)
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        raise ValueError(
+            f"The basis function {name!r} gives NaN or infinity, first at row {finite.argmin()} of "
+            "X. Keep X within the function's domain."
+        )
+    return values

@@ -1,54 +1,57 @@
-"""A least-squares problem with its means removed, read in stripes and never copied whole."""
+"""A least-squares problem with its means removed, read in row blocks and never copied whole."""
 
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from skcourse._core.progress import Report, silent
-from skcourse._core.rows import to_dense
-from skcourse._core.threads import blas_budget, parallel_map, slices
-from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._utils.arrays import Floats, Indices, Matrix, slices, to_dense
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import blas_budget, parallel_map
 
-STRIPE_ENTRIES = 2**16  # so many stay in cache
+CACHED_ENTRIES = 2**16  # so many stay in cache
 _WAVE_ENTRIES = 2**24  # of the partial results that exist at once
-_STRIPES_FOR_THREADS = 16
+_BLOCKS_FOR_THREADS = 16
 _NEAR_ORIGIN = 4.0  # in ranges of a column; so near, a plain sum loses no digit
 
-# A product AᵀA of more columns is fastest on tall stripes, which BLAS shares among its own threads.
+# A product AᵀA of more columns is fastest on tall blocks, which BLAS shares among its own threads.
 _NARROW = 256
 _TALL_ENTRIES = 2**21
 _SHARE_OF_SUMS = 0.9  # of a fit's progress bar; the rest is the solve
+
+_ROUNDING = 1e-15  # a column whose spread is this share of its mean is a constant
+_SMALLEST_SQUARE = 1e-280
 
 
 def _add(parts: list[Floats]) -> Floats:
     return reduce(np.add, parts)
 
 
-def fold_stripes(
+def reduce_row_blocks(
     work: Callable[[slice], Floats],
-    stripes: list[slice],
+    blocks: list[slice],
     result_size: int,
     combine: Callable[[list[Floats]], Floats] = _add,
     report: Report = silent,
 ) -> Floats:
-    """Call `work` on every stripe and combine the results, of which only so many exist at once.
+    """Call `work` on every block and combine the results, of which only so many exist at once.
 
-    Many stripes with small results run side by side. Otherwise they run in turn, on BLAS's threads.
+    Many blocks with small results run side by side. Otherwise they run in turn, on BLAS's threads.
     """
-    if len(stripes) == 1 and stripes[0].stop * result_size <= STRIPE_ENTRIES:
-        result = work(stripes[0])
+    if len(blocks) == 1 and blocks[0].stop * result_size <= CACHED_ENTRIES:
+        result = work(blocks[0])
         report(_SHARE_OF_SUMS)
         return result
-    wave = min(_WAVE_ENTRIES // max(result_size, 1), len(stripes), 64)
-    wave = wave if wave >= _STRIPES_FOR_THREADS else 1
+    wave = min(_WAVE_ENTRIES // max(result_size, 1), len(blocks), 64)
+    wave = wave if wave >= _BLOCKS_FOR_THREADS else 1
     so_far: list[Floats] = []
-    with blas_budget(stripes[-1].stop * result_size * (wave == 1)):
-        for part in slices(len(stripes), wave):
-            so_far += parallel_map(work, stripes[part])
+    with blas_budget(blocks[-1].stop * result_size * (wave == 1)):
+        for part in slices(len(blocks), wave):
+            so_far += parallel_map(work, blocks[part])
             so_far = [combine(so_far)] if len(so_far) > 1 else so_far
-            report(_SHARE_OF_SUMS * part.stop / len(stripes))
+            report(_SHARE_OF_SUMS * part.stop / len(blocks))
     return so_far[0]
 
 
@@ -71,7 +74,7 @@ class CentredData:
         self.x_mean = column_means(X, weight) if fit_intercept else np.zeros(X.shape[1])
         self.y_mean = column_means(Y, weight) if fit_intercept else np.zeros(Y.shape[1])
 
-    def stripe(self, rows: slice | Indices) -> tuple[Floats, Floats]:
+    def row_block(self, rows: slice | Indices) -> tuple[Floats, Floats]:
         """Some rows of A and of B."""
         A, B = to_dense(self.X[rows]) - self.x_mean, self.Y[rows] - self.y_mean
         if self._is_weighted:
@@ -79,18 +82,18 @@ class CentredData:
             B *= self.root_weight[rows]
         return A, B
 
-    def stripes(self, least_height: int = 512) -> list[slice]:
-        return slices(self.n_rows, max(STRIPE_ENTRIES // self.n_columns, least_height))
+    def row_blocks(self, least_height: int = 512) -> list[slice]:
+        return slices(self.n_rows, max(CACHED_ENTRIES // self.n_columns, least_height))
 
     @cached_property
     def _may_centre_last(self) -> bool:
         """Where a few rows already outweigh the means, subtracting those last cancels nothing."""
         if sparse.issparse(self.X):
             return True
-        if self.n_rows * self.n_columns <= STRIPE_ENTRIES:
+        if self.n_rows * self.n_columns <= CACHED_ENTRIES:
             return False  # it would save nothing
         with np.errstate(over="ignore", invalid="ignore"):
-            sample = self.stripe(slice(0, 512))[0]
+            sample = self.row_block(slice(0, 512))[0]
             return bool((self.total_weight * self.x_mean**2 <= _squares(sample)).all())
 
     @cached_property
@@ -111,7 +114,7 @@ class CentredData:
         """AᵀE and ‖E‖², for E = B − A @ coef. The first is zero at a least-squares solution."""
 
         def work(rows: slice) -> Floats:
-            A, B = self.stripe(rows)
+            A, B = self.row_block(rows)
             B -= A @ coef
             return np.vstack([A.T @ B, (B**2).sum(axis=0)])
 
@@ -120,22 +123,22 @@ class CentredData:
                 with blas_budget(self.X.size * coef.shape[1]):
                     errors = self.targets - self.times(coef)
                     return self.transposed_times(errors), float((errors**2).sum())
-            both = fold_stripes(work, self.stripes(), coef.size)
+            both = reduce_row_blocks(work, self.row_blocks(), coef.size)
             return both[:-1], float(both[-1].sum())
 
     @cached_property
     def normal_equations(self) -> tuple[Floats, Floats]:
         """AᵀA and AᵀB. Squares may overflow, and the caller must look."""
         d, mean = self.n_columns, self.x_mean
-        stripes = self.stripes(512 if d <= _NARROW else max(_TALL_ENTRIES // d, 512))
-        fold = partial(fold_stripes, stripes=stripes, result_size=d * d, report=self.report)
+        blocks = self.row_blocks(512 if d <= _NARROW else max(_TALL_ENTRIES // d, 512))
+        fold = partial(reduce_row_blocks, blocks=blocks, result_size=d * d, report=self.report)
         with np.errstate(over="ignore", invalid="ignore"):
             if sparse.issparse(self.X):
                 weighted = sparse.csr_array(self.X.multiply(self.root_weight))
                 gram = (weighted.T @ weighted).toarray() - np.outer(self.total_weight * mean, mean)
                 return gram, self.transposed_times(self.targets)
             if self._is_weighted or d > _NARROW or not self._may_centre_last:
-                both = fold(lambda rows: _products(*self.stripe(rows)))
+                both = fold(lambda rows: _products(*self.row_block(rows)))
             else:
                 targets = self.targets
                 both = fold(lambda rows: _products(self.X[rows], targets[rows]))
@@ -144,7 +147,7 @@ class CentredData:
 
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:
-        """R and QᵀB from A = QR, built from the triangles of the stripes."""
+        """R and QᵀB from A = QR, built from the triangles of the blocks."""
         lead = int(self.fit_intercept)
 
         def merge(blocks: list[Floats]) -> Floats:
@@ -152,10 +155,10 @@ class CentredData:
 
         def work(rows: slice) -> Floats:
             # A constant first column takes up what rounding has left of the means.
-            return merge([np.hstack([self.root_weight[rows, :lead], *self.stripe(rows)])])
+            return merge([np.hstack([self.root_weight[rows, :lead], *self.row_block(rows)])])
 
-        stripes = self.stripes(8 * self.n_columns)
-        both = fold_stripes(work, stripes, self.n_columns**2, merge, self.report)[lead:, lead:]
+        blocks = self.row_blocks(8 * self.n_columns)
+        both = reduce_row_blocks(work, blocks, self.n_columns**2, merge, self.report)[lead:, lead:]
         if not np.isfinite(both).all():
             raise ValueError("X or y has values too large to add up. Scale them down.")
         return both[:, : self.n_columns], both[:, self.n_columns :]
@@ -187,7 +190,9 @@ def column_means(X: Matrix, weight: Floats) -> Floats:
     def total(rows: slice) -> Floats:
         return share[rows] @ (X[rows] if is_near else X[rows] - origin)
 
-    sums = fold_stripes(total, slices(len(X), 4 * STRIPE_ENTRIES // X.shape[1] + 1), len(origin))
+    sums = reduce_row_blocks(
+        total, slices(len(X), 4 * CACHED_ENTRIES // X.shape[1] + 1), len(origin)
+    )
     return sums if is_near else origin + sums
 
 
@@ -195,3 +200,58 @@ def column_norms(matrix: Floats) -> Floats:
     """Euclidean norms that neither overflow nor underflow."""
     largest = np.abs(matrix).max(axis=0, initial=np.finfo(float).tiny)
     return largest * np.linalg.norm(matrix / largest, axis=0)
+
+
+class Moments(NamedTuple):
+    total_weight: float
+    mean: Floats
+    variance: Floats
+
+    def merged(self, other: "Moments") -> "Moments":
+        total = self.total_weight + other.total_weight
+        share, shift = other.total_weight / total, other.mean - self.mean
+        within = (1 - share) * self.variance + share * other.variance
+        return Moments(total, self.mean + share * shift, within + share * (1 - share) * shift**2)
+
+
+def moments(
+    table: Matrix, weight: Floats, mean: Floats, name: str, squares: Floats | None = None
+) -> Moments:
+    """The mean squares of the columns about `mean`. Their weighted sums may be known already."""
+    share = weight / weight.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        if squares is not None:
+            variance, rounding = squares / weight.sum(), _ROUNDING
+        elif sparse.issparse(table):
+            variance, rounding = _sparse_variance(table, share, mean), _ROUNDING * len(share)
+        else:
+            variance, rounding = _dense_variance(table, share, mean), _ROUNDING
+        too_large = ~np.isfinite(variance + mean**2)
+    if too_large.any() or _underflows(table, mean, variance):
+        raise ValueError(
+            f"{name} has values too {'large' if too_large.any() else 'small'} to square. "
+            "Bring its columns nearer to unit scale."
+        )
+    variance[variance <= (rounding * mean) ** 2] = 0.0
+    return Moments(float(weight.sum()), mean, variance)
+
+
+def _dense_variance(table: Floats, share: Floats, mean: Floats) -> Floats:
+    def work(rows: slice) -> Floats:
+        centred = table[rows] - mean
+        return share[rows] @ np.square(centred, out=centred)
+
+    return reduce_row_blocks(work, slices(len(table), CACHED_ENTRIES // len(mean) + 1), len(mean))
+
+
+def _sparse_variance(table: Matrix, share: Floats, mean: Floats) -> Floats:
+    columns, shares = table.indices, share.repeat(np.diff(table.indptr))
+    stored = np.bincount(columns, shares * (table.data - mean[columns]) ** 2, len(mean))
+    has_zeros = np.bincount(columns, minlength=len(mean)) < len(share)
+    zeros = has_zeros * (1 - np.bincount(columns, shares, len(mean))).clip(min=0)
+    return stored + zeros * mean**2
+
+
+def _underflows(table: Matrix, mean: Floats, variance: Floats) -> bool:
+    suspects = np.flatnonzero((variance < _SMALLEST_SQUARE) & (mean**2 < _SMALLEST_SQUARE))
+    return len(suspects) > 0 and bool(abs(table[:, suspects]).max() > 0)

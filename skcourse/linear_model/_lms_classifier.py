@@ -5,13 +5,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.targets import check_labels, check_sample_weight, class_weights
-from skcourse._core.types import Floats, Indices
-from skcourse.linear_model._base import LinearClassifier, Training, signs
-from skcourse.linear_model._lms_base import LeastMeanSquares
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.base import fitting
+from skcourse._utils.validation import (
+    check_labels,
+    check_sample_weight,
+    check_vectors,
+    class_weights,
+    signs,
+)
+from skcourse.linear_model._base import LinearClassifier, Training
+from skcourse.linear_model._lms import LeastMeanSquares
 
 
 @public
@@ -21,6 +27,10 @@ class LMSClassifier(LinearClassifier, LeastMeanSquares):
     Descends the loss of `LMSRegressor`, with the target +1 for one class and −1 for the rest. Its
     minimum is that of `TikhonovClassifier` with the same `alpha`. Unlike the perceptron it
     converges on classes that overlap, and may misplace a row of classes that do not.
+
+    By default it descends on all rows at once with momentum, where `skcourse.textbook.lms` steps
+    after each row and needs a tuned step size. `LMSRegressor` lists the settings that give the
+    textbook's steps.
 
     Parameters
     ----------
@@ -56,9 +66,9 @@ class LMSClassifier(LinearClassifier, LeastMeanSquares):
     0.8
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **LeastMeanSquares._rules,
-        "class_weight": rules.CLASS_WEIGHT,
+    _constraints: ClassVar = {
+        **LeastMeanSquares._constraints,
+        "class_weight": constraints.CLASS_WEIGHT,
     }
 
     def __init__(

@@ -1,20 +1,33 @@
 """The perceptron."""
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.progress import progress_bar
-from skcourse._core.threads import parallel_map
-from skcourse._core.visits import plan_visits
-from skcourse._native.linear import Table
-from skcourse.linear_model._base import ENTRIES_FOR_A_THREAD, LinearClassifier, Training
-from skcourse.linear_model._perceptron_rule import VARIANTS, Learned, Output, learn
+from skcourse._native.linear import Perceptron, Table
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Matrix, slices
+from skcourse._utils.base import fitting
+from skcourse._utils.descent import sample_order
+from skcourse._utils.display import Report, progress_bar
+from skcourse._utils.threads import checkpoint, parallel_map
+from skcourse.linear_model._base import (
+    ENTRIES_A_CALL,
+    ENTRIES_FOR_A_THREAD,
+    LinearClassifier,
+    Training,
+)
+
+VARIANTS = ("last", "pocket", "averaged")
 
 
 @public
@@ -28,6 +41,10 @@ class PerceptronClassifier(LinearClassifier):
 
     Training ends only after a whole epoch without a mistake. If `max_iter` epochs bring none,
     `fit` issues a `ConvergenceWarning`.
+
+    It makes the updates of `skcourse.textbook.perceptron`, but by default in a new random order
+    each epoch, as sorted rows slow the rule down. It can also keep the best or the mean weights,
+    because the last ones are arbitrary where classes overlap.
 
     Parameters
     ----------
@@ -82,14 +99,14 @@ class PerceptronClassifier(LinearClassifier):
     [[-3. -2.]] [4.] 18
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **LinearClassifier._rules,
-        "variant": rules.one_of(*VARIANTS),
-        "eta0": rules.POSITIVE,
-        "max_iter": rules.integer(1),
-        "shuffle": rules.BOOLEAN,
-        "class_weight": rules.CLASS_WEIGHT,
-        "random_state": rules.RANDOM_STATE,
+    _constraints: ClassVar = {
+        **LinearClassifier._constraints,
+        "variant": constraints.one_of(*VARIANTS),
+        "eta0": constraints.POSITIVE,
+        "max_iter": constraints.integer(1),
+        "shuffle": constraints.BOOLEAN,
+        "class_weight": constraints.CLASS_WEIGHT,
+        "random_state": constraints.RANDOM_STATE,
     }
 
     def __init__(
@@ -148,7 +165,7 @@ class PerceptronClassifier(LinearClassifier):
 
     def _learn(self, rows: Training) -> list[Learned]:
         rng = check_random_state(self.random_state) if self.shuffle else None
-        visits, table = plan_visits(rows.X, rows.Y, rows.weight, rng), Table(rows.X)
+        visits, table = sample_order(rows.X, rows.Y, rows.weight, rng), Table(rows.X)
         outputs = range(rows.Y.shape[1])
         with progress_bar(self.verbose, type(self).__name__, len(outputs)) as reports:
 
@@ -179,3 +196,85 @@ class PerceptronClassifier(LinearClassifier):
             f"The perceptron still made {last.sum()} mistakes{which} in epoch {self.n_iter_}, so "
             f"the classes may not be linearly separable. {remedy}"
         )
+
+
+@dataclass(frozen=True)
+class Output:
+    """The two-class problem of one output."""
+
+    X: Matrix
+    table: Table
+    signs: Floats
+    weight: Floats
+    bias_input: float  # 1, or 0 without an intercept
+
+    def margins(self, weights: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.signs * (self.X @ weights[:-1] + weights[-1])
+
+    def training_error(self, weights: Floats) -> float:
+        return self.weight[self.margins(weights) <= 0].sum()
+
+
+@dataclass(frozen=True)
+class Learned:
+    weights: Floats  # w followed by b
+    mistakes: list[int]  # in each epoch
+    converged: bool
+
+
+def learn(
+    output: Output,
+    epochs: Iterator[tuple[Indices, Floats]],
+    variant: str,
+    max_iter: int,
+    report: Report,
+) -> Learned:
+    """Sweep until an epoch has no mistake, or for `max_iter` epochs."""
+    is_averaged, is_pocket = variant == "averaged", variant == "pocket"
+    rule = Perceptron(output.table, output.signs, output.bias_input, is_averaged, is_pocket)
+    current, survivor = np.asarray(rule.weights), np.asarray(rule.survivor)
+    pocket, least_error, mistakes = current, np.inf, []
+    visits_a_call = ENTRIES_A_CALL // (output.X.size // len(output.signs) + 1) + 1
+    for order, steps in islice(epochs, max_iter):
+        mistakes.append(_epoch(rule, order, steps, visits_a_call))
+        if is_pocket:
+            for candidate in (survivor, current):
+                if (error := output.training_error(candidate)) < least_error:
+                    pocket, least_error = candidate.copy(), error
+        report(len(mistakes) / max_iter)
+        if not mistakes[-1]:
+            break
+    if is_averaged:
+        return _averaged(output, rule, mistakes, max_iter)
+    return Learned(pocket, mistakes, not mistakes[-1])
+
+
+def _epoch(rule: Perceptron, order: Indices, steps: Floats, visits_a_call: int) -> int:
+    rule.start_epoch()
+    mistakes = 0
+    for part in slices(len(order), visits_a_call):
+        checkpoint()
+        try:
+            mistakes += rule.visit(order[part], steps[part])
+        except OverflowError:
+            message = "X has values so large that w·x overflows. Scale its columns down."
+            raise ValueError(message) from None
+    return mistakes
+
+
+def _averaged(output: Output, rule: Perceptron, mistakes: list[int], max_iter: int) -> Learned:
+    """The mean of the weights, which may still err when the current weights no longer do.
+
+    Further epochs then make no update, and only draw the mean towards those. So it is enough to
+    count how many it takes until every margin of current − lagged / visits is positive.
+    """
+    current, lagged = np.asarray(rule.weights), np.asarray(rule.lagged)
+    n_epochs, visits_an_epoch = len(mistakes), rule.n_visits / len(mistakes)
+    if not mistakes[-1]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            needed = (output.margins(lagged) / output.margins(current)).max() / visits_an_epoch
+        n_epochs = int(np.fmin(max(needed * (1 + 1e-9) + 1, n_epochs), max_iter))
+    mean = current - lagged / (n_epochs * visits_an_epoch)
+    converged = not mistakes[-1] and not output.training_error(mean)
+    return Learned(mean, mistakes + [0] * (n_epochs - len(mistakes)), converged)

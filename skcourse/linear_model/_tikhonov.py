@@ -1,4 +1,4 @@
-"""Regularised least squares in closed form."""
+"""Regularised least squares in closed form, with a given alpha or one chosen by leave-one-out."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,17 +9,21 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.path import Candidate, Path, groups
-from skcourse._core.progress import progress_bar
-from skcourse._core.threads import thread_budget
-from skcourse.linear_model._base import LinearClassifier, LinearModel, LinearRegressor
-from skcourse.linear_model._penalty import PENALTY, check_penalty
-from skcourse.linear_model._problem import Solution, solve
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.base import Candidate, Path, fitting, groups
+from skcourse._utils.copies import distinct_rows
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import thread_budget
+from skcourse.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, Training
+from skcourse.linear_model._centred import CentredData
+from skcourse.linear_model._factorisation import PENALTY, LeaveOneOut, check_penalty, factorisations
+from skcourse.linear_model._tikhonov_solvers import DirectProblem, Solution, solve
 
-_ALPHA = rules.Rule(
-    "a finite number ≥ 0 (factors for the columns go in 'penalty')", rules.NON_NEGATIVE.accepts
+_ALPHA = constraints.Constraint(
+    "a finite number ≥ 0 (factors for the columns go in 'penalty')",
+    constraints.NON_NEGATIVE.accepts,
 )
 
 
@@ -27,8 +31,8 @@ class _Tikhonov(LinearModel):
     alpha: float
     penalty: Any
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **LinearModel._rules,
+    _constraints: ClassVar = {
+        **LinearModel._constraints,
         "alpha": _ALPHA,
         "penalty": PENALTY,
     }
@@ -107,6 +111,10 @@ class TikhonovRegressor(LinearRegressor, _Tikhonov):
     A well-conditioned problem is solved through its normal equations, and any other by QR, so
     columns may have very different units. A sparse X with over 1,000 columns is solved by LSQR.
 
+    `skcourse.textbook.tikhonov` always solves the normal equations, which lose twice as many digits
+    as the problem requires. This class centres the columns first, and checks those equations before
+    it trusts them.
+
     Parameters
     ----------
     alpha : float, default=1.0
@@ -139,7 +147,7 @@ class TikhonovRegressor(LinearRegressor, _Tikhonov):
     [1.e-07 1.e+00]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = _Tikhonov._rules
+    _constraints: ClassVar = _Tikhonov._constraints
 
     def __init__(
         self,
@@ -163,6 +171,9 @@ class TikhonovClassifier(LinearClassifier, _Tikhonov):
 
     Minimises Σ s_i (t_i − w·x_i − b)² + α‖Γw‖², where t_i is +1 for one class and −1 for the rest.
     Two classes need one such output, and more need one each. They all share one factorisation.
+
+    It is `skcourse.textbook.tikhonov` on those targets. Like `TikhonovRegressor`, it turns to QR
+    where the normal equations would lose digits.
 
     Parameters
     ----------
@@ -192,9 +203,9 @@ class TikhonovClassifier(LinearClassifier, _Tikhonov):
     ['low' 'high']
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **_Tikhonov._rules,
-        "class_weight": rules.CLASS_WEIGHT,
+    _constraints: ClassVar = {
+        **_Tikhonov._constraints,
+        "class_weight": constraints.CLASS_WEIGHT,
     }
 
     def __init__(
@@ -213,3 +224,173 @@ class TikhonovClassifier(LinearClassifier, _Tikhonov):
         self.class_weight = class_weight
         self.verbose = verbose
         self.n_jobs = n_jobs
+
+
+def _are_alphas(value: Any) -> bool:
+    values = np.atleast_1d(np.asarray(value, dtype=object))
+    return (
+        values.ndim == 1 and len(values) > 0 and all(map(constraints.NON_NEGATIVE.accepts, values))
+    )
+
+
+def _without_copies(rows: Training) -> tuple[Training, Indices]:
+    """Merge equal rows into one with their total weight, and say where each has gone."""
+    Y, merged_row = rows.Y, np.arange(len(rows.weight))
+    if len(np.unique(Y[:, 0])) == len(Y):  # no two targets agree, as is usual in regression
+        return rows, merged_row
+    distinct = distinct_rows(rows.X, Y, rows.weight)
+    if len(first := distinct.first) == len(Y):
+        return rows, merged_row
+    merged_row[distinct.originals] = distinct.distinct_of
+    merged = Training(rows.X[first], Y[first], distinct.weight, rows.rows[first], rows.n_given)
+    return merged, merged_row
+
+
+@public
+class TikhonovRegressorCV(LinearRegressor):
+    """Tikhonov regression, with alpha chosen by exact leave-one-out.
+
+    Chooses the α with the smallest mean of (e_i / (1 − H_ii))², where e are the residuals and H is
+    the matrix that maps y to the fitted values. That equals refitting without each row in turn,
+    intercept included, and costs one factorisation for all rows and all alphas.
+
+    Rows that agree in X and y are left out together. A copy that stayed in training would reward
+    fitting the noise, and alpha would collapse on duplicates and bootstrap samples.
+
+    `skcourse.textbook.tikhonov` takes its penalty as given, and would need a fit for each row and
+    value to choose one. This class gets the same errors from the one factorisation.
+
+    Parameters
+    ----------
+    alphas : array-like of shape (n_alphas,), default=(0.1, 1.0, 10.0)
+        The values to try, on the scale of `TikhonovRegressor`. They may include 0.
+    penalty, fit_intercept
+        As in `TikhonovRegressor`.
+    alpha_per_target : bool, default=False
+        Whether each column of y gets its own alpha.
+    store_cv_results : bool, default=False
+        Whether to keep `cv_results_`.
+    verbose, n_jobs
+        As in `TikhonovRegressor`.
+
+    Attributes
+    ----------
+    alpha_ : float or ndarray of shape (n_targets,)
+        The chosen value. Of equally good ones, it is the largest.
+    mse_path_ : ndarray of shape (n_alphas,) or (n_targets, n_alphas)
+        The weighted mean squared leave-one-out error at each of `alphas`.
+    best_score_ : float or ndarray of shape (n_targets,)
+        Minus that error at `alpha_`.
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        The squared leave-one-out error of each row, and 0 for a row with no weight.
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in `TikhonovRegressor`, fitted on all rows with `alpha_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skcourse.linear_model import TikhonovRegressorCV
+    >>> model = TikhonovRegressorCV([0, 0.01, 1]).fit(*load_diabetes(return_X_y=True))
+    >>> print(model.alpha_, model.mse_path_.round())
+    0.01 [3002. 3000. 3328.]
+    """
+
+    _constraints: ClassVar = {
+        **LinearRegressor._constraints,
+        "alphas": constraints.Constraint("one or more finite numbers ≥ 0", _are_alphas),
+        "penalty": PENALTY,
+        "alpha_per_target": constraints.BOOLEAN,
+        "store_cv_results": constraints.BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        penalty: Any = None,
+        fit_intercept: bool = True,
+        alpha_per_target: bool = False,
+        store_cv_results: bool = False,
+        verbose: int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.penalty = penalty
+        self.fit_intercept = fit_intercept
+        self.alpha_per_target = alpha_per_target
+        self.store_cv_results = store_cv_results
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Score every alpha, and keep the model with the best.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of k counts as k copies of the row, which are left out together.
+
+        Returns
+        -------
+        self
+        """
+        given = self._training(X, y, sample_weight)
+        rows, merged_row = _without_copies(given)
+        if len(rows.weight) == 1:
+            raise ValueError(
+                "Leave-one-out needs at least 2 different rows with weight. Got 1 sample, or only "
+                "copies of one."
+            )
+        alphas = np.atleast_1d(np.asarray(self.alphas, dtype=float))
+        penalty = check_penalty(self.penalty, rows.X.shape[1])
+        with progress_bar(self.verbose, type(self).__name__) as (report,):
+            data = CentredData(rows.X, rows.Y, rows.weight, self.fit_intercept, report)
+            problem = DirectProblem(data, penalty, alphas.min())
+            errors, coefs, squares = self._score_alphas(problem, alphas)
+        self.__dict__.pop("cv_results_", None)
+        if squares is not None:
+            stored = np.zeros((given.n_given, *errors.shape))
+            stored[given.rows] = squares[merged_row]
+            self.cv_results_ = stored[:, 0] if self._y_is_flat else stored
+        best = self._choose(errors, alphas)
+        solution = problem.solution(coefs[best, :, np.arange(len(best))].T)
+        self._store(solution.coef, solution.intercept)
+        return self
+
+    def _score_alphas(
+        self, problem: DirectProblem, alphas: Floats
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """For each alpha: each target's error, the coefficients and, if asked, each row's error."""
+        data, n_targets = problem.data, problem.data.Y.shape[1]
+        errors = np.empty((n_targets, len(alphas)))
+        coefs = np.empty((len(alphas), data.n_columns, n_targets))
+        stored = np.empty((data.n_rows, *errors.shape)) if self.store_cv_results else None
+        for served, found in factorisations(data, problem.penalty, alphas, rotated=True):
+            squares = None if stored is None else np.empty((data.n_rows, n_targets, len(served)))
+            with np.errstate(over="ignore"):
+                errors[:, served] = LeaveOneOut(data, found, alphas[served]).mean_squares(squares)
+            coefs[served] = found.coefficients(alphas[served])
+            if stored is not None:
+                stored[:, :, served] = squares
+        return errors, coefs, stored
+
+    def _choose(self, errors: Floats, alphas: Floats) -> Any:
+        """Record the scores, and return the position of each target's alpha."""
+        separately = self.alpha_per_target and not self._y_is_flat
+        criterion = errors if separately else errors.mean(axis=0, keepdims=True)
+        lowest = criterion.min(axis=1)
+        if not np.isfinite(lowest).all():
+            raise ValueError(
+                "No alpha has a finite leave-one-out error. Either y is too large to square, or "
+                "one row alone determines a coefficient that the penalty leaves free."
+            )
+        best = np.where(criterion == lowest[:, None], alphas, -1.0).argmax(axis=1)
+        self.mse_path_ = errors[0] if self._y_is_flat else errors
+        self.alpha_ = alphas[best] if separately else float(alphas[best[0]])
+        self.best_score_ = -lowest if separately else -float(lowest[0])
+        return np.broadcast_to(best, len(errors))

@@ -1,21 +1,38 @@
-"""Several estimators on the same folds."""
+"""Several estimators on the same folds.
+
+The training sets of k folds overlap, so their scores are correlated and the usual variance of a
+mean difference, s² / k, is too small. Nadeau and Bengio ("Inference for the Generalization
+Error", 2003) replace it with s² (1 / k + n_test / n_train).
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from sklearn.base import is_classifier, is_regressor
 
-from skcourse._core import parameters as rules
-from skcourse.model_selection._assessment import Procedure, outer_folds, prepare
-from skcourse.model_selection._comparison import Comparison
-from skcourse.model_selection._dispatch import run_all
-from skcourse.model_selection._folds import CV, Fold
-from skcourse.model_selection._results import metric_names, report_trouble, score_column
-from skcourse.model_selection._scoring import ERROR_SCORE, ONE_SCORING, Outcome, Scoring
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.display import plain_text
+from skcourse.model_selection._folds import CV, Fold, run_all
+from skcourse.model_selection._nested import Procedure, outer_folds, prepare
+from skcourse.model_selection._scoring import (
+    ERROR_SCORE,
+    ONE_SCORING,
+    Outcome,
+    Scoring,
+    metric_names,
+    ranks,
+    report_trouble,
+    score_column,
+)
 
-_CONFIDENCE = rules.number("a number between 0 and 1", lambda value: 0 < value < 1)
+_CONFIDENCE = constraints.number("a number between 0 and 1", lambda value: 0 < value < 1)
 
 
 def compare(
@@ -78,15 +95,15 @@ def compare(
     >>> result.best, result.difference("SVM", "guess").significant
     ('SVM', True)
     """
-    for name, value, rule in [
+    for name, value, constraint in [
         ("cv", cv, CV),
         ("scoring", scoring, ONE_SCORING),
         ("confidence", confidence, _CONFIDENCE),
-        ("n_jobs", n_jobs, rules.N_JOBS),
-        ("verbose", verbose, rules.VERBOSE),
+        ("n_jobs", n_jobs, constraints.N_JOBS),
+        ("verbose", verbose, constraints.VERBOSE),
         ("error_score", error_score, ERROR_SCORE),
     ]:
-        rule.check(value, name, "compare")
+        constraint.check(value, name, "compare")
     named = _name(estimators)
     scoring = _common_scoring(named) if scoring is None else scoring
     folds = outer_folds(list(named.values()), X, y, groups, cv)
@@ -152,3 +169,167 @@ def _common_scoring(named: Mapping[str, Any]) -> str | None:
                 "another kind. Compare classifiers and regressors apart, or pass scoring."
             )
     return None
+
+
+@public
+@dataclass(frozen=True)
+class Difference:
+    """How much higher one estimator scores than another.
+
+    Attributes
+    ----------
+    mean : float
+        The mean difference over the folds.
+    low, high : float
+        Its corrected confidence interval. It is NaN with a single split or a failed fit.
+    p_value : float
+        Two-sided, for the hypothesis that the estimators are equally good.
+    """
+
+    mean: float
+    low: float
+    high: float
+    p_value: float
+
+    @property
+    def significant(self) -> bool:
+        """Whether the interval excludes zero."""
+        return self.low > 0 or self.high < 0
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """Scores and times of named estimators on the same folds. It prints as a table, best first.
+
+    Attributes
+    ----------
+    scores, fit_times, score_times : dict from name to ndarray of shape (n_splits,)
+        Each fold's test score, and the seconds that it took to fit and to score.
+    splits : list of (train, test) pairs
+        The rows of each fold.
+    metric : str
+        The name of the score.
+    confidence : float
+        The level of the intervals. Each holds for its own pair, not for all pairs at once.
+    estimators : dict from name to list, or None
+        With ``return_estimator=True``, each fold's fitted model, or None where the fit failed.
+    """
+
+    scores: dict[str, Floats]
+    fit_times: dict[str, Floats]
+    score_times: dict[str, Floats]
+    splits: list[tuple[Indices, Indices]]
+    metric: str = "score"
+    confidence: float = 0.95
+    estimators: dict[str, list[Any]] | None = None
+
+    @property
+    def ranking(self) -> list[str]:
+        """The names, from the highest mean score to the lowest."""
+        names = list(self.scores)
+        means = np.array([_mean_and_spread(self.scores[name])[0] for name in names])
+        return [names[position] for position in np.argsort(ranks(means), kind="stable")]
+
+    @property
+    def best(self) -> str:
+        """The name with the highest mean score."""
+        return self.ranking[0]
+
+    def difference(self, first: str, second: str | None = None) -> Difference:
+        """Return the score of `first` minus that of `second`, which by default is the best."""
+        second = self.best if second is None else second
+        for name in (first, second):
+            if name not in self.scores:
+                raise KeyError(f"No estimator is named {name!r}. There are {list(self.scores)}.")
+        with np.errstate(invalid="ignore"):
+            mean, spread = _mean_and_spread(self.scores[first] - self.scores[second])
+        if not np.isfinite(spread):
+            return Difference(mean, np.nan, np.nan, np.nan)
+        if spread == 0:
+            return Difference(mean, mean, mean, float(mean == 0))
+        n_train, n_test = np.sum([(len(train), len(test)) for train, test in self.splits], axis=0)
+        error = spread * np.sqrt(1 / len(self.splits) + n_test / n_train)
+        student = stats.t(len(self.splits) - 1)
+        reach = float(error * student.isf((1 - self.confidence) / 2))
+        p_value = float(2 * student.sf(abs(mean) / error))
+        return Difference(mean, mean - reach, mean + reach, p_value)
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """Return the table as columns, which any data frame library takes.
+
+        They are name, mean_score, std_score, difference (from the best), low, high, p_value,
+        fit_time and score_time (mean seconds).
+        """
+        rows = [self._summary(name) for name in self.ranking]
+        return {column: [row[column] for row in rows] for column in rows[0]}
+
+    def to_frame(self) -> Any:
+        """Return `to_dict` as a pandas data frame, indexed by name."""
+        try:
+            pd = import_module("pandas")
+        except ImportError as error:
+            raise ImportError("to_frame needs pandas. Install it, or use to_dict.") from error
+        return pd.DataFrame(self.to_dict()).set_index("name")
+
+    def __repr__(self) -> str:
+        rows = self._cells()
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        lines = [[name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows]
+        return "\n".join("  ".join(line) for line in lines)
+
+    def _repr_html_(self) -> str:
+        head, *body = ([plain_text(cell) for cell in row] for row in self._cells())
+        titles = "".join(f"<th>{cell}</th>" for cell in head)
+        rows = "".join(
+            f'<tr><th style="text-align: left">{name}</th><td>{"</td><td>".join(cells)}</td></tr>'
+            for name, *cells in body
+        )
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead><tr>{titles}</tr></thead><tbody>{rows}</tbody></table>"
+        )
+
+    def _summary(self, name: str) -> dict[str, Any]:
+        mean, spread = _mean_and_spread(self.scores[name])
+        gap = self.difference(name)
+        return {
+            "name": name,
+            "mean_score": mean,
+            "std_score": spread,
+            "difference": gap.mean,
+            "low": gap.low,
+            "high": gap.high,
+            "p_value": gap.p_value,
+            "fit_time": float(self.fit_times[name].mean()),
+            "score_time": float(self.score_times[name].mean()),
+        }
+
+    def _cells(self) -> list[list[str]]:
+        interval = f"{100 * self.confidence:g}% interval"
+        cells = [["", self.metric, "std", "vs best", interval, "fit (s)", "score (s)"]]
+        rows = [self._summary(name) for name in self.ranking]
+        style = _number_style(rows[0]["mean_score"])
+        for row in rows:
+            gap = [
+                f"{row['difference']:+{style}}",
+                "[{low:+{0}}, {high:+{0}}]".format(style, **row),
+            ]
+            cells.append(
+                [
+                    str(row["name"]),
+                    *(f"{row[column]:{style}}" for column in ("mean_score", "std_score")),
+                    *(["", ""] if row is rows[0] or np.isnan(row["difference"]) else gap),
+                    *(f"{row[column]:.3f}" for column in ("fit_time", "score_time")),
+                ]
+            )
+        return cells
+
+
+def _mean_and_spread(values: Floats) -> tuple[float, float]:
+    with np.errstate(invalid="ignore"):
+        return float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else np.nan
+
+
+def _number_style(typical: float) -> str:
+    return ".4f" if typical == 0 or 0.01 <= abs(typical) < 1e5 else ".3e"

@@ -1,29 +1,49 @@
-"""Cutting the data, and whatever comes with each row, into a training part and a held-out part."""
+"""Fitting another estimator on folds: cutting the data, passing on weights, running the fits."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from scipy import sparse
-from sklearn import get_config
+from sklearn import config_context, get_config
+from sklearn.base import MetaEstimatorMixin
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
 
-from skcourse._core import parameters as rules
-from skcourse._core.rows import count_rows
-from skcourse._core.types import Indices, Rows
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Indices, Rows, count_rows
+from skcourse._utils.base import Estimator
+from skcourse._utils.display import Report, progress_bar
+from skcourse._utils.threads import parallel_map, thread_budget, thread_count
 
 CV = (
-    rules.NONE
-    | rules.integer(2)
-    | rules.Rule(
+    constraints.NONE
+    | constraints.integer(2)
+    | constraints.Constraint(
         "a splitter or a list of (train, test) pairs",
         lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
     )
 )
+
+ESTIMATOR = constraints.Constraint(
+    "an estimator object, with fit and get_params",
+    lambda value: (
+        hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type)
+    ),
+)
+
+Result = TypeVar("Result")
+
+_SMALL_JOB = 20_000  # in rows visited
 
 
 @dataclass(frozen=True)
@@ -150,3 +170,136 @@ def _length(value: Any) -> int | None:
     if hasattr(value, "__len__"):
         return len(value)
     return _length(np.asarray(value)) if hasattr(value, "__array__") else None
+
+
+class Wrapper(MetaEstimatorMixin, Estimator):
+    """It takes the input that its `estimator` takes.
+
+    Its `fit` does without `fitting`, whose thread budget would hold an estimator from another
+    library to one BLAS thread. It stores nothing until the end instead.
+    """
+
+    estimator: Any
+
+    def _store(self, fitted: Mapping[str, Any], model: Any) -> None:
+        """Replace the last fit with `fitted`, and with what `model` knows of the columns."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        for name in ("n_features_in_", "feature_names_in_", "classes_"):
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
+        self.__dict__.update(fitted)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if ESTIMATOR.accepts(self.estimator):
+            inner = deepcopy(get_tags(self.estimator))
+            tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+            tags.input_tags.pairwise = is_pairwise(self.estimator)
+            tags.estimator_type = inner.estimator_type
+            tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+            tags.transformer_tags = inner.transformer_tags
+        return tags
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def is_search(estimator: Any) -> bool:
+    marks = ("estimator", "cv", "refit", "scoring", "return_train_score")
+    return all(hasattr(estimator, name) for name in marks)
+
+
+def weight_keywords(estimator: Any) -> list[str]:
+    """The keywords under which `fit` takes weights. Our wrappers pass them on by themselves."""
+    if routing_is_enabled() or isinstance(estimator, Wrapper):
+        return ["sample_weight"]
+    if is_search(estimator):
+        return weight_keywords(estimator.estimator)
+    if not isinstance(estimator, Pipeline) or has_fit_parameter(estimator, "sample_weight"):
+        return ["sample_weight"]
+    *transformers, (last, predictor) = estimator.steps
+    weighing = [
+        name
+        for name, step in transformers
+        if hasattr(step, "fit") and has_fit_parameter(step, "sample_weight")
+    ]
+    return [f"{name}__sample_weight" for name in weighing] + [
+        f"{last}__{keyword}" for keyword in weight_keywords(predictor)
+    ]
+
+
+def run_all(
+    tasks: Sequence[Callable[[], Result]],
+    *,
+    n_jobs: int | None,
+    verbose: int,
+    title: str,
+    threads: bool = False,
+    pre_dispatch: int | str = "2*n_jobs",
+) -> list[Result]:
+    """Return each task's result. They may share `threads` unless the user has asked for joblib.
+
+    A task carries its own data. Dask would scatter an array that came as an argument, and cannot
+    recover scattered data from a lost worker, whereas it simply runs a lost task again.
+    """
+    with progress_bar(verbose, title, len(tasks)) as reports:
+        if threads and _asked_of_joblib(n_jobs) is None:
+            return _on_threads(tasks, reports)
+        streams = verbose and getattr(get_active_backend()[0], "supports_return_generator", False)
+        parallel = Parallel(
+            n_jobs, pre_dispatch=pre_dispatch, return_as="generator" if streams else "list"
+        )
+        results = []
+        for result, report in zip(parallel(delayed(t)() for t in tasks), reports, strict=True):
+            results.append(result)
+            report(1.0)
+        return results
+
+
+def count_workers(n_jobs: int | None) -> int:
+    return effective_n_jobs(_asked_of_joblib(n_jobs) or 1)
+
+
+def suits_threads(estimator: Any) -> bool:
+    """Whether copies of `estimator` can be fitted side by side with unchanged results.
+
+    Predictors from elsewhere are not trusted to: liblinear and LIBSVM, for two, draw from one
+    generator for the whole process.
+    """
+    parts = [estimator, *estimator.get_params().values()]
+    learners = [part for part in parts if hasattr(part, "fit") and not isinstance(part, Pipeline)]
+    predictors = [part for part in learners if not hasattr(part, "transform")]
+    return bool(predictors) and all(isinstance(part, Estimator) for part in predictors)
+
+
+def repays_threads(estimator: Any, n_rows: int, n_fits: int) -> bool:
+    """Short fits run mostly in the interpreter, where threads only wait for one another."""
+    limits = [value for name, value in estimator.get_params().items() if name.endswith("max_iter")]
+    epochs = max([1, *(int(limit) for limit in limits if isinstance(limit, Integral))])
+    return n_rows * n_fits * epochs >= _SMALL_JOB
+
+
+def _asked_of_joblib(n_jobs: int | None) -> int | None:
+    """The workers that the user wants: by `n_jobs`, by joblib's settings, or by using a cluster."""
+    backend, configured = get_active_backend()
+    of_cluster = None if backend.default_n_jobs == 1 else backend.default_n_jobs
+    return n_jobs or configured or of_cluster
+
+
+def _on_threads(tasks: Sequence[Callable[[], Result]], reports: list[Report]) -> list[Result]:
+    settings = get_config()  # scikit-learn keeps them for each thread
+
+    def run(position: int) -> Result:
+        with config_context(**settings):
+            result = tasks[position]()
+        reports[position](1.0)
+        return result
+
+    # scikit-learn's input checks swap the warning filters, and threads can leave them swapped.
+    with thread_budget(), warnings.catch_warnings():
+        positions = range(len(tasks))
+        # A task that would be left to run alone gets all the threads for its own use.
+        shared = len(tasks) - (len(tasks) % thread_count() == 1)
+        return parallel_map(run, positions[:shared]) + parallel_map(run, positions[shared:])

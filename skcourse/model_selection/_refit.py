@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skcourse._core.types import Floats
+from skcourse._utils.arrays import Floats
 
 Complexity = str | Sequence[str] | Callable[[Mapping[str, Any]], Any] | None
 

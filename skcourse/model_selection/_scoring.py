@@ -1,28 +1,46 @@
-"""Scoring a fitted model on held-out rows, and keeping note of what went wrong."""
+"""Scoring fitted models on held-out rows, and reporting the scores and the failures.
+
+scikit-learn's metrics spend longer on checking their input than a path spends on a candidate. So
+`quick_score` computes the commonest scores of plain columns, and leaves anything unusual to them.
+"""
 
 import inspect
-from collections.abc import Callable, Mapping
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
+from numbers import Number, Real
 from traceback import format_exc
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring, get_scorer
 
-from skcourse._core import parameters as rules
-from skcourse._core.threads import checkpoint
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import Candidate
+from skcourse._utils.threads import checkpoint
 from skcourse.model_selection._folds import routing_is_enabled
-from skcourse.model_selection._quick_scores import quick_score
 
 Scores: TypeAlias = float | dict[str, float]
 
-ONE_SCORING = rules.NONE | rules.instance_of(str, "the name of a scorer") | rules.CALLABLE
-SCORING = ONE_SCORING | rules.Rule(
+ONE_SCORING = (
+    constraints.NONE | constraints.instance_of(str, "the name of a scorer") | constraints.CALLABLE
+)
+SCORING = ONE_SCORING | constraints.Constraint(
     "a list or dict of those", lambda value: isinstance(value, list | tuple | set | dict)
 )
-ERROR_SCORE = rules.one_of("raise") | rules.number("a number", lambda value: True)
+ERROR_SCORE = constraints.one_of("raise") | constraints.number("a number", lambda value: True)
 
 _MetricScorer = type(get_scorer("accuracy"))
+
+_OWN_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+
+_MOST_CAUSES = 5
 
 
 @dataclass
@@ -122,3 +140,139 @@ def _offer_weights(
     name = getattr(scorer, "__name__", scorer)
     remarks.append(f"The scoring {name} does not support sample_weight: its scores are unweighted.")
     return scorer(*arguments)
+
+
+def quick_score(scoring: Any, model: Any, X: Any, y: Any, weight: Any) -> float | None:
+    """What the scorer for `scoring` would give, or None."""
+    if scoring is None:
+        scoring = _OWN_SCORES.get(getattr(type(model), "score", None))
+    if not isinstance(scoring, str) or scoring not in _METRICS:
+        return None
+    truth = np.asarray(y)
+    if truth.ndim != 1 or len(truth) < 2:
+        return None
+    if weight is not None:
+        weight = np.asarray(weight, dtype=float)
+        if weight.shape != truth.shape or not 0 < weight.sum() < np.inf:
+            return None
+    predicted = np.asarray(model.predict(X))
+    return _METRICS[scoring](truth, predicted, weight) if predicted.shape == truth.shape else None
+
+
+def _accuracy(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> float | None:
+    kind = _label_kind(truth)
+    if kind is None or kind != _label_kind(predicted):
+        return None
+    right = truth == predicted
+    if weight is None:
+        return int(np.count_nonzero(right)) / len(right)
+    return float(np.average(right, weights=weight))
+
+
+def _label_kind(labels: NDArray[Any]) -> str | None:
+    kind = labels.dtype.kind
+    if kind == "U" or (kind == "O" and set(map(type, labels)) == {str}):
+        return "text"
+    is_whole = kind == "f" and np.isfinite(labels).all() and (labels == np.rint(labels)).all()
+    return "number" if is_whole or kind in "biu" else None
+
+
+def _negative_mse(
+    truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None
+) -> float | None:
+    if truth.dtype.kind not in "iuf" or predicted.dtype != np.float64:
+        return None
+    with np.errstate(all="ignore"):
+        error = float(np.average((truth - predicted) ** 2, weights=weight))
+    return -error if np.isfinite(error) else None
+
+
+def _r2(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> float | None:
+    residual = _negative_mse(truth, predicted, weight)
+    if residual is None:
+        return None
+    mean = np.average(truth.astype(float), weights=weight)
+    total = _negative_mse(truth, np.full(len(truth), mean), weight)
+    return 1 - residual / total if total else None
+
+
+_METRICS = {"accuracy": _accuracy, "neg_mean_squared_error": _negative_mse, "r2": _r2}
+
+
+def report_trouble(outcomes: Sequence[Outcome], error_score: float | str) -> None:
+    """Warn of failed fits and scores, once for each cause. Raise if no fit succeeded."""
+    for remark in dict.fromkeys(remark for outcome in outcomes for remark in outcome.remarks):
+        warnings.warn(remark, UserWarning, stacklevel=3)
+    failures = Counter(outcome.failure for outcome in outcomes if outcome.failure)
+    if not failures:
+        return
+    causes = [f"{count} like this:\n{text}" for text, count in failures.most_common(_MOST_CAUSES)]
+    details = "\n".join(['Set error_score="raise" to stop at the first.', *causes])
+    if failures.total() == len(outcomes):
+        raise ValueError(f"All the {len(outcomes)} fits failed. {details}")
+    warnings.warn(
+        f"{failures.total()} fits failed out of {len(outcomes)} and score {error_score}. {details}",
+        FitFailedWarning,
+        stacklevel=3,
+    )
+
+
+def metric_names(outcomes: Sequence[Outcome]) -> list[str]:
+    """The names of several metrics, or an empty list if there is a single one."""
+    return next((list(one.test) for one in outcomes if isinstance(one.test, dict)), [])
+
+
+def score_column(scores: Sequence[Scores | None], metric: str, error_score: float | str) -> Floats:
+    found = [score[metric] if isinstance(score, dict) else score for score in scores]
+    return np.array([error_score if score is None else score for score in found], dtype=float)
+
+
+def tabulate(
+    candidates: Sequence[Candidate],
+    outcomes: Sequence[Outcome],
+    error_score: float | str,
+    with_train: bool,
+) -> dict[str, Any]:
+    """`outcomes` lists every fold of the first candidate, then of the second, and so on."""
+    table: dict[str, Any] = {}
+    for name in ("fit_time", "score_time"):
+        seconds = np.reshape([getattr(one, name) for one in outcomes], (len(candidates), -1))
+        table |= {f"mean_{name}": seconds.mean(axis=1), f"std_{name}": seconds.std(axis=1)}
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+        table[f"param_{name}"] = _parameter_column(candidates, name)
+    table["params"] = list(candidates)
+    for metric in metric_names(outcomes) or ["score"]:
+        for part in ("test", "train") if with_train else ("test",):
+            scores = score_column([getattr(one, part) for one in outcomes], metric, error_score)
+            table |= _score_columns(scores.reshape(len(candidates), -1), part, metric)
+    return table
+
+
+def ranks(means: Floats) -> Any:
+    """1 for the highest. Equal scores share a rank, and NaN comes after everything."""
+    missing = np.isnan(means)
+    found = np.full(len(means), np.count_nonzero(~missing) + 1, dtype=np.int32)
+    found[~missing] = rankdata(-means[~missing], method="min")
+    return found
+
+
+def _score_columns(scores: Floats, part: str, metric: str) -> dict[str, Any]:
+    name = f"{part}_{metric}"
+    columns = {f"split{fold}_{name}": column for fold, column in enumerate(scores.T)}
+    with np.errstate(invalid="ignore", over="ignore"):
+        means, spreads = scores.mean(axis=1), scores.std(axis=1)
+    if not np.isfinite(means).all():
+        warnings.warn(f"One or more of the {part} scores are non-finite: {means}", stacklevel=4)
+    columns |= {f"mean_{name}": means, f"std_{name}": spreads}
+    return columns | ({f"rank_{name}": ranks(means)} if part == "test" else {})
+
+
+def _parameter_column(candidates: Sequence[Candidate], name: str) -> Any:
+    """Numbers keep their dtype. The entry is masked for a candidate that does not set `name`."""
+    values = {row: one[name] for row, one in enumerate(candidates) if name in one}
+    numeric = all(isinstance(value, Number | np.bool_) for value in values.values())
+    dtype = np.array(list(values.values())).dtype if numeric else object
+    column, absent = np.zeros(len(candidates), dtype), np.ones(len(candidates), bool)
+    for row, value in values.items():
+        column[row], absent[row] = value, False
+    return np.ma.MaskedArray(column, absent)

@@ -1,6 +1,10 @@
-"""The frame of a search: try candidates, tabulate them, refit the best and answer with it."""
+"""The grid search: try candidates, tabulate them, refit the best and answer with it."""
 
-from collections.abc import Callable, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any, ClassVar, Self
@@ -13,23 +17,37 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse.model_selection._assessment import weight_keywords
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import Candidate
 from skcourse.model_selection._folds import (
     CV,
+    ESTIMATOR,
+    Fold,
+    Wrapper,
+    count_workers,
     fit_on,
     make_folds,
+    repays_threads,
     routing_is_enabled,
+    run_all,
     splittable_targets,
+    weight_keywords,
 )
-from skcourse.model_selection._ledger import Ledger
-from skcourse.model_selection._plan import configured
-from skcourse.model_selection._results import metric_names, report_trouble, tabulate
-from skcourse.model_selection._scoring import ERROR_SCORE, SCORING, Scoring
-from skcourse.model_selection._trial import Terms
-from skcourse.model_selection._wrapper import ESTIMATOR, Wrapper
+from skcourse.model_selection._paths import Plan, TrialSettings, configured, run_trial, settings_key
+from skcourse.model_selection._scoring import (
+    ERROR_SCORE,
+    SCORING,
+    Outcome,
+    Scoring,
+    metric_names,
+    report_trouble,
+    score_column,
+    tabulate,
+)
 
-_GRID = rules.Rule(
+_GRID = constraints.Constraint(
     "a dict from parameter name to a list of values, or a list of such dicts",
     lambda grid: isinstance(grid, Mapping) or (isinstance(grid, list | tuple) and len(grid) > 0),
 )
@@ -50,17 +68,20 @@ class Search(Wrapper):
     multimetric_: bool
     scorer_: Any
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
+    _constraints: ClassVar = {
         "estimator": ESTIMATOR,
         "param_grid": _GRID,
         "scoring": SCORING,
-        "n_jobs": rules.N_JOBS,
-        "refit": rules.BOOLEAN | rules.instance_of(str, "the name of a metric") | rules.CALLABLE,
+        "n_jobs": constraints.N_JOBS,
+        "refit": constraints.BOOLEAN
+        | constraints.instance_of(str, "the name of a metric")
+        | constraints.CALLABLE,
         "cv": CV,
-        "verbose": rules.VERBOSE,
-        "pre_dispatch": rules.integer(1) | rules.instance_of(str, "a formula such as '2*n_jobs'"),
+        "verbose": constraints.VERBOSE,
+        "pre_dispatch": constraints.integer(1)
+        | constraints.instance_of(str, "a formula such as '2*n_jobs'"),
         "error_score": ERROR_SCORE,
-        "return_train_score": rules.BOOLEAN,
+        "return_train_score": constraints.BOOLEAN,
     }
 
     def __init__(
@@ -88,8 +109,8 @@ class Search(Wrapper):
         self.error_score = error_score
         self.return_train_score = return_train_score
 
-    def _explore(self, grid: ParameterGrid, ledger: Ledger) -> dict[str, Any]:
-        """Put candidates into `ledger`, and return any further columns for ``cv_results_``."""
+    def _explore(self, grid: ParameterGrid, tried: Results) -> dict[str, Any]:
+        """Put candidates into `tried`, and return any further columns for ``cv_results_``."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -117,16 +138,16 @@ class Search(Wrapper):
         fit_params, split_params, score_params = self._route(params)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         with_train = bool(self.return_train_score)
-        terms = Terms(clone(self.estimator), fit_params, scoring, score_params, with_train)
-        ledger = Ledger(self, terms, make_folds(splitter, X, y, split_params))
+        shared = TrialSettings(clone(self.estimator), fit_params, scoring, score_params, with_train)
+        tried = Results(self, shared, make_folds(splitter, X, y, split_params))
 
-        results = self._explore(grid, ledger)
-        report_trouble(ledger.outcomes, self.error_score)
-        results |= tabulate(ledger.candidates, ledger.outcomes, self.error_score, with_train)
-        metrics = metric_names(ledger.outcomes)
+        results = self._explore(grid, tried)
+        report_trouble(tried.outcomes, self.error_score)
+        results |= tabulate(tried.candidates, tried.outcomes, self.error_score, with_train)
+        metrics = metric_names(tried.outcomes)
         fitted = {
             "cv_results_": results,
-            "n_splits_": len(ledger.folds),
+            "n_splits_": len(tried.folds),
             "multimetric_": bool(metrics),
             "scorer_": scoring.named or scoring.scorer,
             **self._select(results, metrics),
@@ -248,3 +269,119 @@ class Search(Wrapper):
         self._require_refit(method)
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_
+
+
+@public
+class PathSearchCV(Search):
+    """A grid search that shares work among its candidates.
+
+    It takes the arguments of scikit-learn's `GridSearchCV` and gives the same results, up to
+    solver tolerance. On each fold, a pipeline's unchanged steps are fitted once, and an estimator
+    that knows how fits all its candidates together. Any other is simply fitted for each. Nothing
+    is shared between folds, so held-out rows never reach training.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    param_grid : dict from parameter name to a list of values, or a list of such dicts
+        Every combination is tried.
+    scoring : str, callable, list or dict, optional
+        One metric or several. By default, the estimator's `score`.
+    n_jobs : int, optional
+        The number of joblib workers. By default, skcourse's estimators share the folds among as
+        many threads as the BLAS pool may use, and others are fitted one at a time. An active
+        joblib back end, such as Dask, takes over from either.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate on all the rows. With several metrics, the one to choose
+        by. A callable, such as `one_standard_error`, gets `cv_results_` and returns an index.
+    cv : int, splitter or list of (train, test) pairs, optional
+        By default 5 folds, stratified for a classifier.
+    verbose : int, default=0
+        Show a progress bar.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many tasks joblib queues ahead.
+    error_score : float or "raise", default=nan
+        The score of a candidate that fails on a fold, with a warning.
+    return_train_score : bool, default=False
+        Score the training rows too.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        An entry for each candidate, under the keys of `GridSearchCV`. Along a path, the time of
+        shared work counts for the first candidate that needs it.
+    best_params_, best_index_, best_score_
+        The chosen candidate, its position and its mean score. A callable `refit` leaves no score.
+    best_estimator_ : estimator
+        That candidate, fitted on all the rows. It answers `predict` and the like.
+    refit_time_ : float
+        The seconds which that took.
+    scorer_, multimetric_, n_splits_
+        The scorer or the dict of scorers, whether there are several, and the number of folds.
+    classes_, n_features_in_, feature_names_in_
+        Those of `best_estimator_`, where it has them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skcourse.model_selection import PathSearchCV
+    >>> from skcourse.svm import SVC
+    >>> search = PathSearchCV(SVC(), {"C": [0.1, 1, 10], "gamma": [0.01, 0.1]})
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 1, 'gamma': 0.1}
+    """
+
+    def _explore(self, grid: ParameterGrid, tried: Results) -> dict[str, Any]:
+        tried.add(list(grid))
+        return {}
+
+
+@dataclass
+class Results:
+    search: Any
+    shared: TrialSettings
+    folds: list[Fold]
+    candidates: list[Candidate] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)  # every fold of each candidate in turn
+    rounds: list[int] = field(default_factory=list)  # the call to `add` that brought each
+    _rows: dict[Hashable, int] = field(default_factory=dict)
+
+    def add(self, candidates: Sequence[Candidate]) -> None:
+        """Cross-validate these candidates."""
+        search, n_folds = self.search, len(self.folds)
+        plan = Plan(self.shared.estimator, candidates, self.shared.fit_params)
+        batches = plan.batches(at_least=-(-count_workers(search.n_jobs) // n_folds))
+        n_rows = len(self.folds[0].train)
+        found = run_all(
+            [partial(run_trial, self.shared, f, batch) for batch in batches for f in self.folds],
+            n_jobs=search.n_jobs,
+            verbose=search.verbose,
+            title=type(search).__name__,
+            threads=plan.suits_threads
+            and repays_threads(self.shared.estimator, n_rows, len(candidates) * n_folds),
+            pre_dispatch=search.pre_dispatch,
+        )
+        by_candidate: list[list[Outcome]] = [[] for _ in candidates]
+        for part in found:
+            for position, outcome in part.items():
+                by_candidate[position].append(outcome)
+        self.rounds += [max(self.rounds, default=-1) + 1] * len(candidates)
+        for candidate, outcomes in zip(candidates, by_candidate, strict=True):
+            self._rows[settings_key(candidate)] = len(self.candidates)
+            self.candidates.append(candidate)
+            self.outcomes += outcomes
+
+    def scores(self, candidates: Sequence[Candidate]) -> Floats:
+        """Their mean scores, with -inf for NaN. Only those not yet tried cost anything."""
+        keys = [settings_key(candidate) for candidate in candidates]
+        new = {key: one for key, one in zip(keys, candidates, strict=True) if key not in self._rows}
+        if new:
+            self.add(list(new.values()))
+        metrics, refit = metric_names(self.outcomes) or ["score"], self.search.refit
+        metric = refit if refit in metrics else metrics[0]
+        tests = [outcome.test for outcome in self.outcomes]
+        table = score_column(tests, metric, self.search.error_score).reshape(-1, len(self.folds))
+        with np.errstate(invalid="ignore"):
+            means = table[[self._rows[key] for key in keys]].mean(axis=1)
+        return np.where(np.isnan(means), -np.inf, means)

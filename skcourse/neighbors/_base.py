@@ -14,34 +14,39 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component
-from skcourse._core.path import Candidate, Path, groups, recall, remember
-from skcourse._core.progress import progress_bar
-from skcourse._core.rows import count_rows
-from skcourse._core.threads import slices, thread_budget
-from skcourse._core.types import Floats, Indices, Matrix, Rows
-from skcourse._search import SPARSE_METRICS, Found, Method
-from skcourse.neighbors._fitted_input import is_fitted_search, rows_of, warn_of_another_metric
-from skcourse.neighbors._metric import (
-    METRIC_RULE,
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, slices
+from skcourse._utils.base import Candidate, Estimator, Path, cache_answer, cached_answer, groups
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.weights import as_copies
+from skcourse.neighbors._dense import Method
+from skcourse.neighbors._inputs import (
+    METRIC_CONSTRAINT,
     Settings,
     check_rows,
     effective_metric,
     index_for,
+    is_fitted_search,
     is_kernel,
     reads_objects,
+    rows_of,
     true_distances,
+    warn_of_another_metric,
 )
-from skcourse.neighbors._neighborhoods import (
-    Demand,
+from skcourse.neighbors._metrics import SPARSE_METRICS
+from skcourse.neighbors._search import Found
+from skcourse.neighbors._weights import (
+    WEIGHT_CONSTRAINTS,
     Finder,
     Neighborhoods,
     Queries,
-    as_copies,
+    Request,
+    Weights,
+    is_adaptive,
+    neighbor_weights,
     require_reachable,
 )
-from skcourse.neighbors._weights import WEIGHT_RULES, Weights, is_adaptive, neighbor_weights
 
 # Parameters that only prediction reads, so that one fit and one search serve all their values.
 _READ_LATE = ("n_neighbors", "weights", "bandwidth", "distance_ties", "vote_ties")
@@ -49,12 +54,12 @@ _READ_LATE = ("n_neighbors", "weights", "bandwidth", "distance_ties", "vote_ties
 # The number of queries, and the positions and neighbourhoods of some of them at a time.
 _Parts: TypeAlias = tuple[int, Iterator[tuple[Indices | slice, Neighborhoods]]]
 
-_COUNT = rules.integer(1)
+_COUNT = constraints.integer(1)
 
 _QUERIES_AT_ONCE = 2**14
 _QUERIES_IN_A_TICK = 2**10
 _ANSWERS_AT_ONCE = 2**21
-_REMEMBERED_ENTRIES = 2**24
+_CACHED_ENTRIES = 2**24
 
 
 @dataclass(frozen=True)
@@ -66,18 +71,18 @@ class _Search:
     metric: Settings
 
 
-class KNeighbors(Component):
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **WEIGHT_RULES,
-        "n_neighbors": _COUNT | rules.NONE,
-        "algorithm": rules.one_of("auto", "ball_tree", "kd_tree", "brute"),
-        "leaf_size": rules.integer(1),
-        "p": rules.number("a number > 0", lambda value: value > 0) | rules.NONE,
-        "metric": METRIC_RULE,
-        "metric_params": rules.NONE | rules.instance_of(dict, "a dict"),
-        "n_jobs": rules.N_JOBS,
-        "distance_ties": rules.one_of("first", "share"),
-        "verbose": rules.VERBOSE,
+class KNeighbors(Estimator):
+    _constraints: ClassVar = {
+        **WEIGHT_CONSTRAINTS,
+        "n_neighbors": _COUNT | constraints.NONE,
+        "algorithm": constraints.one_of("auto", "ball_tree", "kd_tree", "brute"),
+        "leaf_size": constraints.integer(1),
+        "p": constraints.number("a number > 0", lambda value: value > 0) | constraints.NONE,
+        "metric": METRIC_CONSTRAINT,
+        "metric_params": constraints.NONE | constraints.instance_of(dict, "a dict"),
+        "n_jobs": constraints.N_JOBS,
+        "distance_ties": constraints.one_of("first", "share"),
+        "verbose": constraints.VERBOSE,
     }
 
     n_neighbors: Any  # an int, or None until predictions are wanted
@@ -152,7 +157,7 @@ class KNeighbors(Component):
         -------
         CSR matrix of shape (n_queries, n_samples_fit_)
         """
-        rules.one_of("connectivity", "distance").check(mode, "mode", "kneighbors_graph")
+        constraints.one_of("connectivity", "distance").check(mode, "mode", "kneighbors_graph")
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if mode == "distance":
             distances, rows = self.kneighbors(X, k, return_distance=True)
@@ -212,8 +217,8 @@ class KNeighbors(Component):
                 "of effective_metric_. Call fit again to use the new setting.",
                 stacklevel=3,
             )
-        elif (remembered := recall(self, X)) is not None:
-            return remembered
+        elif (cached := cached_answer(self, X)) is not None:
+            return cached
         index = self._cache.finder.index
         if X is None:
             return Queries(index.prepare(self._rows), are_training_rows=True)
@@ -222,12 +227,12 @@ class KNeighbors(Component):
     def _true_distances(self, searched: Floats) -> Floats:
         return true_distances(self.effective_metric_, self._rows, searched)
 
-    def _demand(self) -> Demand:
-        for name in self._rules.keys() & _READ_LATE:
-            self._rules[name].check(getattr(self, name), name, type(self).__name__)
+    def _request(self) -> Request:
+        for name in self._constraints.keys() & _READ_LATE:
+            self._constraints[name].check(getattr(self, name), name, type(self).__name__)
         _COUNT.check(self.n_neighbors, "n_neighbors", type(self).__name__)
         adaptive = is_adaptive(self.weights, self.bandwidth)
-        return Demand(int(self.n_neighbors), self.distance_ties == "share", adaptive)
+        return Request(int(self.n_neighbors), self.distance_ties == "share", adaptive)
 
     def _answer(self, X: Any, combine: Callable[[Neighborhoods, Floats], Any]) -> Any:
         """Gather ``combine(neighbourhoods, weights)``, which has a line for each of its queries."""
@@ -246,25 +251,27 @@ class KNeighbors(Component):
         return out
 
     def _search(self, X: Any) -> _Parts:
-        queries, demand = self._queries(X), self._demand()
+        queries, request = self._queries(X), self._request()
         if self._copies is None:
-            _require_rows(demand.k, self.n_samples_fit_ - (X is None))
+            _require_rows(request.k, self.n_samples_fit_ - (X is None))
         else:
-            _require_rows(demand.k, self._copies.sum() * (1 + 1e-12))
-        return len(queries), self._cache.finder.neighborhoods(queries, demand, self._step(demand.k))
+            _require_rows(request.k, self._copies.sum() * (1 + 1e-12))
+        return len(queries), self._cache.finder.neighborhoods(
+            queries, request, self._step(request.k)
+        )
 
     def _ask_override(self, X: Any) -> _Parts:
         """Take the neighbours from a subclass's `kneighbors`, called as scikit-learn calls it."""
         check_is_fitted(self, "_cache")
-        demand, finder = self._demand(), self._cache.finder
-        if self._copies is not None or demand.shares_ties or demand.needs_next:
+        request, finder = self._request(), self._cache.finder
+        if self._copies is not None or request.shares_ties or request.needs_next:
             # These need other numbers of neighbours than k.
             most = finder.index.n_rows - (X is None)
             search = cache(lambda width: _in_order(*self.kneighbors(X, min(width, most))))
             queries = Queries(
                 range(self.n_samples_fit_ if X is None else count_rows(X)), search=search
             )
-            return len(queries), finder.neighborhoods(queries, demand, self._step(demand.k))
+            return len(queries), finder.neighborhoods(queries, request, self._step(request.k))
         if self.weights == "uniform" and getattr(self, "vote_ties", None) != "nearest":
             rows = np.asarray(self.kneighbors(X, return_distance=False))
             distances = np.zeros(rows.shape)
@@ -287,23 +294,23 @@ class KNeighbors(Component):
         self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
     ) -> Path:
         """Fit and search once for all values of the parameters that only prediction reads."""
-        if not type(self).fit.__module__.startswith(__package__):
+        if not type(self).fit.__module__.startswith(f"{__package__}."):
             return  # a subclass's own fit may read any parameter
-        late = self._rules.keys() & _READ_LATE
+        late = self._constraints.keys() & _READ_LATE
         for group in groups(candidates, late):
             early = {key: value for key, value in candidates[group[0]].items() if key not in late}
             first = clone(self).set_params(**clone(early, safe=False))
             first.fit(X, y, **fit)
             models = {position: first._variant(candidates[position], late) for position in group}
-            demands = [model._demand() for model in models.values()]
+            requests = [model._request() for model in models.values()]
             for query in queries:
-                if count_rows(query) * max(demand.k for demand in demands) <= _REMEMBERED_ENTRIES:
+                if count_rows(query) * max(request.k for request in requests) <= _CACHED_ENTRIES:
                     with thread_budget(first.n_jobs):
                         searched = first._cache.finder.searched_ahead(
-                            first._queries(query), demands
+                            first._queries(query), requests
                         )
                     for model in models.values():
-                        remember(model, query, searched)
+                        cache_answer(model, query, searched)
             yield from models.items()
 
     def _variant(self, candidate: Candidate, names: set[str]) -> Any:

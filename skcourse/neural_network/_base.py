@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,13 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core.estimator import Component
-from skcourse._core.progress import progress_bar
-from skcourse._core.threads import thread_budget
+from skcourse._utils import constraints
+from skcourse._utils.base import Estimator
+from skcourse._utils.descent import DESCENT_CONSTRAINTS, SCHEDULES
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import thread_budget
 from skcourse.exceptions import InvalidParameterError
-from skcourse.neural_network._data import Data, check_inputs
-from skcourse.neural_network._monitor import Monitor
-from skcourse.neural_network._network import (
+from skcourse.neural_network._backpropagation import (
     Architecture,
     Reals,
     check_layers,
@@ -24,8 +25,8 @@ from skcourse.neural_network._network import (
     net_inputs,
     pack,
 )
-from skcourse.neural_network._rules import RULES
-from skcourse.neural_network._training import Training
+from skcourse.neural_network._data import Data, check_inputs
+from skcourse.neural_network._training import Monitor, Training
 
 _CURVES = {
     "loss_curve_": "loss",
@@ -62,8 +63,12 @@ _FOREIGN_HOOKS = (
     "_score_with_function",
 )
 
+HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic")
 
-class MultilayerPerceptron(Component):
+_SHARE = constraints.number("a number in [0, 1)", lambda value: 0 <= value < 1)
+
+
+class MultilayerPerceptron(Estimator):
     """A subclass checks the targets and chooses the output units."""
 
     if TYPE_CHECKING:  # The subclasses' constructors set the parameters.
@@ -134,9 +139,9 @@ class MultilayerPerceptron(Component):
                 setattr(self, name, value)
         training = Training(self, architecture, start, data, validation, random, incremental)
         with progress_bar(self.verbose, type(self).__name__) as (report,):
-            weights, complaint = training.run(report)
-        if complaint:
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=4)
+            weights, warning = training.run(report)
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=4)
         self.coefs_, self.intercepts_ = architecture.unpack(weights)
         self._progress = training.saved_progress
         self.t_ += training.n_rows * len(training.monitor.curves.loss)
@@ -206,7 +211,7 @@ class MultilayerPerceptron(Component):
         return check_layers(self.coefs_[:depth], self.intercepts_[:depth])
 
     def _hidden_activations(self, n_layers: int) -> list[str]:
-        RULES["activation"].check(self.activation, "activation", type(self).__name__)
+        CONSTRAINTS["activation"].check(self.activation, "activation", type(self).__name__)
         is_shared = isinstance(self.activation, str)
         names = [
             str(name) for name in ([self.activation] * n_layers if is_shared else self.activation)
@@ -254,3 +259,40 @@ def _no_history() -> dict[str, Any]:
     """The attributes of a network that has never been trained."""
     curves: dict[str, Any] = {name: None if "validation" in name else [] for name in _CURVES}
     return {**curves, "t_": 0, "best_loss_": None, "_progress": {}}
+
+
+def _one_or_each(one: constraints.Constraint) -> constraints.Constraint:
+    def accepts_each(value: Any) -> bool:
+        is_list = isinstance(value, Sequence) or np.ndim(value) == 1
+        return is_list and not isinstance(value, str) and all(map(one.accepts, value))
+
+    return one | constraints.Constraint(
+        "a sequence with one such for each hidden layer", accepts_each
+    )
+
+
+CONSTRAINTS = {
+    **DESCENT_CONSTRAINTS,
+    "hidden_layer_sizes": _one_or_each(constraints.integer(1)),
+    "activation": _one_or_each(constraints.one_of(*HIDDEN_ACTIVATIONS)),
+    "solver": constraints.one_of("adam", "sgd", "lbfgs", "cg", "rprop"),
+    "learning_rate": constraints.one_of(*SCHEDULES),
+    "learning_rate_init": constraints.POSITIVE,
+    "max_iter": constraints.integer(1),
+    "tol": constraints.NON_NEGATIVE,
+    "verbose": constraints.VERBOSE,
+    "momentum": constraints.number("a number in [0, 1]", lambda value: 0 <= value <= 1),
+    "early_stopping": constraints.BOOLEAN,
+    "validation_fraction": _SHARE,
+    "beta_1": _SHARE,
+    "beta_2": _SHARE,
+    "epsilon": constraints.POSITIVE,
+    "n_iter_no_change": constraints.integer(1)
+    | constraints.number("np.inf", lambda value: value == math.inf),
+    "max_fun": constraints.integer(1),
+    "logistic_slope": constraints.POSITIVE,
+    "init": constraints.one_of("glorot", "uniform", "fan_in") | constraints.CALLABLE,
+    "init_range": constraints.POSITIVE,
+    "weight_decay": constraints.number("a number in [0, 0.5)", lambda value: 0 <= value < 0.5),
+    "n_jobs": constraints.N_JOBS,
+}

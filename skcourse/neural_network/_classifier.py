@@ -11,16 +11,18 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.targets import (
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import fitting
+from skcourse._utils.validation import (
     check_labels,
     check_sample_weight,
     class_weights,
     weighted_classes,
 )
-from skcourse._core.types import Floats
-from skcourse.neural_network._base import MultilayerPerceptron
+from skcourse.neural_network._backpropagation import CLASS_CODES, FLAGS, Initialiser, activate
+from skcourse.neural_network._base import CONSTRAINTS, MultilayerPerceptron
 from skcourse.neural_network._data import (
     Data,
     check_flags,
@@ -28,8 +30,6 @@ from skcourse.neural_network._data import (
     is_table,
     positions_among,
 )
-from skcourse.neural_network._network import CLASS_CODES, FLAGS, Initialiser, activate
-from skcourse.neural_network._rules import RULES
 
 _PROBABILITIES = ("softmax", "logistic", "tanh")  # the output activations that stand for one
 
@@ -49,6 +49,10 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
 
     The *error* is the weighted mean of each row's E_p. Training minimises the *loss*, which for
     batches of b rows is error + (alpha / 2b + weight_decay) · ‖W‖². Biases are not penalised.
+
+    The gradient is that of `skcourse.textbook.backpropagation`, which takes plain batch steps on
+    logistic units and the squared error. The defaults are scikit-learn's (relu units, log loss and
+    Adam on small batches), which learn in far fewer epochs.
 
     Parameters
     ----------
@@ -159,11 +163,11 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
     [0 1 1 0]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **RULES,
-        "loss": rules.one_of("log_loss", "squared_error"),
-        "output_activation": rules.one_of("auto", "logistic", "tanh"),
-        "class_weight": rules.CLASS_WEIGHT,
+    _constraints: ClassVar = {
+        **CONSTRAINTS,
+        "loss": constraints.one_of("log_loss", "squared_error"),
+        "output_activation": constraints.one_of("auto", "logistic", "tanh"),
+        "class_weight": constraints.CLASS_WEIGHT,
     }
     classes_: Any
     # A network that was restored from its public attributes has only these defaults.

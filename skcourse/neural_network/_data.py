@@ -9,10 +9,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skcourse._core.inputs import check_vectors
-from skcourse._core.rows import distinct_rows, take_rows, to_dense
-from skcourse._core.targets import check_labels, check_targets
-from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._utils.arrays import Floats, Indices, Matrix, take_rows, to_dense
+from skcourse._utils.copies import distinct_rows
+from skcourse._utils.validation import check_labels, check_targets, check_vectors
 
 _EXACT_IN_FLOAT32 = {"float32", "float16", "int16", "uint16", "int8", "uint8", "bool"}
 
@@ -53,10 +52,7 @@ class Data:
         Line searches and sign tests magnify rounding errors. After this step they cannot tell a
         weight of k from k copies.
         """
-        key: Floats | Indices = self.targets[:, 0]
-        if self.targets.shape[1] > 1:
-            key = np.unique(self.targets, axis=0, return_inverse=True)[1].ravel()
-        distinct = distinct_rows(self.X, key, self.weight)
+        distinct = distinct_rows(self.X, self.targets, self.weight)
         return Data(
             take_rows(self.X, distinct.first), self.targets[distinct.first], distinct.weight
         )

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.targets import check_sample_weight, check_targets
-from skcourse._core.types import Floats
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import fitting
+from skcourse._utils.validation import check_sample_weight, check_targets
 from skcourse.exceptions import InvalidParameterError
-from skcourse.neural_network._base import MultilayerPerceptron
+from skcourse.neural_network._backpropagation import NUMBERS, Initialiser, activate
+from skcourse.neural_network._base import CONSTRAINTS, MultilayerPerceptron
 from skcourse.neural_network._data import Data, check_inputs, is_table
-from skcourse.neural_network._network import NUMBERS, Initialiser, activate
-from skcourse.neural_network._rules import RULES
 
 _RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0)}
 
@@ -26,6 +26,10 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
 
     The *error* is the weighted mean of each row's E_p. Training minimises the *loss*, which for
     batches of b rows is error + (alpha / 2b + weight_decay) · ‖W‖². Biases are not penalised.
+
+    `skcourse.textbook.backpropagation` sums the gradient over the rows, and this class averages it,
+    so that one step size suits any number of them. The defaults are scikit-learn's (relu units, a
+    linear output and Adam on small batches), which learn in far fewer epochs.
 
     Parameters
     ----------
@@ -73,10 +77,10 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
     [1.]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **RULES,
-        "loss": rules.one_of("squared_error", "poisson"),
-        "output_activation": rules.one_of("auto", "identity", "logistic", "tanh"),
+    _constraints: ClassVar = {
+        **CONSTRAINTS,
+        "loss": constraints.one_of("squared_error", "poisson"),
+        "output_activation": constraints.one_of("auto", "identity", "logistic", "tanh"),
     }
     _task = NUMBERS
 

@@ -1,23 +1,40 @@
-"""From an estimator's parameters to one run of a solver."""
+"""Training a network: one run of a solver, with its curves and its stopping rules."""
+
+from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import OptimizeResult, minimize
 
-from skcourse._core.progress import Report
-from skcourse._core.threads import blas_budget
-from skcourse._descent.schedules import Schedule
-from skcourse._descent.stopping import Goal, Plateau, Standstill
 from skcourse._native.backpropagation import SOLVERS, Optimizer
+from skcourse._utils.arrays import EPS, Floats, Indices
+from skcourse._utils.descent import (
+    Plateau,
+    Schedule,
+    StoppingRules,
+    check_outcome,
+    check_runaway,
+)
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import blas_budget
+from skcourse.neural_network._backpropagation import (
+    FLAGS,
+    NUMBERS,
+    Architecture,
+    Passes,
+    Reals,
+    count_shards,
+)
 from skcourse.neural_network._data import Data, on_another_scale
-from skcourse.neural_network._monitor import Monitor
-from skcourse.neural_network._network import FLAGS, NUMBERS, Architecture, Reals
-from skcourse.neural_network._passes import Passes, count_shards
-from skcourse.neural_network._solvers import Epochs, LineSearch
 
 _AUTO_BATCH = 200
+
+# SciPy's L-BFGS also stops when an iteration gains less than this share. It is SciPy's default.
+_LEAST_GAIN = 1e7 * EPS
 
 
 class Training:
@@ -72,7 +89,7 @@ class Training:
         ended_worse = monitor.ended_worse(self.start, 0.5 * self.penalty / self.batch_size * norm)
         if self.incremental or (has_converged and not ended_worse):
             return weights, ""
-        return weights, self._complaint(ended_worse)
+        return weights, self._warning(ended_worse)
 
     def _compare_scales(self, data: Data, validation: Data) -> None:
         if on_another_scale(data.X, validation.X):
@@ -132,10 +149,7 @@ class Training:
             validation=held_out,
             early_stopping=model.early_stopping and held_out is not None,
             plateau=Plateau(tol, patience),
-            goal=Goal(model.error_tol, model.pattern_tol),
-            standstill=None
-            if model.relative_tol is None
-            else Standstill(model.relative_tol, patience),
+            rules=StoppingRules.of(model),
             max_iter=1 if self.incremental else model.max_iter,
             scale=1.0 / model.n_outputs_ if is_least_squares else 1.0,
             advice=f"{advice}.",
@@ -148,10 +162,10 @@ class Training:
         goes_on = self.incremental and saved.get("solver") == model.solver
         goes_on = goes_on and saved["memory"].shape == memory.shape  # not if units were pruned
         optimizer = self._optimizer(memory, saved["n_steps"] if goes_on else 0)
-        epochs = Epochs(self.monitor, optimizer, self.batch_size, self._schedule())
-        epochs.n_epochs, epochs.rows_seen = len(model.loss_curve_), model.t_
+        schedule = self._schedule()
+        epochs = Epochs(self.monitor, optimizer, self.batch_size, schedule)
         if goes_on:
-            memory[:], epochs.n_cuts = saved["memory"], saved["n_cuts"]
+            memory[:], schedule.n_cuts = saved["memory"], saved["n_cuts"]
             plateau.best, plateau.n_stalled = saved["best"], saved["n_stalled"]
         has_converged = epochs.train(self.random, model.shuffle)
         self.monitor.require_finite(memory)
@@ -159,7 +173,7 @@ class Training:
             "solver": model.solver,
             "memory": memory,
             "n_steps": optimizer.n_steps,
-            "n_cuts": epochs.n_cuts,
+            "n_cuts": schedule.n_cuts,
             "best": math.inf if model.early_stopping else plateau.best,
             "n_stalled": plateau.n_stalled,
         }
@@ -184,11 +198,10 @@ class Training:
         model = self.model
         applies = model.solver == "sgd" or (model.solver, model.learning_rate) == ("adam", "linear")
         kind = model.learning_rate if applies else "constant"
-        return Schedule(
-            kind, float(model.learning_rate_init), float(model.power_t), int(model.decay_epochs)
-        )
+        shape = float(model.learning_rate_init), float(model.power_t), int(model.decay_epochs)
+        return Schedule(kind, *shape, n_epochs=len(model.loss_curve_), rows_seen=model.t_)
 
-    def _complaint(self, ended_worse: bool) -> str:
+    def _warning(self, ended_worse: bool) -> str:
         model, monitor = self.model, self.monitor
         n_iter, name = len(monitor.curves.loss), type(model).__name__
         if ended_worse:
@@ -203,3 +216,240 @@ class Training:
             f"{model.solver!r} found no further descent, or used up max_fun={model.max_fun}. "
             "Scale X, try another random_state, or use a smooth activation such as 'tanh'."
         )
+
+
+class Epochs:
+    """Gradient descent with momentum, Adam or Rprop. It moves the weights on in place."""
+
+    def __init__(
+        self, monitor: Monitor, optimizer: Optimizer, batch_size: int, schedule: Schedule
+    ) -> None:
+        self.monitor, self.optimizer = monitor, optimizer
+        self.batch_size, self.schedule = batch_size, schedule
+        self._coefs = monitor.training.weights[: monitor.training.architecture.n_coefs]
+        self._best: tuple[Floats, float] | None = None  # that epoch's W², and its decay penalty
+
+    def train(self, random: np.random.RandomState, shuffle: bool) -> bool:
+        """Return whether a stopping rule was met before the epochs ran out."""
+        monitor, order = self.monitor, self.monitor.training.all_rows.copy()
+        is_noisy = "stochastic" in monitor.training.architecture.activations
+        for _ in range(monitor.max_iter):
+            if shuffle and self.batch_size < len(order):
+                random.shuffle(order)
+            # `partial_fit` starts the generator again each time, and must not repeat its noise.
+            seed = int(random.randint(2**31)) * 2**32 + self.schedule.rows_seen if is_noisy else 0
+            if self._epoch(order, seed):
+                return True
+            if monitor.has_stalled and self.schedule.cut():
+                monitor.plateau.n_stalled = 0
+            elif monitor.has_stalled and (monitor.early_stopping or not monitor.rules.is_set):
+                return True
+        return False
+
+    def _epoch(self, order: Indices, seed: int) -> bool:
+        """Return whether the user's own rule is met."""
+        monitor, optimizer, network = self.monitor, self.optimizer, self.monitor.training.network
+        # As in scikit-learn, a new optimizer takes its first epoch as if no row had been seen.
+        rate = (self.schedule if optimizer.n_steps else replace(self.schedule, rows_seen=0)).rate()
+        start = self._coefs.astype(float) if optimizer.decay else None
+        monitor.training.train(optimizer, order, self.batch_size, rate, seed)
+        self.schedule.advance(len(order))
+        penalty = 0.5 * optimizer.penalty * network.norm_by_batch / len(order)
+        if start is None:
+            return monitor.record(penalty, penalty)
+        with np.errstate(all="ignore"):  # the monitor reports weights that have blown up
+            squares, strength = np.square(start), self._decay_strength(rate)
+            if self._best is not None and not monitor.early_stopping:
+                # The strength follows η, so the best epoch is judged again at the present one.
+                now = float(np.sum(strength * self._best[0]))
+                monitor.plateau.best += monitor.scale * (now - self._best[1])
+                self._best = self._best[0], now
+            best, decay_penalty = monitor.plateau.best, float(np.sum(strength * squares))
+        reported = penalty + optimizer.decay * network.norm_by_row
+        is_met = monitor.record(reported, penalty + decay_penalty)
+        if monitor.plateau.best < best:
+            self._best = squares, decay_penalty
+        return is_met
+
+    def _decay_strength(self, rate: float) -> float | Floats:
+        """The c for which weight decay acts as the penalty Σ c·w².
+
+        A step takes 2d·w from a weight, where d is its batch's share of λ. A steady gradient g
+        moves it by −s·g, where s is η / (1 − μ) under momentum and η / √(mean g²) under Adam. The
+        weight is at rest where g + 2(d / s)·w = 0, so c = d / s.
+        """
+        optimizer, n_rows = self.optimizer, self.monitor.training.n_rows
+        decay = np.float64(optimizer.decay * n_rows / math.ceil(n_rows / self.batch_size))
+        if optimizer.name == "sgd":
+            return decay * (1.0 - optimizer.momentum) / rate
+        size = np.sqrt(optimizer.memory[1, : len(self._coefs)]) + optimizer.epsilon
+        return decay * size / (rate * math.sqrt(1.0 - optimizer.beta_2**optimizer.n_steps))
+
+
+class LineSearch:
+    """L-BFGS, or Polak–Ribière conjugate gradients, on (Σ w_p E_p + ½ · penalty · ‖W‖²) / n."""
+
+    def __init__(self, monitor: Monitor, penalty: float) -> None:
+        self.monitor, self.training = monitor, monitor.training
+        self.weights = self.training.weights.copy()  # the network's own are at the last trial
+        self._strength = penalty / self.training.n_rows
+        self._n_calls = self._max_calls = 0
+        self._rule_is_met = False
+
+    def train(self, solver: str, tol: float, max_calls: int) -> bool:
+        """Return whether the gradient has vanished, or a stopping rule was met."""
+        self._max_calls = max_calls
+        with np.errstate(all="ignore"):  # a line search may well try a point that overflows
+            self.monitor.require_finite(np.square(self._evaluate(self.weights)[1]))
+            self._n_calls = 0  # that check is no part of the search's budget
+            has_converged = self._lbfgs(tol) if solver == "lbfgs" else self._conjugate(tol)
+            if not self.monitor.curves.loss:
+                self._record(self.weights)
+        self.training.weights[:] = self.weights
+        if self.monitor.rules.relative_tol is not None and self._has_budget():
+            return True  # a search that can no longer move no longer changes the loss
+        return self._rule_is_met or (has_converged and not self.monitor.rules.has_goal)
+
+    def _lbfgs(self, tol: float) -> bool:
+        gtol, ftol = (0.0, 0.0) if self.monitor.rules.is_set else (tol, _LEAST_GAIN)
+        return self._minimise("L-BFGS-B", gtol=gtol, ftol=ftol, maxfun=self._max_calls).success
+
+    def _conjugate(self, tol: float) -> bool:
+        """A line search fails at a kink of relu. Steepest descent then starts the method again."""
+        value = math.inf
+        while self._has_budget() and not self._rule_is_met:
+            result = self._minimise("CG", gtol=0.0 if self.monitor.rules.is_set else tol)
+            if result.success or not result.fun < value:
+                return result.success
+            value = result.fun
+        return False
+
+    def _minimise(self, method: str, **options: float) -> OptimizeResult:
+        options["maxiter"] = self.monitor.max_iter - len(self.monitor.curves.loss)
+        start, callback = self.weights.copy(), self._after_iteration
+        return minimize(
+            self._evaluate, start, jac=True, method=method, callback=callback, options=options
+        )
+
+    def _evaluate(self, point: Floats) -> tuple[float, Floats]:
+        training, network = self.training, self.training.network
+        self._n_calls += 1
+        training.weights[:] = point
+        training.evaluate(with_gradient=True)
+        coefs = point[: training.architecture.n_coefs]
+        self._penalty = 0.5 * self._strength * float(np.square(coefs).sum())
+        gradient = network.gradient / training.n_rows
+        gradient[: len(coefs)] += self._strength * coefs
+        value = network.error / training.n_rows + self._penalty
+        return math.inf if math.isnan(value) else value, gradient
+
+    def _after_iteration(self, intermediate_result: OptimizeResult) -> None:
+        self._record(intermediate_result.x)
+        if self._rule_is_met or self._n_calls > self._max_calls:
+            raise StopIteration
+
+    def _record(self, point: Floats) -> None:
+        if not np.array_equal(point, self.training.weights):
+            self._evaluate(point)
+        self.weights[:] = point
+        is_met = self.monitor.record(self._penalty, self._penalty)
+        self._rule_is_met = is_met or (self.monitor.early_stopping and self.monitor.has_stalled)
+
+    def _has_budget(self) -> bool:
+        has_iterations = len(self.monitor.curves.loss) < self.monitor.max_iter
+        return has_iterations and self._n_calls <= self._max_calls
+
+
+@dataclass
+class Curves:
+    """One entry for each epoch."""
+
+    loss: list[float] = field(default_factory=list)
+    error: list[float] = field(default_factory=list)
+    score: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+    validation_score: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Monitor:
+    """Watches one run of a solver.
+
+    `plateau` follows what the updates minimise, or under early stopping the validation loss.
+    """
+
+    training: Passes
+    validation: Passes | None
+    early_stopping: bool
+    plateau: Plateau
+    rules: StoppingRules
+    max_iter: int
+    scale: float  # what errors are multiplied by when they are reported
+    advice: str  # for a `DivergenceError`
+    first_loss: float | None = None  # of an earlier call of `partial_fit`
+    report: Report = silent
+    curves: Curves = field(default_factory=Curves)
+    has_stalled: bool = False
+    best_epoch: int = -1
+    best_weights: Reals | None = None
+
+    def __post_init__(self) -> None:
+        self._blank_error = self.scale * self.training.blank_error()
+
+    def record(self, penalty: float, true_penalty: float) -> bool:
+        """Note the pass over the training rows just made. Return whether the user's rule is met.
+
+        `penalty` is reported as part of the loss. The updates minimise the error, summed over the
+        outputs, plus `true_penalty`.
+        """
+        curves, (error, worst, score) = self.curves, self.training.summarise()
+        error, worst = self.scale * error, self.scale * worst
+        loss, objective = error + penalty, error + self.scale * true_penalty
+        if not curves.loss:
+            self._reference = max(self.first_loss or loss, self._blank_error)
+        check_runaway(loss, self._reference, self.advice)
+        curves.loss.append(loss)
+        curves.error.append(error)
+        curves.score.append(score)
+        if self.validation is not None:
+            self._validate(self.validation)
+        watched = curves.validation_loss[-1] if self.early_stopping else objective
+        self.has_stalled = self.plateau.reached(watched)
+        self.report(len(curves.loss) / self.max_iter)
+        if self.rules.has_settled(objective):
+            return True
+        return self.rules.meets_goal(error, worst) and self._meets_goal()
+
+    def ended_worse(self, start: Reals, start_penalty: float) -> bool:
+        """Whether training has done harm. If it has done great harm, raise `DivergenceError`.
+
+        A descent may rightly trade the whole of its first penalty for error.
+        """
+        if (
+            not self.curves.error
+            or (error := self.curves.error[self.best_epoch]) <= self._blank_error
+        ):
+            return False
+        reference = self.scale * (self.training.error_at(start) + start_penalty)
+        reference = max(reference, self._blank_error)
+        check_outcome(error, reference, self.advice)
+        return error > 2.0 * reference
+
+    def require_finite(self, *arrays: Reals) -> None:
+        if not all(np.isfinite(array).all() for array in arrays):
+            check_outcome(math.inf, self._blank_error, self.advice)
+
+    def _validate(self, validation: Passes) -> None:
+        error, _, score = validation.measure()
+        self.curves.validation_loss.append(self.scale * error)
+        self.curves.validation_score.append(score)
+        if self.early_stopping and self.scale * error < self.plateau.best:
+            self.best_epoch, self.best_weights = (
+                len(self.curves.loss) - 1,
+                validation.weights.copy(),
+            )
+
+    def _meets_goal(self) -> bool:
+        """Errors are summed while the weights move, so a goal is confirmed on the final ones."""
+        error, worst, _ = self.training.measure()
+        return self.rules.meets_goal(self.scale * error, self.scale * worst)

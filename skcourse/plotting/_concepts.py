@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from skcourse._core import parameters as rules
+from skcourse._utils import constraints
 from skcourse.concept import Hypothesis, Node
 from skcourse.plotting import _style as style
 from skcourse.plotting._models import inner, names_after
@@ -94,7 +94,7 @@ def plot_tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = Non
     -------
     Axes
     """
-    (rules.NONE | rules.integer(0)).check(max_depth, "max_depth", "plot_tree")
+    (constraints.NONE | constraints.integer(0)).check(max_depth, "max_depth", "plot_tree")
     tree, steps = inner(model, "root_", "ID3Classifier")
     own_names = tree.root_.hypothesis.feature_names
     names = dict(zip(own_names, names_after(steps, tree), strict=True))
@@ -138,10 +138,10 @@ def _draw(ax: Axes | None, boxes: list[_Box], edges: list[tuple[_Box, _Box, str]
         ax.plot([upper.x, lower.x], [upper.level, lower.level], color=style.GREY, linewidth=1)
         if text:
             spot = 0.4 * upper.x + 0.6 * lower.x, 0.4 * upper.level + 0.6 * lower.level
-            ax.text(*spot, style.plain(text), bbox={"color": "white", "pad": 1}, **centred)
+            ax.text(*spot, style.escaped(text), bbox={"color": "white", "pad": 1}, **centred)
     for box in boxes:
         frame = {"boxstyle": "round,pad=0.4", "facecolor": box.fill, "edgecolor": style.INK}
-        ax.text(box.x, box.level, style.plain(box.text), bbox=frame, **centred)
+        ax.text(box.x, box.level, style.escaped(box.text), bbox=frame, **centred)
     ax.set(xlim=(left, right), ylim=(depth - 0.55, -0.45))
     ax.set_axis_off()
     return ax

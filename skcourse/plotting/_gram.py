@@ -6,9 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from skcourse._core.rows import count_rows, to_dense
-from skcourse._core.targets import check_labels
-from skcourse._core.types import Floats
+from skcourse._utils.arrays import Floats, count_rows, to_dense
+from skcourse._utils.validation import check_labels
 from skcourse.plotting import _style as style
 from skcourse.plotting._models import inner
 
@@ -45,7 +44,7 @@ def plot_gram(kernel: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> 
     ax.figure.colorbar(image, ax=ax, label="K(x, z)", extend="max")
     if labels is not None:
         sizes = np.bincount(codes)
-        ends, names = sizes.cumsum() - 0.5, [style.plain(label) for label in labels]
+        ends, names = sizes.cumsum() - 0.5, [style.escaped(label) for label in labels]
         ax.set_xticks(ends - sizes / 2, names)
         ax.set_yticks(ends - sizes / 2, names)
         for end in ends[:-1]:

@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core.inputs import check_vectors
-from skcourse._core.rows import to_dense
-from skcourse._core.types import Floats
-from skcourse.plotting._style import plain
+from skcourse._utils.arrays import Floats, to_dense
+from skcourse._utils.validation import check_vectors
+from skcourse.plotting._style import escaped
 
 
 def unwrap(model: Any, stop_at: str = "") -> tuple[Any, list[Any]]:
@@ -57,7 +56,7 @@ class Points:
                 f"This picture needs X with {' or '.join(map(str, widths))} columns, and it has "
                 f"{width}. Fit the model on chosen columns, or on the output of PCA."
             )
-        self.names = [plain(name) for name in getattr(X, "columns", ["x0", "x1"][:width])]
+        self.names = [escaped(name) for name in getattr(X, "columns", ["x0", "x1"][:width])]
 
     def grid(self, resolution: int, padding: float) -> list[Floats]:
         """Evenly spaced coordinates over the rows and a little beyond, an array for each axis."""

@@ -1,4 +1,4 @@
-"""Choosing among models: searches, comparisons and risk bounds."""
+"""Training and choosing models: learning curves, searches, comparisons and risk bounds."""
 
 from numbers import Real
 from typing import Any
@@ -6,14 +6,74 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
-from skcourse._core import parameters as rules
+from skcourse._utils import constraints
 from skcourse.model_selection import Comparison
 from skcourse.plotting import _style as style
-from skcourse.plotting._models import inner
+from skcourse.plotting._models import inner, unwrap
+
+# The attributes that hold each kind of curve, with their names and looks.
+_CURVES = {
+    "loss": [
+        ("error_curve_", "training", style.BLUE, "-"),
+        ("loss_curve_", "training, with the penalty", style.GREEN, ":"),
+        ("validation_loss_curve_", "validation", style.ORANGE, "--"),
+        ("mistake_curve_", "mistakes", style.BLUE, "-"),
+    ],
+    "score": [
+        ("score_curve_", "training", style.BLUE, "-"),
+        ("validation_scores_", "validation", style.ORANGE, "--"),
+    ],
+}
 
 _NUMBERED_CELLS = 120
 _NOT_SET = "(not set)"
+
+
+def plot_learning_curves(model: Any, *, metric: str = "loss", ax: Axes | None = None) -> Axes:
+    """Draw the training and validation curves over the epochs, and the epoch that was kept.
+
+    Parameters
+    ----------
+    model : fitted network, LMS model or perceptron, or a pipeline or search around one
+        A perceptron's loss is its number of mistakes.
+    metric : {"loss", "score"}, default="loss"
+        Which curves to draw. A loss that spans two powers of ten gets a logarithmic axis.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+    """
+    constraints.one_of(*_CURVES).check(metric, "metric", "plot_learning_curves")
+    learner = unwrap(model)[0]
+    curves = [
+        (_by_epoch(values), label, colour, dashes)
+        for name, label, colour, dashes in _CURVES[metric]
+        if (values := getattr(learner, name, None)) is not None and len(values)
+    ]
+    if not curves:
+        raise TypeError(f"This {type(learner).__name__} has recorded no curve of its {metric}.")
+    ax, first = style.axes(ax), curves[0][0]
+    for values, label, colour, dashes in curves:
+        if values is first or not np.array_equal(values, first):
+            label = "training" if values is first else label
+            ax.plot(np.arange(1, len(values) + 1), values, dashes, color=colour, label=label)
+    if (kept := getattr(learner, "best_epoch_", None)) is not None:
+        ax.axvline(kept + 1, color=style.GREY, linewidth=1, label="weights kept")
+    if metric == "loss" and 0 < 100 * first.min() < first.max():
+        ax.set_yscale("log")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set(xlabel="epoch", ylabel="mistakes" if hasattr(learner, "mistake_curve_") else metric)
+    style.legend(ax)
+    return ax
+
+
+def _by_epoch(values: Any) -> Any:
+    """A perceptron has a column for each class."""
+    return np.reshape(values, (len(values), -1)).sum(axis=1)
 
 
 def plot_search(
@@ -54,7 +114,7 @@ def plot_search(
 
     ax = style.axes(ax, (max(6.4, 0.62 * min(len(across), 16) + 2), 4.4 if y else 1.8))
     image = ax.imshow(table, cmap="cividis", origin="lower", aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label=style.plain(_metric_name(search, metric)))
+    ax.figure.colorbar(image, ax=ax, label=style.escaped(_metric_name(search, metric)))
     if table.size <= _NUMBERED_CELLS and len(across) <= 16:
         for i, j in np.argwhere(np.isfinite(table)):
             ink = "white" if image.norm(table[i, j]) < 0.5 else "black"
@@ -64,7 +124,7 @@ def plot_search(
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, color="black", lw=2.5, clip_on=False))
     ax.set_xticks(range(len(across)), across, rotation=45 if len(" ".join(across)) > 50 else 0)
     ax.set_yticks(range(len(down)) if y else [], down if y else [])
-    ax.set(xlabel=style.plain(x), ylabel=style.plain(y or ""))
+    ax.set(xlabel=style.escaped(x), ylabel=style.escaped(y or ""))
     return ax
 
 
@@ -72,7 +132,7 @@ def _mean_scores(search: Any, metric: str | None) -> tuple[str, Any]:
     prefix = "mean_test_"
     metrics = [key.removeprefix(prefix) for key in search.cv_results_ if key.startswith(prefix)]
     metric = metric or (search.refit if search.refit in metrics else metrics[0])
-    rules.one_of(*metrics).check(metric, "metric", "plot_search")
+    constraints.one_of(*metrics).check(metric, "metric", "plot_search")
     return metric, np.asarray(search.cv_results_[prefix + metric], dtype=np.float64)
 
 
@@ -91,7 +151,7 @@ def _axes_of(
     if not sizes:
         raise ValueError("This search has no parameter to draw.")
     for name, value in [("x", x), ("y", y)]:
-        (rules.NONE | rules.one_of(*sizes)).check(value, name, "plot_search")
+        (constraints.NONE | constraints.one_of(*sizes)).check(value, name, "plot_search")
     spare = [name for name in sorted(sizes, key=lambda name: -sizes[name]) if name not in (x, y)]
     x = x or (spare.pop(0) if spare else str(y))
     return x, y or next((name for name in spare if sizes[name] > 1), None)
@@ -103,7 +163,7 @@ def _ticks(candidates: list[dict[str, Any]], name: str | None) -> tuple[list[str
     keys = [float(v) if isinstance(v, Real) and not isinstance(v, bool) else str(v) for v in values]
     distinct: list[Any] = sorted({key for key in keys if isinstance(key, float)})
     distinct += dict.fromkeys(key for key in keys if isinstance(key, str))
-    texts = [style.plain(key) if isinstance(key, str) else f"{key:.4g}" for key in distinct]
+    texts = [style.escaped(key) if isinstance(key, str) else f"{key:.4g}" for key in distinct]
     return texts, [distinct.index(key) for key in keys]
 
 
@@ -123,7 +183,7 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    kind = rules.instance_of(Comparison, "the result of compare")
+    kind = constraints.instance_of(Comparison, "the result of compare")
     kind.check(comparison, "comparison", "plot_comparison")
     names, top = comparison.ranking, comparison.scores[comparison.best].mean()
     scores = np.array([comparison.scores[name] for name in names])
@@ -136,8 +196,8 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     interval = f"{100 * comparison.confidence:g}% interval against the best"
     ax.hlines(rows[1:], low, high, color=style.BLUE, linewidth=2, label=interval)
     ax.scatter(scores.mean(axis=1), rows, color=style.BLUE, zorder=3, label="mean")
-    ax.set_yticks(rows, [style.plain(name) for name in names])
-    ax.set(xlabel=style.plain(comparison.metric), ylim=(len(names) - 0.4, -0.6))
+    ax.set_yticks(rows, [style.escaped(name) for name in names])
+    ax.set(xlabel=style.escaped(comparison.metric), ylim=(len(names) - 0.4, -0.6))
     style.legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
 

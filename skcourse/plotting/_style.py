@@ -30,7 +30,7 @@ def pale(strong: str) -> tuple[float, ...]:
     return tuple(0.22 * np.array(to_rgb(strong)) + 0.78)
 
 
-def plain(value: Any) -> str:
+def escaped(value: Any) -> str:
     """Text that matplotlib shows as it is, where it would read $…$ as mathematics."""
     return str(value).replace("$", r"\$")
 

@@ -1,7 +1,250 @@
-"""The local constant and the local plane."""
+"""Kernel regression by a local constant (Nadaraya–Watson) or a local plane."""
 
-from skcourse._core.estimator import public
-from skcourse.smoothing._base import KernelSmoother
+import warnings
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, as_float64
+from skcourse._utils.base import (
+    Candidate,
+    Estimator,
+    Path,
+    cache_answer,
+    cached_answer,
+    fitting,
+    groups,
+)
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import (
+    check_sample_weight,
+    check_targets,
+    check_vectors,
+    column_name,
+)
+from skcourse._utils.weights import choose_rank
+from skcourse._utils.windows import WINDOWS
+from skcourse.density._bandwidth import normal_reference
+from skcourse.neighbors._metrics import build_index
+from skcourse.neighbors._search import ranked_distances
+from skcourse.smoothing._bandwidth import column_spreads, select_bandwidths
+from skcourse.smoothing._local_fit import Sample, Smoother, make_sample
+
+_SMALLEST_BANDWIDTH = 1e-300
+
+_WIDTH = constraints.number("a number > 0", lambda value: value > 0)
+_WIDTHS = constraints.Constraint(
+    "one such number for each column",
+    lambda value: (
+        np.iterable(value)
+        and not isinstance(value, Mapping | Set)
+        and {*map(_WIDTH.accepts, value)} == {True}
+    ),
+)
+
+# Within these limits, the squared ratio of two bandwidths neither overflows nor underflows.
+_MODERATE = constraints.number("a moderate bandwidth", lambda value: 1e-40 < value < 1e40)
+
+
+@dataclass
+class _Cache:
+    smoother: Smoother
+    index: Any = None  # the neighbour search, for bandwidth="adaptive"
+    noise: Smoother | None = None  # made when a standard error is first asked for
+
+
+class KernelSmoother(RegressorMixin, Estimator):
+    """A weighted least-squares fit around each query."""
+
+    _is_linear: ClassVar[bool]
+    _constraints: ClassVar = {
+        "kernel": constraints.one_of(*WINDOWS),
+        "bandwidth": constraints.one_of("cv", "aicc", "scott", "silverman", "adaptive")
+        | _WIDTH
+        | _WIDTHS,
+        "n_neighbors": constraints.NONE | constraints.integer(1),
+        "subsample": constraints.NONE | constraints.integer(1),
+        "verbose": constraints.VERBOSE,
+        "n_jobs": constraints.N_JOBS,
+    }
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "gaussian",
+        bandwidth: Any = "cv",
+        n_neighbors: int | None = None,
+        subsample: int | None = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.n_neighbors = n_neighbors
+        self.subsample = subsample
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Store the rows and choose the bandwidths.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets. All outputs share the bandwidths.
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's factor in the local fits. If all are whole numbers, a weight of k counts as k
+            copies of the row. Leave-one-out leaves out all copies of a row together.
+
+        Returns
+        -------
+        self
+        """
+        rows = check_vectors(X, self, allow_sparse=False)
+        y = check_targets(y, len(rows), multi_output=True)
+        sample = make_sample(rows, y, check_sample_weight(sample_weight, len(y)))
+        self._arrays, self._output_shape = tuple(sample), y.shape[1:]
+        self._window = self.kernel
+        is_adaptive = isinstance(self.bandwidth, str) and self.bandwidth == "adaptive"
+        self.n_neighbors_: int | None = None
+        if is_adaptive:
+            self.n_neighbors_ = choose_rank(self.n_neighbors, float(sample.counts.sum()))
+        self.bandwidth_ = None if is_adaptive else self._choose_bandwidths(sample, X)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return f(x) for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+        return_std : bool, default=False
+            Whether to return the standard error of f(x) too. For f(x) = Σ l_i y_i it is
+            σ(x) √(Σ l_i²), where σ²(x) is the window's mean of the squared leave-one-out residuals,
+            each scaled to have variance σ². It leaves out the bias of smoothing, and the noise of
+            a new target. The first such call smooths all training rows.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_queries,) or (n_queries, n_outputs)
+        std : ndarray of the same shape
+            Only with `return_std`. It is infinite if the model has seen one distinct row.
+        """
+        check_is_fitted(self)
+        if not return_std and (known := cached_answer(self, X)) is not None:
+            return known.copy()
+        queries = check_vectors(X, self, reset=False, allow_sparse=False)
+        with thread_budget(self.n_jobs), progress_bar(self.verbose, "predict") as (report,):
+            smoother, scales = self._cache.smoother, self._scales(queries)
+            if not return_std:
+                return self._shaped(smoother.predict(queries, scales, report))
+            answers = smoother.smooth(queries, scales, variances=True, report=report)
+            errors = np.full_like(answers.means[:, 0], np.inf)
+            if len(smoother.sample.weights) > 1:
+                variances = self._noise().predict(queries, scales) * answers.variances
+                errors = np.sqrt(variances) * smoother.sample.target_spreads()
+        return self._shaped(answers.means[:, 0]), errors.reshape(-1, *self._output_shape)
+
+    def _choose_bandwidths(self, sample: Sample, X: Any) -> Floats:
+        if not isinstance(self.bandwidth, str):
+            return _check_bandwidths(self.bandwidth, len(sample.columns))
+        spreads, window = column_spreads(sample), WINDOWS[self.kernel]
+        varies = spreads > 0
+        if not varies.all():
+            names = ", ".join(column_name(X, int(column)) for column in np.flatnonzero(~varies))
+            warnings.warn(
+                f"X is constant in {names}. Such a column is ignored: its bandwidth is infinite.",
+                stacklevel=4,
+            )
+        bandwidths = np.full(len(spreads), np.inf)
+        if not varies.any():
+            return bandwidths
+        sample = sample._replace(columns=sample.columns[varies], units=sample.units[varies])
+        if self.bandwidth in ("scott", "silverman"):
+            gaussian = normal_reference(sample.columns.T, sample.counts, self.bandwidth)
+            bandwidths[varies] = gaussian * window.from_gaussian(len(gaussian))
+            return bandwidths
+        smoother = self._smoother(sample, spreads[varies])
+        with progress_bar(self.verbose, "bandwidth") as (report,):
+            found = select_bandwidths(smoother, self.bandwidth, self.subsample, report)
+        if not found.converged:
+            warnings.warn(
+                f"The search for bandwidth={self.bandwidth!r} was still improving when it ran out "
+                "of steps. Use fewer columns, or give the bandwidth.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        bandwidths[varies] = found.bandwidths
+        return bandwidths
+
+    def _smoother(self, sample: Sample, widths: Floats) -> Smoother:
+        # A flat window at the k-th neighbour's radius averages k rows, as k-NN regression does.
+        is_adaptive = self.n_neighbors_ is not None
+        has_edge = self._window == "parzen" or (self._window == "tophat" and is_adaptive)
+        return Smoother(sample, WINDOWS[self._window], self._is_linear, widths, has_edge)
+
+    def _scales(self, queries: Floats) -> Floats | float:
+        return 1.0 if self.n_neighbors_ is None else self._radii(queries, [self.n_neighbors_])
+
+    def _radii(self, queries: Floats, ranks: Sequence[int]) -> Floats:
+        smoother = self._cache.smoother
+        radii = ranked_distances(self._cache.index, queries, smoother.sample.counts, ranks)
+        return radii / smoother.widths[0]
+
+    def _noise(self) -> Smoother:
+        if self._cache.noise is None:
+            smoother = self._cache.smoother
+            self._cache.noise = smoother.noise(self._scales(as_float64(smoother.sample.columns.T)))
+        return self._cache.noise
+
+    def _shaped(self, means: Floats) -> Floats:
+        if not np.isfinite(means).all():
+            raise ValueError(
+                f"The prediction for row {np.argwhere(~np.isfinite(means))[0, 0]} of X overflows. "
+                "Scale X and y down."
+            )
+        return means.reshape(-1, *self._output_shape)
+
+    def _build_cache(self) -> _Cache:
+        sample = Sample(*map(as_float64, self._arrays))
+        if self.bandwidth_ is not None:
+            return _Cache(self._smoother(sample, np.maximum(self.bandwidth_, _SMALLEST_BANDWIDTH)))
+        # Each query's radius is a multiple of these widths, which keep its square in range.
+        widest = float(np.ptp(sample.columns / 2, axis=1).max())
+        widths = np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
+        metric = "euclidean" if WINDOWS[self._window].norm(2.0) == 2 else "chebyshev"
+        index = build_index(as_float64(sample.columns.T), metric=metric)
+        return _Cache(self._smoother(sample, widths), index)
+
+    def _fit_path(
+        self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
+    ) -> Path:
+        return fit_path(self, candidates, X, y, queries, fit)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _check_bandwidths(bandwidth: Any, n_columns: int) -> Floats:
+    widths = np.array(bandwidth, dtype=float)
+    if widths.ndim and len(widths) != n_columns:
+        raise ValueError(f"bandwidth has {len(widths)} entries, and X has {n_columns} columns.")
+    return np.full(n_columns, widths)
 
 
 @public
@@ -11,6 +254,10 @@ class NadarayaWatsonRegressor(KernelSmoother):
     K_i is the height of the window at ‖(x − x_i) / h‖. A prediction never leaves the range of the
     targets. Where the window holds no row, it is the mean of the nearest rows, which is also the
     limit of the Gaussian window far from the data.
+
+    `skcourse.textbook.nadaraya_watson` takes a given bandwidth, and is 0 / 0 where the window is
+    empty. This class always has an answer, and by default chooses its bandwidths by leave-one-out,
+    since the fit depends on them above all.
 
     Parameters
     ----------
@@ -69,6 +316,9 @@ class LocalLinearRegressor(KernelSmoother):
     A column gets no slope where, among the rows in the window, it is constant or a linear function
     of the columns before it. Where the window holds no row, f is the mean of the nearest rows.
 
+    It weighs the rows as `skcourse.textbook.nadaraya_watson` does. It then fits a plane and not a
+    constant, to remove that bias.
+
     Parameters
     ----------
     kernel, bandwidth, n_neighbors, subsample, verbose, n_jobs
@@ -88,3 +338,38 @@ class LocalLinearRegressor(KernelSmoother):
     """
 
     _is_linear = True
+
+
+def fit_path(
+    smoother: Any,
+    candidates: Sequence[Candidate],
+    X: Any,
+    y: Any,
+    queries: Sequence[Any],
+    fit_params: Mapping[str, Any],
+) -> Path:
+    """Yield the candidates that differ from another only in one bandwidth, or only in k."""
+    for group in groups(candidates, {"bandwidth", "n_neighbors"}):
+        models = {place: clone(smoother).set_params(**candidates[place]) for place in group}
+        for kind in (_MODERATE, constraints.one_of("adaptive")):
+            places = [place for place in group if kind.accepts(models[place].bandwidth)]
+            if len(places) > 1:
+                fitted = [models[place].fit(X, y, **fit_params) for place in places]
+                with thread_budget(fitted[0].n_jobs):
+                    for query in queries:
+                        _answer_together(fitted, query)
+                yield from zip(places, fitted, strict=True)
+
+
+def _answer_together(models: list[Any], query: Any) -> None:
+    first = models[0]
+    rows = check_vectors(query, first, reset=False, allow_sparse=False)
+    if first.n_neighbors_ is None:
+        if first._cache.smoother.suits_dense_sums(len(rows)):
+            return  # each model is faster on its own
+        scales = np.array([model.bandwidth_[0] for model in models]) / first.bandwidth_[0]
+    else:
+        scales = first._radii(rows, [model.n_neighbors_ for model in models])
+    answers = first._cache.smoother.smooth(rows, scales)
+    for position, model in enumerate(models):
+        cache_answer(model, query, model._shaped(answers.means[:, position]))

@@ -12,28 +12,24 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import Component, fitting
-from skcourse._core.path import Candidate, Path, groups, recall, remember
-from skcourse._core.rows import DistinctRows, count_rows, distinct_rows, take_rows, to_dense
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Indices, Matrix, Rows
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows, to_dense
+from skcourse._utils.base import Candidate, Path, cache_answer, cached_answer, fitting, groups
+from skcourse._utils.copies import DistinctRows, distinct_rows
+from skcourse._utils.threads import thread_budget
 from skcourse.kernels import Kernel, Linear, Sigmoid
-from skcourse.kernels._adapters import StoredKernel, StoredRows
 from skcourse.kernels._base import Prepared
-from skcourse.kernels._resolve import (
-    KERNEL_RULES,
-    KernelLike,
+from skcourse.kernels._expansion import (
+    KernelExpansion,
+    StoredKernel,
+    StoredRows,
     as_kernel,
     for_repeated_use,
     is_precomputed,
     prepare_queries,
     prepare_rows,
-    resolve_kernel,
-    with_input_tags,
     working_form,
 )
 from skcourse.svm._dual import Examples, Start
@@ -106,38 +102,29 @@ class _Expansion(NamedTuple):
     dual_coef: Any
 
 
-class SupportVectorMachine(Component, metaclass=ABCMeta):
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **KERNEL_RULES,
-        "C": rules.number("a number > 0, or np.inf for a hard margin", lambda value: value > 0),
-        "tol": rules.POSITIVE,
-        "shrinking": rules.BOOLEAN,
-        "cache_size": rules.POSITIVE,
-        "verbose": rules.VERBOSE,
-        "max_iter": rules.integer(-1),
-        "solver": rules.one_of("auto", "smo", "qp"),
-        "n_jobs": rules.N_JOBS,
+class SupportVectorMachine(KernelExpansion, metaclass=ABCMeta):
+    _constraints: ClassVar = {
+        **KernelExpansion._constraints,
+        "C": constraints.number(
+            "a number > 0, or np.inf for a hard margin", lambda value: value > 0
+        ),
+        "tol": constraints.POSITIVE,
+        "shrinking": constraints.BOOLEAN,
+        "cache_size": constraints.POSITIVE,
+        "verbose": constraints.VERBOSE,
+        "max_iter": constraints.integer(-1),
+        "solver": constraints.one_of("auto", "smo", "qp"),
     }
 
-    kernel: KernelLike
-    degree: int
-    gamma: float | str
-    coef0: float
     C: float
     tol: float
     shrinking: bool
     cache_size: float
     max_iter: int
     solver: str
-    n_jobs: int | None
 
     # The non-zero slacks, as the pair of classes, the training row and the value of each.
     _slacks: tuple[Indices, Indices, Floats]
-    _weights: Any  # w for each machine, where the kernel has explicit features
-    support_vectors_: Any
-
-    def __sklearn_tags__(self) -> Tags:
-        return with_input_tags(super().__sklearn_tags__(), self.kernel)
 
     @property
     def coef_(self) -> Matrix:
@@ -234,7 +221,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         support = StoredRows(np.empty((0, 0)), columns)
         for query, block in blocks:
             if block is not None:
-                remember(self, query, Queries(StoredKernel(), block, support))
+                cache_answer(self, query, Queries(StoredKernel(), block, support))
         return machines
 
     def _warm_start(self, last: tuple[float, Machines], target: Floats, cost: Floats) -> Start:
@@ -257,15 +244,8 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         given, X = X, working_form(X, self.kernel)
         distinct = distinct_rows(X, y, weight, by_class=hasattr(self, "classes_"))
         reads_data = isinstance(self.kernel, str) and not is_precomputed(self.kernel)
-        self.kernel_ = resolve_kernel(
-            self.kernel,
-            take_rows(X, distinct.first) if reads_data else X,
-            distinct.weight,
-            degree=self.degree,
-            gamma=self.gamma,
-            coef0=self.coef0,
-        )
-        kernel = as_kernel(self.kernel_)
+        merged = take_rows(X, distinct.first) if reads_data else X
+        kernel = self._settle_kernel(merged, distinct.weight)
         prepared = prepare_rows(kernel, X, distinct.first)
         features, centre = kernel.features(prepared), None
         if features is None or (sparse.issparse(features) and features.shape[1] > MAX_FEATURES):
@@ -282,14 +262,12 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
         return SolverOptions(self.solver, float(tol), max_iter, bool(self.shrinking))
 
-    def _store_support(self, training: TrainingSet, support: Indices, dual_coef: Floats) -> None:
-        X = training.X
+    def _store_expansion(self, training: TrainingSet, support: Indices, dual_coef: Floats) -> None:
+        X, prepared = training.X, None
         if isinstance(self.kernel_, Kernel) and not self.kernel_.requires_vector_input:
-            self._just_prepared = take_rows(training.prepared, training.distinct_of(support))
+            prepared = take_rows(training.prepared, training.distinct_of(support))
+        self._store_support(X, support.astype(np.int32), prepared)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (count_rows(X),)
-        self.support_ = support.astype(np.int32)
-        precomputed = is_precomputed(self.kernel_)
-        self.support_vectors_ = np.empty((0, 0)) if precomputed else take_rows(X, support)
         self.dual_coef_: Matrix = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
 
     def _store_machines(self, training: TrainingSet, machines: Machines) -> None:
@@ -330,12 +308,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
     def _build_cache(self) -> _Expansion:
         """Dense arrays are used as they are, so that an edit of the fitted attributes counts."""
         coef = np.asarray(to_dense(self.dual_coef_), dtype=np.float64)
-        support = self.__dict__.pop("_just_prepared", None)  # objects are parsed once in a fit
-        if is_precomputed(self.kernel_):
-            support = StoredRows(np.empty((0, 0)), self.support_.astype(np.intp))
-        elif support is None and coef.size:
-            vectors = working_form(self.support_vectors_, self.kernel_)
-            support = as_kernel(self.kernel_).prepare(vectors)
+        support = self._prepared_support(is_needed=coef.size > 0)
         return _Expansion(support, coef, self.support_vectors_, self.dual_coef_)
 
     def _expansion(self) -> _Expansion:
@@ -349,7 +322,7 @@ class SupportVectorMachine(Component, metaclass=ABCMeta):
         return self._cache
 
     def _queries(self, X: Any) -> Queries:
-        if (known := recall(self, X)) is not None:
+        if (known := cached_answer(self, X)) is not None:
             return known
         check_is_fitted(self)
         rows = prepare_queries(X, self.kernel_, self)

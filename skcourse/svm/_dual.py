@@ -18,9 +18,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skcourse._core.rows import take_rows
-from skcourse._core.types import EPS, Floats, Indices
 from skcourse._native import smo
+from skcourse._utils.arrays import EPS, Floats, Indices, take_rows
 from skcourse.kernels._base import Kernel, Prepared, require_finite
 
 # A feasible β, and its residual.

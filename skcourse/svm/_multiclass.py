@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skcourse._core.pairwise import grouped_sums
-from skcourse._core.progress import Report, in_parts, silent
-from skcourse._core.rows import take_rows
-from skcourse._core.threads import checkpoint, parallel_map
-from skcourse._core.types import Floats, Indices, Mask
 from skcourse._native import smo
+from skcourse._utils.arrays import Floats, Indices, Mask, take_rows
+from skcourse._utils.display import Report, in_parts, silent
+from skcourse._utils.pairwise import grouped_sums
+from skcourse._utils.threads import checkpoint, parallel_map
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import Kernel, Prepared
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, Start
@@ -223,7 +222,7 @@ def pair_of(line: Indices, own_class: Indices, n_classes: int) -> Indices:
 
 
 @lru_cache(maxsize=4)
-def _meetings(n_classes: int) -> tuple[Indices, Mask]:
+def _pairs_by_line(n_classes: int) -> tuple[Indices, Mask]:
     """For each class and line: the pair, and whether the class is its second."""
     own_class, line = np.ogrid[:n_classes, : n_classes - 1]
     return pair_of(line, own_class, n_classes), (line < own_class)[:, :, None]
@@ -231,12 +230,12 @@ def _meetings(n_classes: int) -> tuple[Indices, Mask]:
 
 def votes(decisions: Floats, n_classes: int) -> Indices:
     """The pairs that each class wins, with a row for each query."""
-    pair, is_second = _meetings(n_classes)
+    pair, is_second = _pairs_by_line(n_classes)
     return ((decisions >= 0)[pair] ^ is_second).sum(axis=1, dtype=np.int32).T
 
 
 def scores(decisions: Floats, n_classes: int) -> Floats:
     """The votes, plus a confidence within ±⅓ that can break a tie and never overturn a lead."""
-    pair, is_second = _meetings(n_classes)
+    pair, is_second = _pairs_by_line(n_classes)
     confidence = np.einsum("clq,cl->qc", decisions[pair], np.where(is_second[:, :, 0], -1.0, 1.0))
     return votes(decisions, n_classes) + confidence / (3 * (np.abs(confidence) + 1))

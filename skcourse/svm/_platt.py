@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from skcourse._core.progress import Report
-from skcourse._core.rows import take_rows
-from skcourse._core.threads import checkpoint
-from skcourse._core.types import Floats, Indices
+from skcourse._utils.arrays import Floats, Indices, take_rows
+from skcourse._utils.display import Report
+from skcourse._utils.threads import checkpoint
 from skcourse.svm._multiclass import Machines, OneVsOne, class_pairs, pair_of, solve_pairs
 from skcourse.svm._solve import SolverOptions
 
@@ -139,7 +138,7 @@ def couple(first_wins: Floats, n_classes: int) -> Floats:
     return p / p.sum(axis=1, keepdims=True)
 
 
-def favour(probabilities: Floats, winner: Indices) -> Floats:
+def agree_with_winner(probabilities: Floats, winner: Indices) -> Floats:
     """Average the winner with the classes that outrank it, and put it just ahead of them."""
     is_winner = np.arange(probabilities.shape[1]) == winner[:, None]
     winner_first = np.argsort(-(probabilities + 2.0 * is_winner), axis=1)

@@ -11,13 +11,11 @@ stages. Only the few rows on the rounded part of the loss enter the Hessian.
 
 import numpy as np
 
-from skcourse._core.progress import Report, silent
-from skcourse._core.rows import to_dense
-from skcourse._core.threads import blas_budget, checkpoint
-from skcourse._core.types import Floats, Indices
-from skcourse.svm._crossover import balanced
+from skcourse._utils.arrays import Floats, Indices, to_dense
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import blas_budget, checkpoint
 from skcourse.svm._dual import DualProblem, Start
-from skcourse.svm._qp import has_low_rank
+from skcourse.svm._qp import balanced, has_low_rank
 
 _MOST_COLUMNS = 512
 _NARROWING = 4.0
@@ -106,7 +104,9 @@ def _step_length(
     """Where the slope along the step, −`gain` at first, is nearly 0. It rises all the way."""
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(60):
-        slope = (weights + length * step) @ step - loss.coef(errors - length * change) @ change
+        slope = float(
+            (weights + length * step) @ step - loss.coef(errors - length * change) @ change
+        )
         if abs(slope) <= 0.2 * gain:
             break
         low, high = (low, length) if slope > 0 else (length, high)

@@ -3,20 +3,34 @@
 A very large or infinite C is first capped. If no multiplier reaches the cap, the cap changed
 nothing and the solution is that of the true C. If one does, the cap is raised. Multipliers that
 keep growing while ‖w‖ does not are the proof that the classes' convex hulls meet.
+
+cvxopt gets a structured QP through NumPy callbacks:
+
+    minimise    ½ xᵀPx + qᵀx
+    subject to  Ax = 0,  and  lower_k ≤ x_k ≤ upper_k for the first len(lower) variables
+
+No matrix is ever formed for cvxopt. It asks for products with P, A and the bounds, and for the
+solution of each Newton system.
+
+It returns an interior point, where no variable is at a bound. *Crossover* makes that exact.
+Comparing each variable with its own slope tells which bound it is heading for. With those fixed,
+the rest solve a linear system. A wrong guess is corrected one variable at a time, as in the
+
+
+classic active-set method.
 """
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from scipy.linalg.blas import dnrm2
 
-from skcourse._core.progress import Report, silent
-from skcourse._core.threads import blas_budget
-from skcourse._core.types import EPS, Floats
+from skcourse._utils.arrays import EPS, Floats, Indices
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import blas_budget, checkpoint
 from skcourse.exceptions import NotSeparableError
-from skcourse.svm._crossover import cross_over
-from skcourse.svm._cvxopt import NewtonSolver, minimise
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, assess, better
 from skcourse.svm._qp_forms import FeatureForm, Form, GramForm
 
@@ -27,6 +41,14 @@ MAX_FEATURE_ENTRIES = 2**28
 _MAX_ITER = 100
 _TYPICAL_ITER = 25
 _RELATIVE_GAP = 1e-9
+
+
+# Takes (r, s), and returns (x, y) with (P + diag(barrier))x + Aᵀy = r and Ax = s.
+NewtonSolver: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+_MAX_ROUNDS = 60
+_EXACT_ENOUGH = 1e-11
 
 
 def has_low_rank(examples: Examples, n: Any) -> Any:
@@ -182,3 +204,179 @@ class _SplitDual:
             ), y_step
 
         return solve
+
+
+class BoxQP(Protocol):
+    linear: Floats  # q
+    lower: Floats
+    upper: Floats
+    n_equalities: int
+
+    def hessian(self, x: Floats) -> Floats: ...
+    def constraints(self, x: Floats) -> Floats: ...
+    def constraints_transposed(self, y: Floats) -> Floats: ...
+    def factorise(self, barrier: Floats) -> NewtonSolver: ...
+
+
+@dataclass(frozen=True)
+class InteriorPoint:
+    """cvxopt's last iterate. Its status is left out, as it is no evidence either way."""
+
+    x: Floats
+    multipliers: Floats
+    n_iter: int
+
+
+def minimise(qp: BoxQP, max_iter: int, gap: float, infeasibility: float) -> InteriorPoint:
+    """Run cvxopt's interior-point method down to a relative duality `gap`."""
+    import cvxopt
+    from cvxopt import solvers
+
+    n_bounded = len(qp.lower)
+    per_width = 1 / (qp.upper - qp.lower)  # each bound is stated in units of its box's width
+
+    def bounds(x: Floats) -> Floats:
+        share = x[:n_bounded] * per_width
+        return np.concatenate([-share, share])
+
+    def bounds_transposed(z: Floats) -> Floats:
+        x = np.zeros(len(qp.linear))
+        x[:n_bounded] = (z[n_bounded:] - z[:n_bounded]) * per_width
+        return x
+
+    def kkt_solver(scaling: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
+        checkpoint()
+        root = _view(scaling["di"])
+        weight = root * root
+        solve = qp.factorise((weight[:n_bounded] + weight[n_bounded:]) * per_width**2)
+
+        def solve_in_place(*vectors: Any) -> None:
+            x, y, z = map(_view, vectors)
+            x[:], y[:] = solve(x + bounds_transposed(weight * z), y)
+            z[:] = root * (bounds(x) - z)
+
+        return solve_in_place
+
+    result = solvers.coneqp(
+        P=_operator(qp.hessian, qp.hessian),
+        q=cvxopt.matrix(qp.linear),
+        G=_operator(bounds, bounds_transposed),
+        h=cvxopt.matrix(np.concatenate([-qp.lower * per_width, qp.upper * per_width])),
+        A=_operator(qp.constraints, qp.constraints_transposed),
+        b=cvxopt.matrix(np.zeros(qp.n_equalities)),
+        kktsolver=kkt_solver,
+        options={
+            "show_progress": False,
+            "maxiters": int(max_iter),
+            "abstol": 0.0,
+            "reltol": float(gap),
+            "feastol": float(infeasibility),
+        },
+    )
+    return InteriorPoint(_view(result["x"]).copy(), _view(result["y"]).copy(), result["iterations"])
+
+
+def _view(vector: Any) -> Floats:
+    return np.asarray(vector)[:, 0]
+
+
+def _operator(
+    product: Callable[[Floats], Floats], transposed: Callable[[Floats], Floats]
+) -> Callable[..., None]:
+    """A matrix M in the form that cvxopt takes: y ← alpha · Mx + beta · y."""
+
+    def apply(x: Any, y: Any, alpha: float = 1.0, beta: float = 0.0, trans: str = "N") -> None:
+        target = _view(y)
+        result = (product if trans == "N" else transposed)(_view(x))
+        target *= beta
+        target += result if alpha == 1.0 else alpha * result
+
+    return apply
+
+
+def cross_over(
+    problem: DualProblem, form: Form, u: Floats, w: Floats, intercept: float
+) -> tuple[Floats, Floats]:
+    """Return a feasible u, and its w. `problem` is scaled as the `form` is."""
+    u, side = _guess_bounds(problem, u, problem.target - form.expansion(u, w) - intercept)
+    previous, levelled = np.inf, False
+    for _ in range(_MAX_ROUNDS):
+        checkpoint()
+        residual = problem.target - form.expansion(u, w)
+        if levelled:
+            up, low = problem.slopes(u, residual)
+            violation = up.max() - low.min()
+            if violation <= _EXACT_ENOUGH:
+                break
+            if not _release_worst(problem, u, side, up, low) and violation > previous / 2:
+                break  # only rounding is left
+            previous = violation
+        if not side.any():
+            u = balanced(u, residual - intercept)
+            side, levelled = _sides(problem, u), True
+            continue
+        free = np.flatnonzero(side)
+        u_step, w_step = form.free_step(free, residual[free] - problem.epsilon * side[free], u, w)
+        u_step -= (u_step.sum() + u.sum()) / len(free)
+        share = _advance(problem, u, side, free, u_step)
+        w, levelled = w + share * w_step, share == 1.0
+    return balanced(u, problem.target - form.expansion(u, w) - intercept), w
+
+
+def _guess_bounds(problem: DualProblem, u: Floats, error: Floats) -> tuple[Floats, Floats]:
+    """Put on its bound each variable that one proximal gradient step would take there."""
+    step = np.abs(u).max()
+    trial = u + step * error
+    trial = np.sign(trial) * np.maximum(np.abs(trial) - step * problem.epsilon, 0.0)
+    trial = trial.clip(problem.lower, problem.upper)
+    side = _sides(problem, trial)
+    return np.where(side * u > 0, u.clip(problem.lower, problem.upper), trial), side
+
+
+def _sides(problem: DualProblem, u: Floats) -> Floats:
+    """The sign of each free variable, and 0 for one that is fixed."""
+    return np.sign(u) * ((u > problem.lower) & (u < problem.upper))
+
+
+def _release_worst(problem: DualProblem, u: Floats, side: Floats, up: Floats, low: Floats) -> bool:
+    """Free the fixed variable with the largest KKT violation. Say whether there was one."""
+    free = side != 0
+    least, most = (up[free].min(), up[free].max()) if free.any() else (low.min(), up.max())
+    above, below = np.where(free, -np.inf, up - most), np.where(free, -np.inf, least - low)
+    i, j = above.argmax(), below.argmax()
+    if not free.any():
+        side[i], side[j] = np.sign(u[i]) or 1.0, np.sign(u[j]) or -1.0
+    elif max(above[i], below[j]) <= max(most - least, _EXACT_ENOUGH / 4):
+        return False
+    elif above[i] > below[j]:
+        side[i] = np.sign(u[i]) or 1.0
+    else:
+        side[j] = np.sign(u[j]) or -1.0
+    return True
+
+
+def _advance(problem: DualProblem, u: Floats, side: Floats, free: Indices, step: Floats) -> float:
+    """Move `u` by as large a share of `step` as the bounds allow, and fix what reaches one."""
+    outer = np.where(side[free] > 0, problem.upper[free], problem.lower[free])
+    stop = np.where(step * side[free] > 0, outer, 0.0)
+    room, length = np.abs(stop - u[free]), np.abs(step)
+    blocked = room < length
+    share = float((room[blocked] / length[blocked]).min(initial=1.0))
+    u[free] += share * step
+    # Within rounding of a bound counts as on it, or that rounding would pass for a support vector.
+    rounding = 1e-14 * np.abs(u[free])
+    arrived = (np.abs(stop - u[free]) <= rounding + 4 * EPS * room) & (length > 0)
+    u[free[arrived]], side[free[arrived]] = stop[arrived], 0.0
+    return share
+
+
+def balanced(u: Floats, error: Floats) -> Floats:
+    """Make Σu = 0 by shrinking the variables of the heavier sign that are nearest the margin."""
+    excess = u.sum()
+    if abs(excess) <= 64 * EPS * np.abs(u).sum():
+        return u
+    heavy = np.flatnonzero(u * excess > 0)
+    heavy = heavy[np.argsort(np.abs(error[heavy]), kind="stable")]
+    sizes = np.abs(u[heavy])
+    u[heavy] -= np.sign(excess) * (abs(excess) - (sizes.cumsum() - sizes)).clip(0.0, sizes)
+    return u

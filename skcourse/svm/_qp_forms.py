@@ -16,10 +16,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg.blas import dsymv
 
-from skcourse._core.cholesky import cholesky, cholesky_solve
-from skcourse._core.rows import to_dense
-from skcourse._core.threads import parallel_map, slices
-from skcourse._core.types import EPS, Floats, Indices
+from skcourse._utils.arrays import EPS, Floats, Indices, slices, to_dense
+from skcourse._utils.cholesky import cholesky, cholesky_solve
+from skcourse._utils.threads import parallel_map
 from skcourse.svm._dual import DualProblem
 
 # Takes the right-hand sides for u, w and the equalities, and returns their three steps.
@@ -149,8 +148,8 @@ class FeatureForm:
             return scaled.T @ scaled
 
         width = self.n_weights + 1
-        stripes = slices(len(root), max(2**18 // width, 4 * width))
-        return sum(parallel_map(scatter, stripes), np.zeros((width, width)))
+        blocks = slices(len(root), max(2**18 // width, 4 * width))
+        return sum(parallel_map(scatter, blocks), np.zeros((width, width)))
 
     def mismatch(self, u: Floats, w: Floats) -> tuple[Floats, Floats]:
         """Fᵀu − w/S, and how much of it rounding explains."""

@@ -14,14 +14,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg.blas import dnrm2
 
-from skcourse._core.pairwise import as_float64
-from skcourse._core.progress import Report, silent
-from skcourse._core.rows import take_rows
-from skcourse._core.threads import checkpoint
-from skcourse._core.types import Floats, Indices
 from skcourse._native import smo
 from skcourse._native.smo import Budget
-from skcourse.kernels._adapters import StoredRows
+from skcourse._utils.arrays import Floats, Indices, as_float64, take_rows
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import checkpoint
+from skcourse.kernels._expansion import StoredRows
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, Start, assess
 
 LARGEST_WHOLE = 2048  # so many variables are solved as one block

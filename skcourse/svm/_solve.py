@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from skcourse._core.progress import Report, silent
-from skcourse._core.threads import checkpoint
 from skcourse._native.smo import Budget
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import checkpoint
 from skcourse.exceptions import NotSeparableError
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, Start, better
 from skcourse.svm._primal import primal_start, suits_primal

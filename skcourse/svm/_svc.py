@@ -13,18 +13,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.pairwise import for_stripes
-from skcourse._core.progress import progress_bar
-from skcourse._core.rows import count_rows, take_rows
-from skcourse._core.targets import weighted_classes
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats, Indices, Matrix
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows, take_rows
+from skcourse._utils.base import fitting
+from skcourse._utils.display import progress_bar
+from skcourse._utils.pairwise import for_row_blocks
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import weighted_classes
 from skcourse.kernels._base import require_finite
-from skcourse.kernels._resolve import KernelLike, check_examples
-from skcourse.svm import _multiclass as multiclass
-from skcourse.svm import _platt as platt
+from skcourse.kernels._expansion import KernelLike, check_examples
+from skcourse.svm import _multiclass as multiclass, _platt as platt
 from skcourse.svm._base import Queries, SupportVectorMachine, TrainingSet
 from skcourse.svm._multiclass import Machines, OneVsOne
 
@@ -41,6 +40,10 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
     Minimises ½‖w‖² + C Σ ξ_i subject to y_i (⟨w, φ(x_i)⟩ + b) ≥ 1 − ξ_i and ξ_i ≥ 0. With more
     than two classes, each pair gets its own machine, and the machines vote.
+
+    `skcourse.textbook.svm_dual` hands the whole dual problem to cvxopt, at a cost that grows as the
+    cube of the rows. This class optimises two multipliers at a time (SMO), and turns to cvxopt only
+    for a hard margin, on slow progress, or if asked.
 
     Parameters
     ----------
@@ -130,14 +133,14 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     [1 2] 2.0 ['yes']
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **SupportVectorMachine._rules,
+    _constraints: ClassVar = {
+        **SupportVectorMachine._constraints,
         # "deprecated" is how scikit-learn 1.9 spells False, and what its `get_params` returns.
-        "probability": rules.BOOLEAN | rules.one_of("deprecated"),
-        "class_weight": rules.CLASS_WEIGHT,
-        "decision_function_shape": rules.one_of("ovr", "ovo"),
-        "break_ties": rules.BOOLEAN,
-        "random_state": rules.RANDOM_STATE,
+        "probability": constraints.BOOLEAN | constraints.one_of("deprecated"),
+        "class_weight": constraints.CLASS_WEIGHT,
+        "decision_function_shape": constraints.one_of("ovr", "ovo"),
+        "break_ties": constraints.BOOLEAN,
+        "random_state": constraints.RANDOM_STATE,
     }
 
     def __init__(
@@ -236,7 +239,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         def probabilities(decisions: Floats) -> Floats:
             first_wins = expit(-(self.probA_[:, None] * decisions + self.probB_[:, None]))
             coupled = platt.couple(first_wins, len(self.classes_))
-            return platt.favour(coupled, self._winners(decisions))
+            return platt.agree_with_winner(coupled, self._winners(decisions))
 
         return self._map_decisions(X, probabilities)
 
@@ -281,7 +284,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
         support, coef = training.spread(machines.coef, self.C * factors)
         by_class = np.argsort(training.y[support], kind="stable")
-        self._store_support(training, support[by_class], coef.take(by_class, axis=1))
+        self._store_expansion(training, support[by_class], coef.take(by_class, axis=1))
         self.n_support_ = np.bincount(training.y[support], minlength=n_classes).astype(np.int32)
         self.n_iter_ = machines.n_iter
         line, row, value = training.nonzero_entries(machines.slack)
@@ -298,21 +301,23 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return type(self.dual_coef_)(by_pair) if sparse.issparse(self.dual_coef_) else by_pair
 
     def _map_decisions(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
-        """Apply `function` to the decision values of a stripe of rows at a time, and join.
+        """Apply `function` to the decision values of a block of rows at a time, and join.
 
         It receives a row for each pair, positive for the pair's first class.
         """
         results: dict[int, NDArray[Any]] = {}
 
         def evaluate(rows: slice) -> None:
-            stripe = queries._replace(rows=take_rows(queries.rows, rows))
-            decisions = self._sums(stripe) + self.intercept_[:, None]
+            block = queries._replace(rows=take_rows(queries.rows, rows))
+            decisions = self._sums(block) + self.intercept_[:, None]
             results[rows.start] = function(self._orientation * require_finite(decisions))
 
         with thread_budget(self.n_jobs):
             queries = self._queries(X)
             n_support = 0 if self._weights is not None else len(self.support_)
-            for_stripes(count_rows(queries.rows), n_support + 4 * len(self.classes_) ** 2, evaluate)
+            for_row_blocks(
+                count_rows(queries.rows), n_support + 4 * len(self.classes_) ** 2, evaluate
+            )
         return np.concatenate([results[start] for start in sorted(results)])
 
     def _sums(self, queries: Queries) -> Floats:

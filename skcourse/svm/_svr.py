@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import fitting, public
-from skcourse._core.progress import progress_bar
-from skcourse._core.rows import count_rows
-from skcourse._core.targets import check_sample_weight, check_targets
-from skcourse._core.threads import thread_budget
-from skcourse._core.types import Floats
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, count_rows
+from skcourse._utils.base import fitting
+from skcourse._utils.display import progress_bar
+from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import check_sample_weight, check_targets
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import require_finite
-from skcourse.kernels._resolve import KernelLike, check_examples
+from skcourse.kernels._expansion import KernelLike, check_examples
 from skcourse.svm._base import SupportVectorMachine, TrainingSet
 from skcourse.svm._dual import DualProblem, DualSolution, Start
 from skcourse.svm._multiclass import Machines
@@ -26,6 +26,9 @@ class SVR(RegressorMixin, SupportVectorMachine):
     """Support vector regression, with an ε-insensitive loss.
 
     Minimises ½‖w‖² + C Σ ξ_i subject to ``|y_i − ⟨w, φ(x_i)⟩ − b| ≤ ε + ξ_i`` and ξ_i ≥ 0.
+
+    Its dual is that of `skcourse.textbook.svm_dual`, with the targets in place of ±1 and a further
+    term for ε. As in `SVC`, SMO solves it first, because that is usually far faster than cvxopt.
 
     Parameters
     ----------
@@ -74,9 +77,9 @@ class SVR(RegressorMixin, SupportVectorMachine):
     [[1.5]] [0.5]
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        **SupportVectorMachine._rules,
-        "epsilon": rules.NON_NEGATIVE,
+    _constraints: ClassVar = {
+        **SupportVectorMachine._constraints,
+        "epsilon": constraints.NON_NEGATIVE,
     }
 
     def __init__(
@@ -157,7 +160,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         )
 
         support, coef = training.spread(machines.coef, np.full(len(cost), self.C))
-        self._store_support(training, support, coef)
+        self._store_expansion(training, support, coef)
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
         self.n_iter_ = int(machines.n_iter[0])
         self._slacks = training.nonzero_entries(machines.slack)

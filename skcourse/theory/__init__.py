@@ -1,9 +1,13 @@
 """Statistical learning theory: VC dimensions, risk bounds, and choosing a model by them."""
 
-from skcourse.theory._bounds import margin_vc_bound, risk_bound, vc_confidence
+from skcourse.theory._bounds import (
+    StructuralRiskMinimizer,
+    margin_vc_bound,
+    risk_bound,
+    vc_confidence,
+)
 from skcourse.theory._geometry import Ball, enclosing_ball, perceptron_mistake_bound
 from skcourse.theory._shattering import Shattering, find_shattered_set, shatters
-from skcourse.theory._structural_risk import StructuralRiskMinimizer
 
 __all__ = [
     "Ball",

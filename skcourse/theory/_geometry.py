@@ -14,19 +14,17 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.inputs import check_vectors
-from skcourse._core.pairwise import squared_norms
-from skcourse._core.rows import count_rows, to_dense
-from skcourse._core.targets import check_labels
-from skcourse._core.threads import checkpoint, thread_budget
-from skcourse._core.types import Floats
 from skcourse._native.smo import Budget
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Floats, count_rows, to_dense
+from skcourse._utils.pairwise import squared_norms
+from skcourse._utils.threads import checkpoint, thread_budget
+from skcourse._utils.validation import check_labels, check_vectors
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import KERNEL, Prepared
-from skcourse.kernels._resolve import for_repeated_use
+from skcourse.kernels._expansion import for_repeated_use
 from skcourse.svm import SVC
 from skcourse.svm._dual import DualProblem, Examples
 from skcourse.svm._smo import solve_smo
@@ -86,8 +84,8 @@ def enclosing_ball(X: Any, kernel: Kernel | None = None, *, tol: float = 1e-10) 
     >>> print(round(ball.radius, 6), ball.center.round(6))
     5.0 [3. 4.]
     """
-    (rules.NONE | KERNEL).check(kernel, "kernel", "enclosing_ball")
-    rules.POSITIVE.check(tol, "tol", "enclosing_ball")
+    (constraints.NONE | KERNEL).check(kernel, "kernel", "enclosing_ball")
+    constraints.POSITIVE.check(tol, "tol", "enclosing_ball")
     with thread_budget():
         if kernel is None or type(kernel) is Linear:
             return _euclidean_ball(to_dense(check_vectors(X)), tol)
@@ -160,8 +158,8 @@ def perceptron_mistake_bound(
     >>> round(perceptron_mistake_bound([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]), 6)
     51.0
     """
-    (rules.NONE | KERNEL).check(kernel, "kernel", "perceptron_mistake_bound")
-    rules.BOOLEAN.check(fit_intercept, "fit_intercept", "perceptron_mistake_bound")
+    (constraints.NONE | KERNEL).check(kernel, "kernel", "perceptron_mistake_bound")
+    constraints.BOOLEAN.check(fit_intercept, "fit_intercept", "perceptron_mistake_bound")
     classes, codes = check_labels(y, count_rows(X))
     if len(classes) != 2:
         raise ValueError(f"The mistake bound is for 2 classes, and y has {len(classes)}.")

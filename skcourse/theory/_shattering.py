@@ -9,16 +9,15 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from skcourse._core import parameters as rules
-from skcourse._core.estimator import public
-from skcourse._core.progress import Report, progress_bar, silent
-from skcourse._core.rows import count_rows, take_rows
-from skcourse._core.types import Indices, Rows
+from skcourse._saving import public
+from skcourse._utils import constraints
+from skcourse._utils.arrays import Indices, Rows, count_rows, take_rows
+from skcourse._utils.display import Report, progress_bar, silent
 from skcourse.exceptions import NotSeparableError
 
 MAX_POINTS = 20
 
-_LEARNER = rules.Rule(
+_LEARNER = constraints.Constraint(
     "an estimator with fit and predict",
     lambda value: all(hasattr(value, name) for name in ("fit", "predict", "get_params")),
 )
@@ -122,7 +121,7 @@ def find_shattered_set(
     """
     _LEARNER.check(estimator, "estimator", "find_shattered_set")
     for name, count in [("n_points", n_points), ("n_features", n_features), ("n_trials", n_trials)]:
-        rules.integer(1).check(count, name, "find_shattered_set")
+        constraints.integer(1).check(count, name, "find_shattered_set")
     _check_size(n_points, "n_points")
     if pool is not None and count_rows(pool) < n_points:
         raise ValueError(f"The pool has {count_rows(pool)} rows, fewer than n_points={n_points}.")

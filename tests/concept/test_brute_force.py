@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from skcourse import textbook
 from skcourse.concept import CandidateElimination, FindS, Hypothesis, ListThenEliminate
 
 pytestmark = pytest.mark.filterwarnings("ignore::skcourse.concept.CollapseWarning")
@@ -151,3 +152,16 @@ def test_the_two_learners_agree_on_large_boundaries(seed):
     assert state(searched) == state(listed)
     queries = (rng.random((50, 14)) < 0.2).astype(int)
     assert searched.count_votes(queries).tolist() == listed.count_votes(queries).tolist()
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_the_learners_find_the_textbook_boundaries(problem):
+    def written(boundary):
+        return {tuple(v.value if v in (ANY, EMPTY) else v for v in h) for h in boundary}
+
+    X, y = problem.X, problem.y
+    assert written([FindS(pos_label=True).fit(X, y).hypothesis_]) == {textbook.find_s(X, y)}
+    expected = textbook.candidate_elimination(X, y, problem.categories)
+    for learner in LEARNERS:
+        model = problem.model(learner).fit(X, y)
+        assert (written(model.specific_boundary_), written(model.general_boundary_)) == expected

@@ -1,7 +1,9 @@
-"""Kernel density estimation as the textbook writes it: the oracle for the fast code."""
+"""The windows for `textbook.parzen`, with their constants found by numerical integration."""
 
 import numpy as np
 from scipy import integrate, special
+
+from skcourse import textbook
 
 PROFILES = {
     "gaussian": lambda t: np.exp(-(t**2) / 2),
@@ -19,14 +21,15 @@ PROFILES = {
 def density(X, queries, h, kernel="gaussian", p=2, weights=None, radii=1.0):
     """`h` is a number or one for each column, and `radii` is a factor for each row."""
     d, p, profile = X.shape[1], np.inf if kernel == "parzen" else p, PROFILES[kernel]
-    t = np.linalg.norm((queries[:, None] - X) / h, p, axis=2) / radii
     ball = (2 * special.gamma(1 + 1 / p)) ** d / special.gamma(1 + d / p)
     ray = sum(
         integrate.quad(lambda t: profile(t) * t ** (d - 1), *ends, epsabs=0, epsrel=1e-13)[0]
         for ends in [(0, 1), (1, 100)]
     )
-    volumes = d * ball * ray * np.prod(np.broadcast_to(h, d)) * radii**d
-    return np.average(profile(t) / volumes, axis=1, weights=weights)
+    factors = (1.0 if weights is None else weights / np.mean(weights)) / (d * ball * ray * radii**d)
+    return textbook.parzen(
+        X, queries, np.asarray(h), lambda t: factors * profile(np.linalg.norm(t, p, axis=1) / radii)
+    )
 
 
 def gaussian_log_density(X, queries, h):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from skcourse._windows import WINDOWS
-from skcourse._windows.binned import FEWEST_ROWS, build_grid
+from skcourse._utils.windows import WINDOWS
 from skcourse.density import KernelDensity
+from skcourse.density._binned import FEWEST_ROWS, build_grid
 from tests.density.formulas import PROFILES, normal, pdf
 
 

@@ -29,7 +29,7 @@ from skcourse.kernels import (
     SubsetTree,
     TensorProduct,
     ZeroExtension,
-    _convolution,
+    _parts,
 )
 from skcourse.svm import SVC
 
@@ -233,7 +233,7 @@ def cuts(word):
 
 @pytest.mark.parametrize("tile", [1024, 4])
 def test_convolution_sums_over_pairs_of_decompositions(tile, monkeypatch):
-    monkeypatch.setattr(_convolution, "_TILE", tile)
+    monkeypatch.setattr(_parts, "_TILE", tile)
     kernel = Convolution([Spectrum(3), RBF(1)], cuts).set_params(k1__length=1, k2=RBF(0.2))
 
     def value(x, z):

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcourse.kernels import Normalized, Spectrum, Subsequence, _bags, _gapped, _ragged
+from skcourse.kernels import Normalized, Spectrum, Subsequence, _bags, _strings
 
 
 def substrings(text, length):
@@ -61,8 +61,8 @@ def test_the_recurrence_in_pieces_and_lanes_equals_the_listed_features(monkeypat
     kernel = Subsequence(4, 0.8)
     assert kernel.prepare(X).is_listed.all()
     listed = kernel(X)
-    monkeypatch.setattr(_gapped, "_MOST_LISTED", 0)
-    monkeypatch.setattr(_gapped, "_STEPS_BETWEEN_CHECKS", 2**18)
+    monkeypatch.setattr(_strings, "_MOST_LISTED", 0)
+    monkeypatch.setattr(_strings, "_STEPS_BETWEEN_CHECKS", 2**18)
     assert not kernel.prepare(X).is_listed.any()
     assert_allclose(kernel(X), listed, rtol=1e-12)
 
@@ -140,5 +140,5 @@ def test_common_and_rare_substrings_add_up_in_pieces(monkeypatch):
     X = ["".join(rng.choice(list("aaaabbbbcdefghij"), 12)) for _ in range(60)]
     bags = [substrings(text, 2) for text in X]
     monkeypatch.setattr(_bags, "_DENSE_ENTRIES", 300)
-    monkeypatch.setattr(_ragged, "_MATCHES_BETWEEN_CHECKS", 50)
+    monkeypatch.setattr(_bags, "_MATCHES_BETWEEN_CHECKS", 50)
     assert_array_equal(Spectrum(2)(X[:40], X[10:]), products(bags[:40], bags[10:]))

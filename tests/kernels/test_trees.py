@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcourse.kernels import Normalized, SubsetTree, _ragged
-from skcourse.kernels._tree_reading import read_trees
+from skcourse.kernels import Normalized, SubsetTree, _bags
+from skcourse.kernels._trees import read_trees
 from skcourse.svm import SVC
 
 
@@ -56,7 +56,7 @@ def test_it_counts_shared_fragments(trees, decay, monkeypatch):
     kernel = SubsetTree(decay)
     assert_allclose(kernel(trees), expected, rtol=1e-12)
     assert_allclose(kernel.diag(trees), expected.diagonal(), rtol=1e-12)
-    monkeypatch.setattr(_ragged, "_MATCHES_BETWEEN_CHECKS", 7)
+    monkeypatch.setattr(_bags, "_MATCHES_BETWEEN_CHECKS", 7)
     assert_allclose(kernel(list(map(brackets, trees[:9])), trees), expected[:9], rtol=1e-12)
 
 

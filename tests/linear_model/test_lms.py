@@ -20,7 +20,8 @@ def problem(n_rows=50, n_columns=3, noise=0.5):
     return X, X @ rng.normal(size=(n_columns, 2)) + 3 + noise * rng.normal(size=(n_rows, 2))
 
 
-def textbook(X, Y, rates, size, alpha=0.0, momentum=0.0, nesterov=False):
+def extended(X, Y, rates, size, alpha=0.0, momentum=0.0, nesterov=False):
+    """What `textbook.lms` lacks: schedules, minibatches and momentum."""
     rows = np.column_stack([X, np.ones(len(X))])
     penalty = np.append(np.full(X.shape[1], alpha / len(X)), 0)[:, None]
     weights, velocity = np.zeros((2, rows.shape[1], Y.shape[1]))
@@ -48,12 +49,12 @@ def gap(model, reference, X):
 
 @pytest.mark.parametrize("size", [1, 8, "full"])
 @pytest.mark.parametrize(("momentum", "nesterov"), [(0, False), (0.6, False), (0.6, True)])
-def test_takes_the_textbook_steps(size, momentum, nesterov):
+def test_minibatches_and_momentum(size, momentum, nesterov):
     X, Y = problem()
     alpha = 0 if size == 1 and not momentum else 4
     model = LMSRegressor(alpha, batch_size=size, max_iter=4, **PLAIN)
     model.set_params(learning_rate_init=0.02, momentum=momentum, nesterovs_momentum=nesterov)
-    expected = textbook(X, Y, [0.02] * 4, 50 if size == "full" else size, alpha, momentum, nesterov)
+    expected = extended(X, Y, [0.02] * 4, 50 if size == "full" else size, alpha, momentum, nesterov)
     assert_allclose(weights_of(model.fit(X, Y)), expected, atol=1e-12)
 
 
@@ -69,7 +70,7 @@ def test_schedules(schedule, factors):
     X, Y = problem()
     model = LMSRegressor(batch_size=1, max_iter=4, learning_rate_init=0.02, **PLAIN)
     model.set_params(learning_rate=schedule, decay_epochs=2, power_t=0.3).fit(X, Y)
-    assert_allclose(weights_of(model), textbook(X, Y, 0.02 * np.array(factors), 1), atol=1e-12)
+    assert_allclose(weights_of(model), extended(X, Y, 0.02 * np.array(factors), 1), atol=1e-12)
 
 
 def test_online_steps_equal_those_of_sgd_regressor():

@@ -12,15 +12,14 @@ SQUARE = [[0, 0], [0, 1], [1, 0], [1, 1]]
 overlapping = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-def textbook(X, signs, n_epochs, bias_input=1):
-    """The weights after each visit, and the number of mistakes."""
-    rows = np.column_stack([X, np.full(len(X), bias_input)])
+def history_of(X, signs, n_epochs, bias_input=1):
+    """The weights after each visit, which the variants need, and the number of mistakes."""
+    rows = np.tile(np.column_stack([X, np.full(len(X), bias_input)]), (n_epochs, 1))
     weights, history, mistakes = np.zeros(rows.shape[1]), [], 0
-    for _ in range(n_epochs):
-        for row, sign in zip(rows, signs, strict=True):
-            if sign * (row @ weights) <= 0:
-                weights, mistakes = weights + sign * row, mistakes + 1
-            history.append(weights)
+    for row, sign in zip(rows, np.tile(signs, n_epochs), strict=True):
+        if sign * (row @ weights) <= 0:
+            weights, mistakes = weights + sign * row, mistakes + 1
+        history.append(weights)
     return np.array(history), mistakes
 
 
@@ -33,9 +32,9 @@ def noisy(n_rows=80, n_columns=5):
 @overlapping
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("variant", ["last", "averaged"])
-def test_follows_the_textbook(variant, fit_intercept):
+def test_the_variants_keep_the_last_or_the_mean_weights(variant, fit_intercept):
     X, y = noisy()
-    history, mistakes = textbook(X, y, 7, fit_intercept)
+    history, mistakes = history_of(X, y, 7, fit_intercept)
     options = {"variant": variant, "fit_intercept": fit_intercept, "eta0": 0.5}
     model = PerceptronClassifier(max_iter=7, shuffle=False, **options).fit(X, y)
     expected = history[-1] if variant == "last" else history.mean(axis=0)
@@ -79,7 +78,7 @@ def test_the_mean_of_the_weights_separates_the_classes_too():
         model = PerceptronClassifier(variant="averaged", random_state=seed).fit(X, signs)
         assert (model.score(X, signs), model.converged_) == (1, True)
     model.set_params(shuffle=False).fit(X, signs)
-    mean = textbook(X, signs, model.n_iter_)[0].mean(axis=0)
+    mean = history_of(X, signs, model.n_iter_)[0].mean(axis=0)
     assert_allclose(np.append(model.coef_, model.intercept_), mean)
     with pytest.warns(ConvergenceWarning, match="the mean of its weights does not yet"):
         assert not model.set_params(max_iter=model.n_iter_ - 1).fit(X, signs).converged_
@@ -116,7 +115,7 @@ def test_the_pocket_only_improves_and_beats_the_last_weights():
 @overlapping
 def test_the_pocket_tries_the_weights_with_the_longest_run():
     X, y = noisy()
-    history = textbook(X, y, 1)[0]
+    history = history_of(X, y, 1)[0]
     distinct, runs = np.unique(history, axis=0, return_counts=True)
     model = PerceptronClassifier(variant="pocket", max_iter=1, shuffle=False).fit(X, y)
     assert_allclose(np.append(model.coef_, model.intercept_), distinct[runs.argmax()])

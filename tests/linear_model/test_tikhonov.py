@@ -9,7 +9,7 @@ from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge, RidgeClassifier
 
-from skcourse.linear_model import TikhonovClassifier, TikhonovRegressor, _iterative
+from skcourse.linear_model import TikhonovClassifier, TikhonovRegressor, _tikhonov_solvers
 
 
 def problem(n_rows, n_columns, n_targets=2, seed=0):
@@ -175,7 +175,7 @@ def test_iteration_takes_a_full_penalty_and_warns_if_cut_short(monkeypatch):
     model = TikhonovRegressor(2, penalty=gamma).fit(X, Y, weight)
     errors = weight[:, None] * (Y - model.predict(X))
     assert_allclose(X.T @ errors, 2 * gamma.T @ (gamma @ model.coef_.T), atol=1e-9)
-    monkeypatch.setattr(_iterative, "MOST_STEPS", 3)
+    monkeypatch.setattr(_tikhonov_solvers, "MOST_STEPS", 3)
     with pytest.warns(ConvergenceWarning, match="Raise alpha"):
         model.fit(X, Y)
 

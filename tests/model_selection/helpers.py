@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, clone
 from sklearn.model_selection import GridSearchCV
 
-from skcourse._core.path import recall, remember
+from skcourse._utils.base import cache_answer, cached_answer
 from skcourse.model_selection import PathSearchCV
 
 
@@ -35,7 +35,7 @@ class Shrinker(RegressorMixin, BaseEstimator):
         return self._adopt(_least_squares(X, y, sample_weight))
 
     def predict(self, X):
-        known = recall(self, X)
+        known = cached_answer(self, X)
         self._note("predict" if known is None else "recall", X)
         return np.asarray(X) @ self.coef_ if known is None else known
 
@@ -62,7 +62,7 @@ class PathShrinker(Shrinker):
                 model._adopt(coef)
                 for query in queries:
                     self._note("query", query)
-                    remember(model, query, np.asarray(query) @ model.coef_)
+                    cache_answer(model, query, np.asarray(query) @ model.coef_)
                 yield position, model
 
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skcourse
 from skcourse import kernels
-from skcourse.model_selection import PathSearchCV, _trial
+from skcourse.model_selection import PathSearchCV, _paths
 from tests.model_selection.helpers import assert_like_grid_search
 
 X, LABELS = make_classification(90, 4, n_informative=3, n_redundant=0, n_classes=3, random_state=0)
@@ -53,8 +53,8 @@ def targets_for(estimator):
 @pytest.fixture
 def ordinary_fits(monkeypatch):
     """The models that a search fitted outside any path, its refit apart."""
-    fitted, fit_on = [], _trial.fit_on
-    monkeypatch.setattr(_trial, "fit_on", lambda *given: fitted.append(fit_on(*given)))
+    fitted, fit_on = [], _paths.fit_on
+    monkeypatch.setattr(_paths, "fit_on", lambda *given: fitted.append(fit_on(*given)))
     return fitted
 
 

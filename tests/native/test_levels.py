@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lazy_loader
 import pytest
 
 import skcourse
@@ -37,6 +38,7 @@ def test_an_unbuilt_checkout_says_what_to_run(tmp_path):
     built = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
     shutil.copytree(Path(skcourse.__file__).parent, tmp_path / "skcourse", ignore=built)
     # Without site-packages, where an editable install would lend its extensions.
+    shutil.copytree(Path(lazy_loader.__file__).parent, tmp_path / "lazy_loader")
     command = [sys.executable, "-S", "-c", "import skcourse._native.smo"]
     error = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     assert "pip install -e ." in error

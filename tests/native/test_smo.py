@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
-from skcourse._core.pairwise import gaussian
 from skcourse._native import smo
+from skcourse._utils.pairwise import gaussian
 
 
 def problem(n, width=3):

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skcourse._native import windows as native
-from skcourse._windows import WINDOWS
-from skcourse._windows.tree import build_tree
+from skcourse._utils.windows import WINDOWS
+from skcourse.density._sums import build_tree
 from tests.density.formulas import PROFILES
 
 SIZES = [1, 2, 3, 7, 8, 9, 17, 33, 131]

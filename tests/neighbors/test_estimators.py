@@ -10,25 +10,15 @@ from sklearn import neighbors
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from skcourse._windows import WINDOWS
+from skcourse._utils.windows import WINDOWS
 from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from skcourse.textbook import knn
+from tests.density.formulas import PROFILES
 
 rng = np.random.default_rng(0)
 X, QUERIES = rng.normal(size=(200, 3)), rng.normal(size=(40, 3))
 LABELS, TARGETS = rng.integers(0, 3, 200), rng.normal(size=200)
 GRID = rng.integers(0, 3, (200, 3))
-
-PROFILES = {
-    "gaussian": lambda t: np.exp(-(t**2) / 2),
-    "exponential": lambda t: np.exp(-t),
-    "tophat": lambda t: 1.0 * (t < 1),
-    "parzen": lambda t: 1.0 * (t <= 1),
-    "linear": lambda t: (1 - t) * (t < 1),
-    "epanechnikov": lambda t: (1 - t**2) * (t < 1),
-    "biweight": lambda t: (1 - t**2) ** 2 * (t < 1),
-    "tricube": lambda t: (1 - t**3) ** 3 * (t < 1),
-    "cosine": lambda t: np.cos(np.pi * t / 2) * (t < 1),
-}
 
 
 def column(*values):
@@ -37,10 +27,11 @@ def column(*values):
 
 def assert_follows(formula, **parameters):
     """`formula` takes the distances of the 7 nearest rows, and that of the eighth."""
-    distances = cdist(QUERIES, X)
-    ordered = np.sort(distances)
-    weights = formula(distances, ordered[:, 7:8]) * (distances <= ordered[:, 6:7])
-    weights /= weights.sum(axis=1, keepdims=True)
+
+    def weight(distances):
+        return np.append(formula(distances[:7], distances[7]), 0)
+
+    weights = knn(X, np.eye(len(X)), QUERIES, 8, weight)
     means = KNeighborsRegressor(7, **parameters).fit(X, TARGETS).predict(QUERIES)
     shares = KNeighborsClassifier(7, **parameters).fit(X, LABELS).predict_proba(QUERIES)
     np.testing.assert_allclose(means, weights @ TARGETS, 0, 1e-12)

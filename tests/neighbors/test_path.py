@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from skcourse import kernels
-from skcourse._search.dense import MinkowskiIndex
 from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from skcourse.neighbors._dense import MinkowskiIndex
 
 rng = np.random.default_rng(0)
 X, QUERIES, y = rng.integers(0, 4, (150, 3)), rng.integers(0, 4, (30, 3)), rng.integers(0, 3, 150)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skcourse._search import Method, build_index
-from skcourse._search.dense import DenseIndex
-from skcourse._search.merged import MergedIndex
-from skcourse._search.sparse import SparseCosineIndex, SparseMinkowskiIndex
+from skcourse.neighbors._dense import DenseIndex, Method
+from skcourse.neighbors._metrics import build_index
+from skcourse.neighbors._search import MergedIndex
+from skcourse.neighbors._sparse import SparseCosineIndex, SparseMinkowskiIndex
 
 FORMULAS = {
     "euclidean": lambda gaps: np.sqrt(sum(gap * gap for gap in gaps)),

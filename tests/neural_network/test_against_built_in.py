@@ -104,8 +104,8 @@ def test_batches_that_threads_share_match_on_any_number_of_threads(batch_size):
 
 @pytest.mark.parametrize("solver", ["sgd", "rprop", "lbfgs"])
 def test_threads_share_a_batch_and_change_no_curve(solver, monkeypatch):
-    monkeypatch.setattr("skcourse.neural_network._passes._SHARD_PRODUCTS", 1)
-    monkeypatch.setattr("skcourse.neural_network._passes._SHARD_ROWS", 1)
+    monkeypatch.setattr("skcourse.neural_network._backpropagation._SHARD_PRODUCTS", 1)
+    monkeypatch.setattr("skcourse.neural_network._backpropagation._SHARD_ROWS", 1)
     settings = {"solver": solver, "batch_size": 57, "weight_decay": 0.01, "max_iter": 4}
     y, models = TASKS["numbers"][1], []
     for n_jobs in (1, 3):

@@ -20,7 +20,7 @@ def estimators_in(family):
     members = [getattr(module, name) for name in module.__all__]
     classes = [member for member in members if isinstance(member, type)]
     estimators = [cls for cls in classes if issubclass(cls, BaseEstimator) and hasattr(cls, "fit")]
-    return [cls for cls in estimators if cls.__module__ == module.__name__]
+    return [cls for cls in estimators if cls.__module__.split(".")[1] == family]
 
 
 def cases_in(family):

@@ -10,7 +10,7 @@ import pytest
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from skcourse._core import threads
+from skcourse._utils import threads
 from tests.rules.case import assert_same, outputs
 
 

@@ -7,6 +7,8 @@ import sys
 import pytest
 from tqdm import tqdm
 
+import skcourse
+from skcourse._saving import restore
 from tests.rules.case import assert_same, outputs
 
 
@@ -31,12 +33,20 @@ def test_verbose_shows_a_bar_that_moves_with_the_work(case, capfd, monkeypatch):
     assert not printed.out
 
 
+def restore_if_public(path, *arguments):
+    package, name = path.split(".")
+    assert name in getattr(skcourse, package).__all__, f"{path} is private"
+    return restore(path, *arguments)
+
+
 class LastingUnpickler(pickle.Unpickler):
     """Refuses what a later release would be free to move or remove."""
 
     def find_class(self, module, name):
         found = super().find_class(module, name)
         package = module.partition(".")[0]
+        if found is restore:
+            return restore_if_public
         if package == "skcourse":
             assert name in sys.modules[module].__all__, f"{module}.{name} is private"
             assert "._" not in module, f"{module}.{name} is named after a private file"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from skcourse import kernels
-from skcourse._core.estimator import FORMAT_VERSION
+from skcourse._utils.base import FORMAT_VERSION
 from skcourse.svm import SVC
 from tests.rules.case import assert_same, outputs
 from tests.rules.discovery import ALL_FAMILIES, cases_in

@@ -2,17 +2,7 @@
 
 import numpy as np
 
-PROFILES = {
-    "gaussian": lambda t: np.exp(-(t**2) / 2),
-    "exponential": lambda t: np.exp(-t),
-    "tophat": lambda t: 1.0 * (t < 1),
-    "parzen": lambda t: 1.0 * (t <= 1),
-    "linear": lambda t: (1 - t) * (t < 1),
-    "epanechnikov": lambda t: (1 - t**2) * (t < 1),
-    "biweight": lambda t: (1 - t**2) ** 2 * (t < 1),
-    "tricube": lambda t: (1 - t**3) ** 3 * (t < 1),
-    "cosine": lambda t: np.cos(np.pi * t / 2) * (t < 1),
-}
+from tests.density.formulas import PROFILES
 
 
 def distances(offsets, kernel):

@@ -6,13 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from skcourse._core.progress import silent
-from skcourse._windows import WINDOWS
+from skcourse._utils.display import silent
+from skcourse._utils.windows import WINDOWS
 from skcourse.density import KernelDensity
-from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor, _selection
-from skcourse.smoothing._criteria import Criterion, Progress
-from skcourse.smoothing._sample import make_sample
-from skcourse.smoothing._smooth import Smoother
+from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor, _bandwidth
+from skcourse.smoothing._bandwidth import Criterion, Progress
+from skcourse.smoothing._local_fit import Smoother, make_sample
 from tests.smoothing import formulas
 from tests.smoothing.formulas import wave
 
@@ -206,6 +205,6 @@ def test_a_constant_column_is_ignored_with_a_warning(smoother, rule):
 
 
 def test_a_search_that_runs_out_of_steps_warns(monkeypatch):
-    monkeypatch.setattr(_selection, "_MAX_STEPS", 1)
+    monkeypatch.setattr(_bandwidth, "_MAX_STEPS", 1)
     with pytest.warns(ConvergenceWarning, match="ran out of steps"):
         NadarayaWatsonRegressor().fit(*wave(100, 3))

@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
-from skcourse._core.path import recall
-from skcourse._windows import WINDOWS
+from skcourse._utils.base import cached_answer
+from skcourse._utils.windows import WINDOWS
 from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor
 from tests.smoothing import formulas
 from tests.smoothing.formulas import wave
@@ -169,7 +169,7 @@ def test_the_path_equals_ordinary_fits(smoother):
     for place, model in found.items():
         ordinary = clone(base).set_params(**candidates[place]).fit(X, y, weight)
         assert model.get_params() == ordinary.get_params()
-        assert recall(model, queries) is not None
+        assert cached_answer(model, queries) is not None
         assert_allclose(model.predict(queries), ordinary.predict(queries), rtol=1e-8)
         assert_array_equal(model.predict(X), ordinary.predict(X))
     assert vars(base) == vars(smoother())

@@ -1,1 +1,0 @@
-"""What every family shares: validation, compiling, threads and pairwise work."""

@@ -1,0 +1,1 @@
+"""What every family shares: the base estimator, validation, weights, threads and pairwise work."""

@@ -1,0 +1,141 @@
+"""The base of every estimator and kernel: checked parameters, whole fits and lasting pickles.
+
+An estimator shares work among the candidates of a search by defining the hook::
+
+    def _fit_path(self, candidates, X, y, queries, **fit_params) -> Path
+
+For each dict of parameters in `candidates`, it may yield that dict's position and a model equal to
+``clone(self).set_params(**candidate).fit(X, y, **fit_params)``, up to solver tolerance. The order
+is free, and `self` is left unchanged. The search fits in the ordinary way whatever was not yielded,
+also after an exception, so a hook skips the candidates that it cannot speed up.
+
+`queries` lists the very objects on which the models will be scored. A hook may work out its answers
+for them ahead, and `cache_answer` those. It never sees their targets, and learns nothing from them.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, wraps
+from inspect import Parameter, signature
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import metadata_routing
+
+from skcourse._utils.constraints import Constraint
+from skcourse._utils.threads import thread_budget
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+Candidate: TypeAlias = Mapping[str, Any]
+Path: TypeAlias = Iterator[tuple[int, Any]]
+
+ANSWERS = "_answers"
+
+FORMAT_VERSION = 2
+_VERSION_KEY = "_skcourse_format"
+
+# From 1.10 on, scikit-learn's estimators receive routed weights unasked, and others may opt in.
+_AutoRequests: Any = getattr(metadata_routing, "AutoRequestMixin", None) or type("Unused", (), {})
+
+
+class Estimator(_AutoRequests, BaseEstimator):
+    """Anything with parameters that a user may search over and save."""
+
+    _constraints: ClassVar[Mapping[str, Constraint]] = {}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments. With `deep`, also those of each that has its own."""
+        parameters: dict[str, Any] = {}
+        for name in _parameter_names(type(self).__init__):
+            value = getattr(self, name)
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                parameters |= {f"{name}__{key}": own for key, own in value.get_params().items()}
+            parameters[name] = value
+        return parameters
+
+    def _check_parameters(self) -> None:
+        for name, constraint in self._constraints.items():
+            constraint.check(getattr(self, name), name, type(self).__name__)
+
+    def _build_cache(self) -> Any:
+        """Indexes and the like. They are made after `fit` and on loading, and are never saved."""
+        return None
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Turn a state saved in format `version` into one in format ``version + 1``."""
+        return state
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION}
+        state.pop(ANSWERS, None)
+        if "_cache" in state:
+            state["_cache"] = None
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop(_VERSION_KEY, FORMAT_VERSION)
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version}, and the installed "
+                f"skcourse reads formats up to {FORMAT_VERSION}. Upgrade skcourse to load it."
+            )
+        for older in range(version, FORMAT_VERSION):
+            state = self._migrate(state, older)
+        super().__setstate__(state)
+        if "_cache" in state:
+            self._cache = self._build_cache()
+
+
+@cache
+def _parameter_names(constructor: Callable[..., None]) -> list[str]:
+    """A search asks several times for each fit, and reading a signature takes as long as one."""
+    named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    _, *parameters = signature(constructor).parameters.values()
+    return sorted(parameter.name for parameter in parameters if parameter.kind in named)
+
+
+def fitting(fit: Method) -> Method:
+    """Wrap a `fit`: check the parameters, grant threads, and undo everything if it fails."""
+
+    @wraps(fit)
+    def whole_fit(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        self._check_parameters()
+        before = dict(vars(self))
+        self.__dict__.pop(ANSWERS, None)
+        try:
+            with thread_budget(getattr(self, "n_jobs", None)):
+                result = fit(self, *args, **kwargs)
+                self._cache = self._build_cache()
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return result
+
+    return cast(Method, whole_fit)
+
+
+def groups(candidates: Sequence[Candidate], varying: Collection[str]) -> list[list[int]]:
+    """The positions of the candidates, grouped so that each group differs only in `varying`."""
+    found: dict[tuple[Any, ...], list[int]] = {}
+    for position, candidate in enumerate(candidates):
+        fixed = sorted(name for name in candidate if name not in varying)
+        key = tuple((name, identity(candidate[name])) for name in fixed)
+        found.setdefault(key, []).append(position)
+    return list(found.values())
+
+
+def cache_answer(model: Any, query: Any, answer: Any) -> None:
+    """Let `cached_answer` find `answer` for this very `query` object. It is never pickled."""
+    vars(model).setdefault(ANSWERS, []).append((query, answer))
+
+
+def cached_answer(model: Any, query: Any) -> Any:
+    """What was cached for `query`, or None."""
+    return next((answer for known, answer in vars(model).get(ANSWERS, ()) if known is query), None)
+
+
+def identity(value: Any) -> Any:
+    """Plain values are compared by type and value, and all others by identity."""
+    return (type(value), value) if value is None or np.isscalar(value) else id(value)

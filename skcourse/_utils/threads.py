@@ -1,0 +1,214 @@
+"""Threads: how many an estimator may use, and one way to use them.
+
+A budget costs nothing until work comes in several tasks. Only then is BLAS asked how many threads
+it may use, and held to one while ours run, so that the two kinds do not multiply.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the pools are listed)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LARGE_CALL = 2**24  # in multiplications
+
+
+@cache
+def _blas() -> Any:
+    pools = ThreadpoolController().select(user_api="blas")
+    # A BLAS that was built without threads, as cvxopt's is, says nothing of the user's limit.
+    threaded = [pool for pool in pools.info() if pool.get("threading_layer") != "disabled"]
+    return pools.select(filepath=[pool["filepath"] for pool in threaded])
+
+
+def _blas_sizes() -> list[int]:
+    return [pool.num_threads or 1 for pool in _blas().lib_controllers]
+
+
+def _limit_this_thread(size: int) -> Any:
+    """MKL keeps a limit for each thread, so each of ours sets its own."""
+    return _blas().limit(limits=size) if max(_blas_sizes(), default=0) > size else nullcontext()
+
+
+class _BlasLimit:
+    """OpenBLAS has one limit for the process, so only one caller at a time may change it.
+
+    A second one would find the lowered limit, and might put that back after the first had left.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._limiter: Any = None
+
+    @contextmanager
+    def at_most(self, size: int) -> Iterator[bool]:
+        """Lower the limit if no other caller has it, and say whether that was so."""
+        if not (lock := self._lock).acquire(blocking=False):
+            yield False
+            return
+        try:
+            with _limit_this_thread(size) as self._limiter:
+                yield True
+        finally:
+            self._limiter = None
+            lock.release()
+
+    def reset(self) -> None:
+        """A forked child inherits the limit, but not the thread that would lift it."""
+        if self._limiter is not None:
+            self._limiter.restore_original_limits()
+        self._lock, self._limiter = threading.Lock(), None
+
+
+class _Budget:
+    """The threads of one call to an estimator. Helpers start on first need and end with it."""
+
+    def __init__(self, n_jobs: int | None, stop: threading.Event | None = None) -> None:
+        self.n_jobs = n_jobs
+        self.stop = stop
+        self.helpers: ThreadPoolExecutor | None = None
+
+    @cached_property
+    def size(self) -> int:
+        if self.n_jobs is not None:
+            return self.n_jobs if self.n_jobs > 0 else max(joblib.cpu_count() + 1 + self.n_jobs, 1)
+        if sizes := _blas_sizes():
+            return min(sizes)
+        # Apple's Accelerate has no pool to ask. joblib's workers announce their limit here too.
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return max(int(limit), 1) if limit.isdigit() else joblib.cpu_count()
+
+
+_budget: ContextVar[_Budget | None] = ContextVar("budget", default=None)
+_blas_limit = _BlasLimit()
+
+
+def _reset_after_fork() -> None:
+    _blas_limit.reset()
+    _budget.set(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)
+
+
+@contextmanager
+def thread_budget(n_jobs: int | None = None) -> Iterator[None]:
+    """Let `parallel_map` use `n_jobs` threads; by default, as many as the BLAS pool may.
+
+    Inside another budget this does nothing, so nested estimators share the outer one's threads.
+    """
+    if _budget.get() is not None:
+        yield
+        return
+    budget = _Budget(n_jobs)
+    token = _budget.set(budget)
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+        if budget.helpers is not None:
+            budget.helpers.shutdown()
+
+
+def blas_budget(multiplications: float) -> Any:
+    """A context for work that runs on BLAS's own threads. If it is large, `n_jobs` bounds them."""
+    budget = _budget.get()
+    if budget is None:
+        return nullcontext()
+    if multiplications < _LARGE_CALL:
+        # Once woken, BLAS's threads spin for a while, and would take the cores from our helpers.
+        return nullcontext() if budget.helpers is None else _blas_limit.at_most(1)
+    return nullcontext() if budget.n_jobs is None else _blas_limit.at_most(budget.size)
+
+
+def thread_count() -> int:
+    """How many threads `parallel_map` would use here."""
+    budget = _budget.get()
+    return 1 if budget is None else budget.size
+
+
+class _Abandoned(Exception):
+    """Ends a task whose result is no longer wanted."""
+
+
+def checkpoint() -> None:
+    """Call this in long loops: only the main thread hears Ctrl-C, and helpers learn of it here."""
+    budget = _budget.get()
+    if budget is not None and budget.stop is not None and budget.stop.is_set():
+        raise _Abandoned
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return ``[function(item) for item in items]``, computed on the budget's threads.
+
+    A small job must come as one item, so that it starts no thread and touches no setting.
+    """
+    budget = _budget.get()
+    if len(items) < 2 or budget is None or budget.stop is not None:
+        return _in_turn(function, items)
+    size = budget.size  # read before BLAS is limited
+    with _blas_limit.at_most(1) as owns_blas:
+        if size == 1:
+            return _in_turn(function, items)
+        return _side_by_side(budget, function, items, owns_blas)
+
+
+def _in_turn(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    results = []
+    for item in items:
+        checkpoint()
+        results.append(function(item))
+    return results
+
+
+def _side_by_side(
+    budget: _Budget, function: Callable[[Item], Result], items: Sequence[Item], owns_blas: bool
+) -> list[Result]:
+    results: list[Any] = [None] * len(items)
+    queue, queue_lock = enumerate(items), threading.Lock()
+    stop = threading.Event()
+
+    def work() -> None:
+        _budget.set(_Budget(1, stop))
+        try:
+            while not stop.is_set():
+                with queue_lock:
+                    task = next(queue, None)
+                if task is None:
+                    return
+                results[task[0]] = function(task[1])
+        except _Abandoned:
+            pass
+        except BaseException:
+            stop.set()
+            raise
+
+    def help_out() -> None:
+        with _limit_this_thread(1) if owns_blas else nullcontext():
+            work()
+
+    budget.helpers = budget.helpers or ThreadPoolExecutor(budget.size - 1, "skcourse")
+    helping = []
+    try:
+        for _ in range(min(budget.size, len(items)) - 1):
+            helping.append(budget.helpers.submit(copy_context().run, help_out))
+        copy_context().run(work)
+        for future in helping:
+            if not future.cancel():
+                future.result()
+    except BaseException:
+        stop.set()
+        wait([future for future in helping if not future.cancel()])
+        raise
+    return results

@@ -1,0 +1,225 @@
+"""The local fits around many queries, and their standard errors.
+
+Both smoothers are weighted sums, f(x) = Σ l_j y_j. The l_j are called the equivalent kernel.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skcourse._native import windows as native
+from skcourse._utils.arrays import Floats, Indices, as_float64
+from skcourse._utils.copies import count_copies, count_observations, find_distinct
+from skcourse._utils.display import Report, silent
+from skcourse._utils.threads import parallel_map
+from skcourse._utils.weights import standard_deviations
+from skcourse._utils.windows import GAUSSIAN, Window
+from skcourse.density._sums import BoxTree, DenseGaussian, build_tree, needed_depth, query_blocks
+
+_SMALLEST_WEIGHT = 1e-200
+
+_SMALLEST_SCALE = 1e-100
+# A compact window is made wider or narrower by this share, so that rounding does not decide
+# whether a row on its edge is inside.
+_EDGE = 5e-14
+# In the tails, rows far too light to move a mean may still set a slope. exp(−92) is 1e-40.
+_PLANE_DEPTH = 92.0
+# Below these, the sums over all pairs do not repay their preparation.
+_FEWEST_PAIRS, _FEWEST_QUERIES = 2**18, 64
+
+
+class Sample(NamedTuple):
+    """The rows that differ in X or in y, in order of their first column."""
+
+    columns: Floats  # (n_features, n): X, transposed
+    targets: Floats  # (n_outputs, n): y, transposed
+    weights: Floats  # at most 1
+    copies: Floats  # how often each row occurs
+    units: Floats  # for each column, 1 / its width
+
+    @property
+    def counts(self) -> Floats:
+        """The weights, scaled to add up to the number of rows that they stand for.
+
+        That is Kish's (Σw)² / Σw² over all the copies, so whole weights come back as they were.
+        """
+        return self.weights * (self.weights.sum() / (self.weights @ (self.weights / self.copies)))
+
+    def observations(self) -> Floats:
+        """How many separate observations each row stands for: one, unless rows tie by chance."""
+        return count_observations(np.vstack([self.columns, self.targets]).T, self.copies)
+
+    def target_spreads(self) -> Floats:
+        """The standard deviation of each output, or 1 where it is constant."""
+        spreads = standard_deviations(self.targets.T, self.counts)
+        return np.where(spreads > 0, spreads, 1.0)
+
+
+def make_sample(X: Floats, y: Floats, weight: Floats) -> Sample:
+    table = np.column_stack([X, y])
+    if not weight.all():
+        table, weight = table[weight > 0], weight[weight > 0]
+    rows, position = find_distinct(table)
+    table = as_float64(table.take(rows, axis=0).T)
+    columns, targets = table[: X.shape[1]], table[X.shape[1] :]
+    half_widths = columns.max(axis=1) / 2 - columns.min(axis=1) / 2
+    units = 0.5 / np.where(half_widths > np.finfo(float).tiny, half_widths, 0.5)
+    totals = np.bincount(position, weight)
+    weights = np.maximum(totals / totals.max(), _SMALLEST_WEIGHT)
+    return Sample(columns, targets, weights, count_copies(position, weight), units)
+
+
+class Answers(NamedTuple):
+    """The first two axes are the query and the size of the window."""
+
+    means: Floats  # f, for each output
+    leverages: Floats  # the l of the query's own row
+    variances: Floats  # Σ l_j² / copies_j; or empty, if it is not wanted
+    gradients: Floats  # of the squared residual and of the leverage, in each log h; or empty
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """A local constant or plane on a sample. `widths` are its default bandwidths."""
+
+    sample: Sample
+    window: Window
+    is_linear: bool
+    widths: Floats
+    has_edge: bool = False  # whether a row on the window's edge is inside it
+
+    def with_targets(self, targets: Floats) -> Self:
+        return replace(self, sample=self.sample._replace(targets=targets))
+
+    def predict(self, queries: Floats, scales: Floats | float, report: Report = silent) -> Floats:
+        """f at each query, with a column for each output."""
+        sums = None
+        if not np.ndim(scales) and self.suits_dense_sums(len(queries)):
+            sums = self._dense.sums(queries, float(scales), self._weighted_targets, report)
+        if sums is None:
+            return self.smooth(queries, scales, report=report).means[:, 0]
+        means = sums[:, 1:] / sums[:, :1]
+        if (pending := ~np.isfinite(means).all(axis=1)).any():
+            means[pending] = self.smooth(queries[pending], scales).means[:, 0]
+        return means
+
+    def at_own_rows(self, rows: Indices, scale: float, leaves_out: bool) -> Answers | None:
+        """What `smooth` gives, in linear time, or None unless nodes can stand in for the rows."""
+        if not (self.suits_dense_sums(len(rows)) and self._dense.nodes_pay(len(rows), scale)):
+            return None
+        sums = self._dense.sums(self.sample.columns.T[rows], scale, self._weighted_targets)
+        assert sums is not None
+        own = self._weighted_targets[rows]
+        left_out = own / self.observations[rows, None] * leaves_out
+        sums -= left_out
+        sums[~(sums[:, 0] > left_out[:, 0])] = np.nan  # where subtracting has cancelled digits
+        means, leverages = (
+            sums[:, None, 1:] / sums[:, None, :1],
+            (own - left_out)[:, :1] / sums[:, :1],
+        )
+        if (pending := np.isnan(leverages[:, 0])).any():
+            means[pending], leverages[pending], *_ = self.smooth(
+                rows[pending], scale, leaves_out=leaves_out
+            )
+        return Answers(means, leverages, np.empty(0), np.empty(0))
+
+    def suits_dense_sums(self, n_queries: int) -> bool:
+        is_large = n_queries >= max(_FEWEST_QUERIES, _FEWEST_PAIRS / len(self.sample.weights))
+        return is_large and self.window.code == GAUSSIAN and not self.is_linear
+
+    def smooth(
+        self,
+        at: Floats | Indices,
+        scales: Floats | float = 1.0,
+        *,
+        widths: Floats | None = None,
+        leaves_out: bool = False,
+        variances: bool = False,
+        gradients: bool = False,
+        report: Report = silent,
+    ) -> Answers:
+        """Smooth `at` a table of queries, or at the sample's rows with these positions.
+
+        Each column of `scales` multiplies the bandwidths, by one number or by one for each query.
+        With `leaves_out`, a row of the sample is predicted without one of its observations.
+        """
+        (d, n), n_outputs = self.sample.columns.shape, len(self.sample.targets)
+        own_rows, kept = np.full(len(at), -1, dtype=np.intp), np.ones(len(at))
+        if at.ndim == 1:
+            positions = at.astype(np.intp)
+            own_rows = self._places[positions]
+            kept = 1 - 1 / self.observations[positions] if leaves_out else kept
+        queries = as_float64(self._tree.columns.T[own_rows] if at.ndim == 1 else at)
+        shape = (len(at), np.atleast_2d(scales).shape[1])
+        scales = np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE)
+        if self.window.is_compact:
+            scales = scales * (1 + _EDGE if self.has_edge else 1 - _EDGE)
+        answers = Answers(
+            np.empty((*shape, n_outputs)),
+            np.empty(shape),
+            np.empty((len(at), shape[1] * variances)),
+            np.empty((*shape, 2 * gradients, d)),
+        )
+        arrays: list[Any] = [queries, np.broadcast_to(scales, shape), own_rows, kept, *answers]
+
+        def work(rows: slice) -> None:
+            fit = self._local_fit(self.widths if widths is None else widths)
+            fit.answer(*(array[rows] for array in arrays))
+            report(rows.stop / len(at))
+
+        passes = 8 + n_outputs + d + 4 * d * gradients + self.is_linear * (d + 4) ** 2
+        parallel_map(work, query_blocks(len(at), n * shape[1] * passes))
+        return answers
+
+    def noise(self, scales: Floats | float) -> Self:
+        """The local mean of each row's estimate of the variance, in `target_spreads` squared.
+
+        The residual of a row that is left out has variance σ² (1 + Σ l_j²), which gives σ² back.
+        """
+        sample, rows = self.sample, np.arange(len(self.sample.weights))
+        answers = self.smooth(rows, scales, leaves_out=True, variances=True)
+        residuals = (sample.targets.T - answers.means[:, 0]) / sample.target_spreads()
+        # The own row's l² was divided by all its copies, and some of those are absent.
+        absent = 1 / (sample.copies * np.maximum(self.observations - 1, 1))
+        variances = answers.variances + answers.leverages**2 * absent[:, None]
+        return replace(self.with_targets((residuals**2 / (1 + variances)).T), is_linear=False)
+
+    @cached_property
+    def observations(self) -> Floats:
+        return self.sample.observations()
+
+    def _local_fit(self, widths: Floats) -> native.LocalFit:
+        p = self.window.norm(2.0)
+        near = native.Neighbourhood(self._tree, widths, p, self.window.code, self._depth)
+        return native.LocalFit(near, *self._in_tree_order, self.sample.units, self.is_linear)
+
+    @cached_property
+    def _depth(self) -> float:
+        return max(needed_depth(self.sample.weights), _PLANE_DEPTH * self.is_linear)
+
+    @cached_property
+    def _tree(self) -> BoxTree:
+        # Small leaves fit a window more closely, and large ones cost less for each row.
+        leaf_size = min(max(4 * math.isqrt(len(self.sample.weights)), 128), 512)
+        return build_tree(self.sample.columns.T, self.sample.weights, self.widths, None, leaf_size)
+
+    @cached_property
+    def _places(self) -> Indices:
+        """Where each row of the sample stands in the tree."""
+        return np.argsort(self._tree.order)
+
+    @cached_property
+    def _in_tree_order(self) -> tuple[Floats, Floats]:
+        order = self._tree.order
+        return as_float64(self.sample.targets.take(order, axis=1)), self.sample.copies[order]
+
+    @cached_property
+    def _dense(self) -> DenseGaussian:
+        return DenseGaussian(as_float64(self.sample.columns.T), self.widths)
+
+    @cached_property
+    def _weighted_targets(self) -> Floats:
+        return np.vstack([self.sample.weights, self.sample.weights * self.sample.targets]).T
