@@ -151,7 +151,8 @@ class _Polynomial(Window):
     def tail(self, t: Floats) -> Floats:
         # In powers of the distance from the edge, small shares keep their relative accuracy.
         area = ((1 - Polynomial([1, -1]) ** self.inner) ** self.outer).integ()
-        return polyval(1 - np.minimum(t, 1.0), area.coef / (2 * area.coef.sum()))
+        coef = area.coef.astype(np.float64)
+        return polyval(1 - np.minimum(t, 1.0), coef / (2 * coef.sum())).astype(np.float64)
 
     def _log_integral(self, dimension: int, squared: bool = False) -> float:
         outer = self.outer * (1 + squared)

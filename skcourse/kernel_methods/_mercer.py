@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows
+from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.copies import DistinctRows, distinct_rows
 from skcourse._utils.display import progress_bar
@@ -198,7 +198,8 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
     ) -> Floats:
         share = weight / weight.sum()
         if self._weights is not None:
-            return share @ kernel.features(everyone) @ self._weights
+            features: Matrix = kernel.features(everyone)
+            return share @ features @ self._weights
         return kernel.weighted_sum(landmarks, everyone, share) @ self.dual_coef_
 
 

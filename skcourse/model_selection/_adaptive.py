@@ -257,4 +257,6 @@ class CoordinateSearchCV(Search):
             return values[(len(values) - 1) // 2]
         wanted = (self.start or {})[name]
         # The list's own 1.0 stands in for a given 1, so that the candidate is not tried twice.
-        return next((v for v in values if np.isscalar(v) and np.array_equal(v, wanted)), wanted)
+        return next(
+            (v for v in values if np.isscalar(v) and np.array_equal(np.array(v), wanted)), wanted
+        )

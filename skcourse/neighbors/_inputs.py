@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
+from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -84,8 +85,8 @@ def effective_metric(
     if metric not in ("minkowski", "p"):
         return metric, parameters
     p, w = parameters.pop("p", p), parameters.pop("w", None)
-    if w is None and np.isscalar(p) and p in _NAMED_POWERS:
-        return _NAMED_POWERS[p], parameters  # type: ignore[index]
+    if w is None and isinstance(p, Real) and float(p) in _NAMED_POWERS:
+        return _NAMED_POWERS[float(p)], parameters
     return "minkowski", {**parameters, "p": p, "w": w}
 
 

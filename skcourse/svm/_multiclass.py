@@ -228,7 +228,7 @@ def _pairs_by_line(n_classes: int) -> tuple[Indices, Mask]:
     return pair_of(line, own_class, n_classes), (line < own_class)[:, :, None]
 
 
-def votes(decisions: Floats, n_classes: int) -> Indices:
+def votes(decisions: Floats, n_classes: int) -> NDArray[np.int32]:
     """The pairs that each class wins, with a row for each query."""
     pair, is_second = _pairs_by_line(n_classes)
     return ((decisions >= 0)[pair] ^ is_second).sum(axis=1, dtype=np.int32).T
