@@ -34,7 +34,7 @@ def results():
     folds = [([0, 1], [2, 3]), ([2, 3], [0, 1])]
     comparison = model_selection.compare([skcourse.SVC()], points, [0, 1, 0, 1], cv=folds)
     yield from (learner.trace_, learner.trace_[0], learner.general_boundary_[0], concept.Symbol.ANY)
-    yield from (concept.CollapseWarning("empty"), datasets.GaussianClasses([[0], [1]]))
+    yield datasets.GaussianClasses([[0], [1]])
     yield from (comparison, comparison.difference("SVC"), model_selection.Bootstrap(3))
     yield from (kernels.diagnose("rbf", points), kernels.RBF(2) + 1, theory.enclosing_ball(points))
     yield theory.shatters(skcourse.SVC(), points[:2])
