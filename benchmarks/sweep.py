@@ -175,9 +175,7 @@ def main():
     ratios = np.array([ratio for ratio, _ in rows])
     quartiles = ", ".join(map(format_ratio, np.percentile(ratios, [0, 25, 50, 75])))
     print(f"\nLowest ratio and quartiles: {quartiles}. Under 0.9×: {np.sum(ratios < 0.9)}.")
-    print(
-        f"Left out of {len(found)}, as both hit the cap or theirs failed: {found.count(None)}."
-    )
+    print(f"Left out of {len(found)}, as both hit the cap or theirs failed: {found.count(None)}.")
 
 
 if __name__ == "__main__":

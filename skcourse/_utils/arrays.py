@@ -21,7 +21,6 @@ Rows: TypeAlias = Any
 
 # BLAS beats sparse products once this share of the entries is non-zero.
 _DENSE_SHARE = 0.05
-_ALWAYS_DENSE_ENTRIES = 2**18
 _NEVER_DENSE_ENTRIES = 2**25
 
 _BLOCK_ENTRIES = 2**19
@@ -43,13 +42,13 @@ def to_dense(X: Matrix) -> Floats:
     return X.toarray() if hasattr(X, "toarray") else X
 
 
-def dense_if_cheaper(X: Rows) -> Rows:
+def dense_if_cheaper(X: Rows, always_up_to: int = 2**18) -> Rows:
     """Expand a sparse matrix that is small or well filled. Anything else passes through."""
     if not sparse.issparse(X):
         return X
     entries = X.shape[0] * X.shape[1]
     well_filled = X.nnz >= _DENSE_SHARE * entries and entries <= _NEVER_DENSE_ENTRIES
-    return X.toarray() if well_filled or entries <= _ALWAYS_DENSE_ENTRIES else X
+    return X.toarray() if well_filled or entries <= always_up_to else X
 
 
 def as_float64(array: Matrix) -> Floats:
@@ -66,3 +65,8 @@ def slices(length: int, step: int) -> list[slice]:
 def row_blocks(n_rows: int, width: int) -> list[slice]:
     """Cut the rows of a temporary table into blocks that take a few megabytes, and little time."""
     return slices(n_rows, max(_BLOCK_ENTRIES // max(width, 1), 1))
+
+
+def as_csr(X: Matrix) -> Matrix:
+    is_ready = sparse.issparse(X) and X.format == "csr" and X.dtype == np.float64
+    return X if is_ready else sparse.csr_array(X, dtype=np.float64)

@@ -11,17 +11,21 @@ _LARGEST_CALL = 3500  # about half a second on one core
 _PANEL = 256
 
 
-def cholesky(matrix: Floats, shift: Floats | float, out: Floats | None = None) -> Floats:
+def cholesky(
+    matrix: Floats, shift: Floats | float, out: Floats | None = None, *, by_numpy: bool = False
+) -> Floats:
     """Return L with LLᵀ = matrix + diag(shift), or raise `LinAlgError` if there is none.
 
     Only the lower triangle of the result means anything. `out` must be C-ordered.
+    NumPy and SciPy each have their own BLAS, whose threads go on spinning after a call and slow the
+    other's severalfold. So between large NumPy products, ask for the work to be done `by_numpy`.
     """
     n = len(matrix)
     factor = np.empty((n, n)) if out is None else out
     factor[:] = matrix
     factor.flat[:: n + 1] += shift
     with blas_budget(n**3 / 6):
-        if n <= _LARGEST_CALL:
+        if n <= _LARGEST_CALL and not by_numpy:
             # LAPACK reads Fortran order, and so works on the transpose without a copy.
             return cho_factor(factor.T, overwrite_a=True, check_finite=False)[0].T
         for panel in slices(n, _PANEL):

@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
 
 from skcourse._native import kernel_sums as native
 from skcourse._native.kernel_sums import CANCELLATION_LIMIT, Formula, Shape
-from skcourse._utils.arrays import Floats, Indices, Matrix, as_float64, slices, to_dense
+from skcourse._native.neighbors import SparseRows, sparse_minkowski
+from skcourse._utils.arrays import Floats, Indices, Matrix, as_csr, as_float64, slices
 from skcourse._utils.threads import parallel_map
 
 LOG2_E = math.log2(math.e)
@@ -19,6 +21,8 @@ _LARGEST_TASK = 2**21
 _TASKS_WANTED = 8
 _SHORTEST_BLOCK = 160
 _STORED_COLUMNS = 4096
+_MOSTLY_EMPTY = 32  # columns for each stored entry
+_FEW_QUERIES = 4  # so few are compared entry by entry sooner than a product is set up
 _MIRRORED_FROM = 16  # columns; with fewer, a value is computed as quickly as it is copied
 
 
@@ -33,7 +37,22 @@ def for_row_blocks(n_rows: int, n_columns: int, work: Callable[[slice], None]) -
 
 
 def inner_products(X: Matrix, Z: Matrix) -> Floats:
-    return to_dense(X @ Z.T)
+    if sparse.issparse(X) and sparse.issparse(Z):
+        X, Z = _used_columns(X, Z)
+        return safe_sparse_dot(X, Z.T, dense_output=True)
+    return X @ Z.T
+
+
+def _used_columns(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
+    """A product takes time for each column, and hashed features leave nearly all of them empty."""
+    if X.shape[1] < _MOSTLY_EMPTY * (X.nnz + Z.nnz + 1):
+        return X, Z
+    X, Z = X.tocsr(), Z.tocsr()
+    used, columns = np.unique(np.concatenate([X.indices, Z.indices]), return_inverse=True)
+    return (
+        sparse.csr_array((X.data, columns[: X.nnz], X.indptr), (X.shape[0], len(used) + 1)),
+        sparse.csr_array((Z.data, columns[X.nnz :], Z.indptr), (Z.shape[0], len(used) + 1)),
+    )
 
 
 def squared_norms(X: Matrix) -> Floats:
@@ -66,7 +85,7 @@ def kernel_block(formula: Formula, X: Matrix, Z: Matrix) -> Floats:
     """K(x, z) for each pair. Only a formula of distances takes a sparse `Z`."""
     out = np.empty((X.shape[0], Z.shape[0]))
     if not isinstance(Z, np.ndarray):
-        _sparse_distances(sparse.csr_array(X), sparse.csr_array(Z), formula.scale, out)
+        _sparse_distances(as_csr(X), as_csr(Z), formula.scale, out)
         return np.exp2(out, out=out) if formula.shape == Shape.GAUSSIAN else out
     is_mirrored = X is Z and Z.shape[1] >= _MIRRORED_FROM
     Z = as_float64(Z)
@@ -97,6 +116,8 @@ def kernel_sums(formula: Formula, X: Matrix, Z: Matrix, weights: Floats) -> Floa
 
     if is_dense := isinstance(Z, np.ndarray):
         Z = as_float64(Z)
+    elif len(sums) <= _FEW_QUERIES:  # cutting a sparse matrix would take longer than the sums
+        return kernel_block(formula, X, Z) @ weights
     for_row_blocks(len(sums), len(columns), by_tiles if is_dense else by_blocks)
     return sums[:, 0] if weights.ndim == 1 else sums
 
@@ -112,6 +133,12 @@ def grouped_sums(
 
 def _sparse_distances(X: Matrix, Z: Matrix, scale: float, out: Floats) -> None:
     """Centring would fill a sparse matrix, so here the expansion is about the origin."""
+    if len(out) <= _FEW_QUERIES and X.has_canonical_format and Z.has_canonical_format:
+        rows = np.arange(Z.shape[0])[None]
+        with np.errstate(over="ignore"):
+            out[:] = scale * sparse_minkowski(SparseRows(X), SparseRows(Z), rows, 2.0) ** 2
+        return
+    X, Z = _used_columns(X, Z)
     x_norms, z_norms, transposed = squared_norms(X), squared_norms(Z), Z.T.tocsr()
 
     def fill(rows: slice) -> None:

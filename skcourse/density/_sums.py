@@ -37,6 +37,7 @@ _COSTLY_LEAF_SIZE = 16  # where each distance takes a call of pow or asin
 
 LEAF_SIZE = 256
 _FITS_IN_CACHE = 2**16  # entries
+_MOST_LOCAL_COLUMNS = 32  # with more, each query visits nearly every leaf anyway
 _NONE = np.empty(0)
 
 # The root mean square of the rows' distances from their mean, in bandwidths, up to which all pairs
@@ -61,7 +62,7 @@ _SMALLEST_SUM, _SMALLEST_NODE_SUM = 1e-250, 1e-4
 def query_blocks(n_queries: int, passes: int) -> list[slice]:
     """Cut the queries into tasks, where each may take up to so many `passes` over a pair."""
     task = min(max(passes * n_queries // _TASKS_WANTED, _SMALLEST_TASK), _LARGEST_TASK)
-    return slices(n_queries, max(task // passes, 1))
+    return slices(n_queries, max(-(-n_queries // max(passes * n_queries // task, 1)), 1))
 
 
 def needed_depth(weights: Floats, rtol: float = 0.0) -> float:
@@ -286,7 +287,8 @@ def build_tree(
 
 def visiting_order(tree: BoxTree, queries: Floats, unit: Floats) -> Indices:
     """An order in which each query lies near the last, and so finds its leaves still in cache."""
-    if tree.columns.size < _FITS_IN_CACHE or len(queries) <= LEAF_SIZE:
+    is_cached = tree.columns.size < _FITS_IN_CACHE
+    if is_cached or len(queries) <= LEAF_SIZE or len(unit) > _MOST_LOCAL_COLUMNS:
         return np.arange(len(queries))
     return build_tree(queries, np.empty(len(queries)), unit, leaf_size=32).order
 

@@ -202,7 +202,7 @@ def _solve_normal(data: CentredData, penalty: Penalty, alpha: float) -> _Normal 
     matrix *= 1 / lengths
     matrix *= 1 / lengths.T
     try:
-        upper = cholesky(matrix, 0.0).T
+        upper = cholesky(matrix, 0.0, by_numpy=True).T
     except np.linalg.LinAlgError:
         return None
     norm = np.abs(matrix, out=matrix).sum(axis=0).max()

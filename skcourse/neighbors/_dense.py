@@ -72,6 +72,11 @@ def steps_in_a_pair(width: int, p: float) -> int:
     return max(width, 1) * (1 if p in (1, 2, np.inf) else STEPS_IN_A_POWER)
 
 
+def unit_scales(sizes: Floats) -> Floats:
+    """The powers of two that bring these sizes near 1, or as near as a finite factor can."""
+    return np.ldexp(1.0, np.minimum(-np.frexp(sizes)[1], 1023))
+
+
 def cosine_distances(products: Floats, own_squares: Floats, squares: Floats) -> Floats:
     """1 − x·z / √(‖x‖²‖z‖²), written over the products. It is 1 if either row is zero."""
     lengths = np.where(own_squares > 0, own_squares, 1.0)[:, None] * np.where(
@@ -195,7 +200,7 @@ class CosineIndex(MinkowskiIndex):
     def prepare(self, queries: Matrix) -> Floats:
         """Scale each row by a power of two: that rounds nothing, and keeps its square in range."""
         rows = super().prepare(queries)
-        return np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
+        return rows * unit_scales(np.maximum(rows.max(axis=1), -rows.min(axis=1)))[:, None]
 
     def candidates(self, queries: Floats, count: int) -> tuple[Indices, Floats]:
         rows, bound = super().candidates(queries, count)

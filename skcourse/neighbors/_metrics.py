@@ -74,7 +74,7 @@ def build_index(
     function of two rows.
     """
     parameters, method = dict(parameters or {}), method or Method()
-    if isinstance(metric, KernelValues):
+    if not isinstance(metric, str) and isinstance(metric, KernelValues):
         return _by_kernel(X, metric, method)
     if hasattr(metric, "pairwise"):
         return FunctionIndex(X, metric.pairwise)
@@ -87,7 +87,7 @@ def build_index(
             f"For {metric!r} as given, use X.toarray()."
         )
     build = partial(_by_name, name=metric, parameters=parameters, method=method)
-    X = dense_if_cheaper(X)
+    X = dense_if_cheaper(X, always_up_to=2**14)
     return MergedIndex(X, build) if has_many_copies(X) else build(X)
 
 

@@ -39,7 +39,8 @@ STEPS_BETWEEN_CHECKS = 2**27
 STEPS_IN_A_POWER = 32
 
 _BLOCK_QUERIES = 128
-_BLOCK_ROWS = 1024
+_BLOCK_PAIRS = 2**17
+_FEWEST_QUERIES = 8  # that a block is sized for, as each of its rows may be copied
 _SMALLEST_TASK = 2**22  # in steps; less does not repay waking a thread
 
 _GROWTH = 6
@@ -111,8 +112,10 @@ def in_batches(search: Callable[[Any], Found], queries: Any, k: int, step: int) 
 def scan(block: Block, queries: Any, n_rows: int, k: int, steps: int = 1) -> Found:
     """Measure the distance from every query to every row, at about `steps` steps for each pair."""
     steps += 8  # for the root and the heap
-    height = max(_BLOCK_QUERIES, _SMALLEST_TASK // (n_rows * steps))
-    width = max(min(_BLOCK_ROWS, STEPS_BETWEEN_CHECKS // (height * steps)), 1)
+    n_queries = max(count_rows(queries), 1)
+    height = max(min(_BLOCK_QUERIES, -(-n_queries // 2)), _SMALLEST_TASK // (n_rows * steps))
+    pairs = min(_BLOCK_PAIRS, STEPS_BETWEEN_CHECKS // steps)
+    width = max(pairs // max(min(height, n_queries), _FEWEST_QUERIES), 1)
 
     def search(batch: Any) -> Found:
         heaps = Heaps(count_rows(batch), k)

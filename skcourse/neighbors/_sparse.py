@@ -1,15 +1,16 @@
 """Indexes over sparse rows. Their sums run over the columns in order, as those of dense rows do."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from skcourse._native import neighbors as native
-from skcourse._utils.arrays import EPS, Floats, Indices, Matrix, slices
+from skcourse._utils.arrays import EPS, Floats, Indices, Matrix, as_csr, slices
 from skcourse._utils.threads import checkpoint
-from skcourse.neighbors._dense import cosine_distances, steps_in_a_pair
+from skcourse.neighbors._dense import cosine_distances, steps_in_a_pair, unit_scales
 from skcourse.neighbors._search import (
     STEPS_BETWEEN_CHECKS,
     Found,
@@ -21,14 +22,14 @@ from skcourse.neighbors._search import (
 
 _BATCH = 256
 _PAIRS_AT_ONCE = 2**18
+_QUERIES_TO_REPAY = 4  # the products take as long to prepare as a scan for so many queries
 _NARROW = 2**17  # columns
 _UNDERFLOW = 1e-290
 
 
 def _canonical(X: Matrix) -> Matrix:
     """CSR with sorted columns, each at most once in a row."""
-    if not (sparse.issparse(X) and X.format == "csr" and X.dtype == np.float64):
-        X = sparse.csr_array(X, dtype=np.float64)
+    X = as_csr(X)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -88,18 +89,22 @@ class SparseMinkowskiIndex(Index):
     def __init__(self, X: Matrix, p: float) -> None:
         X = _canonical(X)
         self._rows, self._p, self.n_rows = native.SparseRows(X), float(p), X.shape[0]
-        self.most_candidates = 0
+        self._X, self._queries_seen, self.most_candidates = X, 0, self.n_rows - 1
         self.steps = 4 * steps_in_a_pair(X.nnz // self.n_rows, p)
-        if p in (1, 2):
-            self._products = _Products(self._embedded(X))
-            is_finite = np.isfinite(self._products.squares).all()
-            self.most_candidates = self.n_rows - 1 if is_finite else 0
+
+    @cached_property
+    def _products(self) -> _Products:
+        return _Products(self._embedded(self._X))
 
     def prepare(self, queries: Matrix) -> Matrix:
         return _canonical(queries)
 
     def search(self, queries: Matrix, k: int) -> Found:
-        return search_candidates(self, queries, k)
+        self._queries_seen += queries.shape[0]
+        is_due = self._p in (1, 2) and self._queries_seen >= _QUERIES_TO_REPAY
+        if is_due and np.isfinite(self._products.squares).all():
+            return search_candidates(self, queries, k)
+        return self.scan(queries, k)
 
     def scan(self, queries: Matrix, k: int) -> Found:
         def block(batch: Matrix, part: slice) -> Floats:
@@ -139,8 +144,7 @@ class SparseCosineIndex(Index):
         X = _canonical(queries)
         sizes = np.diff(X.indptr)
         largest = np.maximum.reduceat(np.abs(X.data), X.indptr[:-1][sizes > 0])
-        exponents = np.repeat(np.frexp(largest)[1], sizes[sizes > 0])
-        return _with_values(X, np.ldexp(X.data, -exponents))
+        return _with_values(X, X.data * np.repeat(unit_scales(largest), sizes[sizes > 0]))
 
     def search(self, queries: Matrix, k: int) -> Found:
         def score(products: Floats, own_squares: Floats) -> Floats:

@@ -23,6 +23,8 @@ from skcourse.svm._smo import LARGEST_WHOLE, solve_smo
 _QUICK_FEATURES = 256
 _QUICK_ROWS = 2_000
 
+_WIDE_FOR_PRIMAL = 64  # columns
+
 
 @dataclass(frozen=True)
 class SolverOptions:
@@ -60,6 +62,12 @@ def solve_dual(
     budget = Budget(checkpoint, options.max_steps(n), max_work)
     budget.steps, budget.work = spent
     if n > LARGEST_WHOLE and options.max_iter is None and suits_primal(problem):
+        # Newton's steps are dear on many columns, where well-separated classes take SMO few.
+        if (width := examples.rows.shape[1]) >= _WIDE_FOR_PRIMAL:
+            budget.max_work = budget.work + n * width**2 / 100
+            if (solution := by_smo(start)).converged:
+                return solution
+            budget.max_work = max_work
         start = primal_start(problem, options.tol, report) or start
     solution = by_smo(start)
     if solution.converged or solution.n_iter == options.max_iter:

@@ -91,3 +91,18 @@ def test_nested_parameters_are_searchable():
     poor, good = search.cv_results_["mean_test_score"]
     assert poor < 0.7 < 0.9 < good
     assert kernel.k2.gamma is None
+
+
+@pytest.mark.parametrize(
+    "kernel", [RBF(0.3), InverseMultiquadric(), Polynomial(2, 0.5), Sigmoid(0.1)]
+)
+@pytest.mark.parametrize("n_queries", [1, 4, 30])
+def test_empty_hashed_columns_change_nothing(kernel, n_queries):
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(40, 9)) * (rng.random((40, 9)) < 0.3)
+    narrow = sparse.csr_array(dense)
+    hashed = sparse.csr_array((narrow.data, narrow.indices * 2**20, narrow.indptr), (40, 2**24))
+    expected, weights = kernel(dense[:n_queries], dense), rng.normal(size=40)
+    np.testing.assert_allclose(kernel(hashed[:n_queries], hashed), expected, atol=1e-12)
+    sums = kernel.weighted_sum(hashed[:n_queries], hashed, weights)
+    np.testing.assert_allclose(sums, expected @ weights, atol=1e-12)

@@ -126,3 +126,14 @@ def test_many_rows_of_few_columns_start_at_the_optimum(estimator, C):
     assert model.solver_ == "smo"
     assert model.n_iter_ < 200
     assert model.dual_objective_ == pytest.approx(exact.dual_objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("distance", [0.3, 8])
+def test_a_tall_linear_problem_on_many_columns_reaches_the_optimum_of_the_qp(distance):
+    y = np.arange(2200) % 2
+    X = np.random.default_rng(0).normal(size=(2200, 70)) + distance * y[:, None] / 4
+    model, exact = (
+        SVC(kernel="linear", solver=name, tol=1e-6).fit(X, y) for name in ("auto", "qp")
+    )
+    assert model.solver_ == "smo"
+    np.testing.assert_allclose(model.decision_function(X), exact.decision_function(X), atol=1e-3)
