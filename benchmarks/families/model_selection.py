@@ -35,6 +35,15 @@ def svm_race():
     return race(skcourse.SVC(), svm.SVC(), grid, X[:2000], y[:2000])
 
 
+def dense_race():
+    """Most of these rows become support vectors."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 20))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=len(X)) > 0
+    grid = {"C": np.logspace(-1, 2, 7), "gamma": np.logspace(-2, -0.5, 4)}
+    return race(skcourse.SVC(), svm.SVC(), grid, X, y)
+
+
 def neighbours_race():
     X, X_rest, y, y_rest = datasets.load("satimage")
     grid = {"n_neighbors": range(1, 26), "weights": ["uniform", "distance"]}
@@ -50,6 +59,7 @@ def density_race():
 
 
 def jobs():
-    yield Job("SVC, 9 C × 5 gamma, 2,000 of spambase", svm_race, {BUILT_IN: 10}, needs="spambase")
+    yield Job("SVC, 9 C × 5 gamma, 2,000 of spambase", svm_race, {BUILT_IN: 20}, needs="spambase")
+    yield Job("SVC, 7 C × 4 gamma, noisy 2,000 × 20", dense_race, {BUILT_IN: 20})
     yield Job("k-NN, 25 k × 2 weights, satimage", neighbours_race, {BUILT_IN: 20}, needs="satimage")
     yield Job("KDE, 20 bandwidths, 5,000 × 2", density_race, {BUILT_IN: 50})

@@ -61,6 +61,8 @@ def jobs():
     small = partial(generated, 2000, 20)
     online = {"hidden_layer_sizes": (32,), "solver": "sgd", "batch_size": 1}
     yield job("online, 2,000 × 20, 32 units", 100, small, 10, **online)
+    ten = partial(generated, 2000, 20, 10)
+    yield job("online, 2,000 × 20, 32 units, ten classes", 150, ten, 5, **online)
     batch = {"hidden_layer_sizes": (4,), "activation": "tanh", "solver": "sgd"}
     yield job("full batch, MONK-2, 4 units", 20, monk, 1000, learning_rate_init=0.1, **batch)
     deep = {"hidden_layer_sizes": (64, 64), "batch_size": 32}

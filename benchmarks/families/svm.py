@@ -23,8 +23,9 @@ def generated(n_rows, n_columns=20, n_classes=2):
     return datasets.split(X, y)
 
 
-def separable():
-    return datasets.split(*bundled.make_blobs(25_000, 10, centers=2, random_state=0))
+def separable(n_rows=20_000, n_columns=10, n_classes=2):
+    X, y = bundled.make_blobs(n_rows * 5 // 4, n_columns, centers=n_classes, random_state=0)
+    return datasets.split(X, y)
 
 
 def whole(loader, n_rows=None):
@@ -110,18 +111,22 @@ def against_built_in(name, data, target, **parameters):
 def jobs():
     for name in REAL:
         fit = partial(lambda name: fit_race(*real(name)), name)
-        yield Job(f"RBF fit, {name}", fit, {"scikit-learn": 3}, "RBF fit", name)
+        target = 10 if name in ("satimage", "letter") else 3
+        yield Job(f"RBF fit, {name}", fit, {"scikit-learn": target}, "RBF fit", name)
     for name in REAL:
         predict = partial(lambda name: predict_race(*real(name)), name)
         yield Job(f"predict, {name}", predict, group="predict", needs=name)
     yield against_built_in("RBF fit, 10,000 × 20", partial(generated, 10_000), 3)
+    for shape in ((5000, 16), (10_000, 64)):
+        name = "RBF fit, {:,} × {}, ten separate classes".format(*shape)
+        yield against_built_in(name, partial(separable, *shape, 10), 5)
     yield Job(
         "predict, 10,000 × 20", lambda: predict_race(generated(10_000), contenders("SVC", False))
     )
     yield against_built_in(
         "linear fit, 10,000 × 20", partial(generated, 10_000), 30, kernel="linear"
     )
-    yield Job('solver="qp", 2,000 × 20', qp_race, {"textbook cvxopt": 8})
+    yield Job('solver="qp", 2,000 × 20', qp_race, {"textbook cvxopt": 10})
     iris = partial(whole, bundled.load_iris)
     yield against_built_in("small fit, iris", iris, 1)
     yield against_built_in("small linear fit, iris", iris, 1, kernel="linear")

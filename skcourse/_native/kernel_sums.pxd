@@ -5,6 +5,7 @@ cpdef enum Shape:
     POLYNOMIAL  # (scale · ⟨x, z⟩ + offset)^degree
     DISTANCE  # scale · ‖x − z‖²
     GAUSSIAN  # 2^(scale · ‖x − z‖²)
+    SIGMOID  # tanh(scale · ⟨x, z⟩ + offset)
 
 
 @cython.final
@@ -12,6 +13,7 @@ cdef class Formula:
     cdef readonly Shape shape
     cdef readonly double scale, offset
     cdef readonly Py_ssize_t degree
+    cdef bint is_radial
 
     cdef void finish(self, double* values, Py_ssize_t n) noexcept nogil
 

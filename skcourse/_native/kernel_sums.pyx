@@ -30,11 +30,14 @@ cdef class Formula:
 
     def __init__(self, Shape shape, double scale, double offset=0.0, Py_ssize_t degree=1):
         self.shape, self.scale, self.offset, self.degree = shape, scale, offset, degree
+        self.is_radial = shape == DISTANCE or shape == GAUSSIAN
 
     cdef void finish(self, double* values, Py_ssize_t n) noexcept nogil:
         """Turn inner products, or scaled squared distances, into kernel values."""
         if self.shape == GAUSSIAN:
             vectors.exp2(values, n)
+        elif self.shape == SIGMOID:
+            vectors.sigmoid(values, n, self.scale, self.offset)
         elif self.shape == POLYNOMIAL and (self.scale != 1 or self.offset or self.degree != 1):
             vectors.power(values, n, self.scale, self.offset, self.degree)
 
@@ -50,7 +53,7 @@ cdef class Tiles:
         self, Formula formula, const double[:, ::1] Z, const double[:, ::1] X, Py_ssize_t capacity
     ):
         self.formula, self.Z, self.X = formula, Z, X
-        self.depth = Z.shape[1] + (0 if formula.shape == POLYNOMIAL else 2)
+        self.depth = Z.shape[1] + (2 if formula.is_radial else 0)
         self.centre = np.zeros(Z.shape[1])
         self.left = np.empty((min(Z.shape[0], HEIGHT), self.depth))
         cdef Py_ssize_t size = (capacity // WIDTH + 1) * self.depth * WIDTH
@@ -63,7 +66,7 @@ cdef class Tiles:
         """Take the median of three z: near enough to the mean, and unmoved by an outlier."""
         cdef Py_ssize_t feature
         cdef double a, b, c
-        if self.formula.shape != POLYNOMIAL:
+        if self.formula.is_radial:
             for feature in range(self.Z.shape[1]):
                 a, b, c = self.Z[i, feature], self.Z[j, feature], self.Z[k, feature]
                 self.centre[feature] = max(min(a, b), min(max(a, b), c))
@@ -79,7 +82,7 @@ cdef class Tiles:
             x, column = &self.X[self.columns[j], 0], &self.panels[j // WIDTH, 0, j % WIDTH]
             for k in range(n_features):
                 column[k * WIDTH] = x[k] - centre[k]
-            if self.formula.shape != POLYNOMIAL:
+            if self.formula.is_radial:
                 column[n_features * WIDTH] = 1.0
                 column[(n_features + 1) * WIDTH] = self.formula.scale * vectors.squared_distance(
                     x, centre, n_features
@@ -96,7 +99,7 @@ cdef class Tiles:
         cdef const double* z
         cdef double* row
         self.top, self.height = top, min(HEIGHT, stop - top)
-        if self.formula.shape == POLYNOMIAL or self.n_columns < FEW:
+        if not self.formula.is_radial or self.n_columns < FEW:
             return
         for i in range(self.height):
             z, row = &self.Z[top + i, 0], &self.left[i, 0]
@@ -109,7 +112,7 @@ cdef class Tiles:
         """Write a tile of inner products or scaled squared distances, with rows `step` apart."""
         cdef Py_ssize_t i, j, n_features = self.Z.shape[1], first = panel * WIDTH
         cdef Py_ssize_t width = min(WIDTH, self.n_columns - first)
-        cdef bint is_radial = self.formula.shape != POLYNOMIAL, is_packed = self.n_columns >= FEW
+        cdef bint is_radial = self.formula.is_radial, is_packed = self.n_columns >= FEW
         cdef const double* z
         cdef const double* x
         if is_packed:
@@ -248,4 +251,15 @@ def stored_sums(
         for i in range(rows.shape[0]):
             for j in range(columns.shape[0]):
                 sums[j] += weights[i] * values[rows[i], columns[j]]
+    return result
+
+
+def stored_products(const double[:, ::1] values, const Py_ssize_t[:] rows, const double[::1] x):
+    """Return values[rows] @ x."""
+    result = np.empty(rows.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(rows.shape[0]):
+            out[i] = vectors.dot(&values[rows[i], 0], &x[0], x.shape[0])
     return result

@@ -51,3 +51,16 @@ def dual_perceptron_epoch(
     coef: Floats,
     mistakes: Indices,
 ) -> None: ...
+def dual_coordinate_epoch(
+    X: Table,
+    order: Indices,
+    target: Floats,
+    lower: Floats,
+    upper: Floats,
+    squares: Floats,
+    epsilon: float,
+    rho: float,
+    intercept: float,
+    coef: Floats,
+    w: Floats,
+) -> float: ...

@@ -1,4 +1,4 @@
-"""One epoch of LMS, of the perceptron, and of the perceptron in dual form.
+"""One epoch of LMS, of the perceptron in primal and in dual form, and of a linear SVM's dual.
 
 An epoch visits the rows in `order`, and `steps` scales each visit's update. A vector of weights
 holds w followed by b, which is the weight on a constant `bias_input`: 1, or 0 without an intercept.
@@ -300,3 +300,38 @@ def dual_perceptron_epoch(
                     shift += step * bias_input
             for i in range(n):
                 scores[output, i] += shift
+
+
+def dual_coordinate_epoch(
+    Table X,
+    const Py_ssize_t[::1] order,
+    const double[:] target,
+    const double[:] lower,
+    const double[:] upper,
+    const double[:] squares,
+    double epsilon,
+    double rho,
+    double intercept,
+    double[::1] coef,
+    double[::1] w,
+):
+    """Minimise over one β_i after another, for the problem of `svm/_coordinate.py`.
+
+    `squares` are the ‖x‖², and `w` is kept at Σ β_i x_i. Return the intercept, which moves by ρ
+    times each change of a β_i.
+    """
+    cdef Py_ssize_t visit, i
+    cdef double curvature, best, change
+    with nogil:
+        for visit in range(order.shape[0]):
+            i = order[visit]
+            X.look_ahead(&order[visit], order.shape[0] - visit, &coef[0])
+            curvature = squares[i] + rho
+            best = coef[i] + (target[i] - dot(X.row(i), &w[0]) - intercept) / curvature
+            best -= min(max(best, -epsilon / curvature), epsilon / curvature)
+            best = min(max(best, lower[i]), upper[i])
+            change, coef[i] = best - coef[i], best
+            if change:
+                add_row(change, X.row(i), &w[0])
+                intercept += rho * change
+    return intercept

@@ -1,9 +1,11 @@
 """The k nearest rows so far, float32 candidates for them, and exact distances to rank them."""
 
 cimport cython
+from cython cimport floating
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from skcourse._native.vectors cimport level
 
@@ -13,6 +15,7 @@ import numpy as np
 cdef extern from "neighbors.h" nogil:
     enum:
         PANEL_ROWS
+        QUERIES_TOGETHER
         TILE_HEIGHT
         TILE_WIDTH
 
@@ -24,10 +27,11 @@ cdef extern from "neighbors.h" nogil:
         KNOWN_SQUARE  # Σ w (x − z)², where neither is NaN
 
     ctypedef struct Search:
-        # Add the terms for a query and each row of a panel, which is stored column by column.
+        # Add the terms for a few queries, which lie `step` apart, and each row of a panel, which
+        # is stored column by column.
         void (*column_sums)(
-            Term term, const double* query, const double* panel, const double* weights,
-            Py_ssize_t n_columns, double* sums,
+            Term term, int n_queries, const double* queries, Py_ssize_t step, const double* panel,
+            const double* weights, Py_ssize_t n_columns, double* sums,
         ) noexcept nogil
         # For one panel of queries. See the function of this name below.
         void (*keep_lowest)(
@@ -175,7 +179,7 @@ cdef class Heaps:
 
 
 def standardise(
-    const double[:, ::1] X, const double[::1] centre, const double[::1] factors, double limit
+    const floating[:, ::1] X, const double[::1] centre, const double[::1] factors, double limit
 ):
     """(X − centre) · factors, clipped to ±limit. NaN becomes the limit too."""
     result = np.empty((X.shape[0], X.shape[1]))
@@ -239,7 +243,7 @@ def keep_lowest(
 cdef _column_sums(
     Term term,
     const double[:, ::1] queries,
-    const double[:, ::1] X,
+    const floating[:, ::1] X,
     const Py_ssize_t[:, ::1] rows,
     const double[::1] weights,
 ):
@@ -247,59 +251,74 @@ cdef _column_sums(
     result = np.zeros((queries.shape[0], rows.shape[1]))
     cdef double[:, ::1] out = result
     cdef double[PANEL_COLUMNS][PANEL_ROWS] panel
-    cdef double[PANEL_ROWS] sums
-    cdef const double* members[PANEL_ROWS]
-    cdef double* target
-    cdef Py_ssize_t band, chunk, first, left, height, width, query, i, j
+    cdef double[QUERIES_TOGETHER][PANEL_ROWS] sums
+    cdef const floating* members[PANEL_ROWS]
+    cdef Py_ssize_t together = QUERIES_TOGETHER if rows.shape[0] == 1 else 1
+    cdef Py_ssize_t band, chunk, group, first, left, height, width, query, count, i, j
     with nogil:
         memset(panel, 0, sizeof(double) * PANEL_ROWS * min(PANEL_COLUMNS, X.shape[1]))
         memset(sums, 0, sizeof(sums))
-        for chunk in range((X.shape[1] + PANEL_COLUMNS - 1) // PANEL_COLUMNS):
-            left = chunk * PANEL_COLUMNS
-            width = min(PANEL_COLUMNS, X.shape[1] - left)
-            for band in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
-                first = band * PANEL_ROWS
-                height = min(PANEL_ROWS, rows.shape[1] - first)
-                for query in range(queries.shape[0]):
+        for band in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
+            first = band * PANEL_ROWS
+            height = min(PANEL_ROWS, rows.shape[1] - first)
+            for chunk in range((X.shape[1] + PANEL_COLUMNS - 1) // PANEL_COLUMNS):
+                left = chunk * PANEL_COLUMNS
+                width = min(PANEL_COLUMNS, X.shape[1] - left)
+                for group in range((queries.shape[0] + together - 1) // together):
+                    query = group * together
+                    count = min(together, queries.shape[0] - query)
                     if query < rows.shape[0]:
                         for i in range(height):
                             members[i] = &X[rows[query, first + i], left]
                         for j in range(width):
                             for i in range(height):
                                 panel[j][i] = members[i][j]
-                    # A last band that is not full goes by way of `sums`, which has room for it.
-                    target = &out[query, first] if height == PANEL_ROWS else sums
-                    for i in range(height if target == sums else 0):
-                        sums[i] = out[query, first + i]
+                    for j in range(count):
+                        _copy_band(sums[j], &out[query + j, first], height)
                     search.column_sums(
-                        term, &queries[query, left], panel[0], &weights[left], width, target
+                        term, count, &queries[query, left], queries.shape[1], panel[0],
+                        &weights[left], width, sums[0],
                     )
-                    for i in range(height if target == sums else 0):
-                        out[query, first + i] = sums[i]
+                    for j in range(count):
+                        _copy_band(&out[query + j, first], sums[j], height)
     return result
 
 
-def products(queries, X, rows):
+cdef inline void _copy_band(double* to, const double* source, Py_ssize_t height) noexcept nogil:
+    if height == PANEL_ROWS:  # a copy of a constant size is a few instructions
+        memcpy(to, source, PANEL_ROWS * sizeof(double))
+    else:
+        memcpy(to, source, height * sizeof(double))
+
+
+def products(
+    const double[:, ::1] queries, const floating[:, ::1] X, const Py_ssize_t[:, ::1] rows
+):
     """x·z for query i and each of rows[i]. One line of rows may serve all the queries."""
-    return _column_sums(PRODUCT, queries, X, rows, np.ones(X.shape[1]))
+    cdef const double[::1] ones = np.ones(X.shape[1])
+    return _column_sums(PRODUCT, queries, X, rows, ones)
 
 
-def known_squares(queries, X, rows):
+def known_squares(
+    const double[:, ::1] queries, const double[:, ::1] X, const Py_ssize_t[:, ::1] rows
+):
     """Likewise Σ (x_j − z_j)², over the columns in which neither is NaN."""
-    return _column_sums(KNOWN_SQUARE, queries, X, rows, np.ones(X.shape[1]))
+    cdef const double[::1] ones = np.ones(X.shape[1])
+    return _column_sums(KNOWN_SQUARE, queries, X, rows, ones)
 
 
-def squared_norms(const double[:, ::1] X):
+def squared_norms(const floating[:, ::1] X):
     """x·x for each row, summed in the same order as `products`."""
     result = np.zeros(X.shape[0])
     cdef double[::1] out = result
-    cdef double total
+    cdef double total, value
     cdef Py_ssize_t i, j
     with nogil:
         for i in range(X.shape[0]):
             total = 0
             for j in range(X.shape[1]):
-                total += X[i, j] * X[i, j]
+                value = X[i, j]
+                total += value * value
             out[i] = total
     return result
 
@@ -344,7 +363,7 @@ cdef double _norm(const double* gaps, const double* weights, Py_ssize_t n, doubl
 
 def minkowski(
     const double[:, ::1] queries,
-    const double[:, ::1] X,
+    const floating[:, ::1] X,
     const Py_ssize_t[:, ::1] rows,
     const double[::1] weights,
     double p,
@@ -420,3 +439,41 @@ def sparse_minkowski(SparseRows queries, SparseRows X, const Py_ssize_t[:, ::1] 
                 )
                 out[query, i] = _norm(&gaps[0], &ones[0], count, p)
     return result
+
+
+def sparse_nearest(
+    SparseRows queries, SparseRows X, SparseRows by_column, const double[::1] sizes, double p,
+    const Py_ssize_t[::1] postings, Heaps heaps,
+):
+    """Fill the heaps by the distance for p = 1 or 2, and measure only rows that may get in.
+
+    Σ |x_j − z_j|^p is the sum of the two rows' `sizes`, Σ |x_j|^p, less a term for each column
+    that they share. Line `postings[e]` of `by_column` lists the rows that share entry e of the
+    queries. That difference may cancel, so it only serves as a lower bound.
+    """
+    cdef double[::1] bounds = np.empty(sizes.shape[0])
+    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
+    cdef double shrink = 1 - 4 * (queries.longest + X.longest + 8) * DBL_EPSILON
+    cdef double a, b, own_size, limit
+    cdef Py_ssize_t query, entry, shared, row, count, line
+    with nogil:
+        for query in range(queries.starts.shape[0] - 1):
+            for row in range(sizes.shape[0]):
+                bounds[row] = shrink * sizes[row]
+            own_size = 0
+            for entry in range(queries.starts[query], queries.starts[query + 1]):
+                a, line = queries.values[entry], postings[entry]
+                own_size += _power(fabs(a), p)
+                for shared in range(by_column.starts[line], by_column.starts[line + 1]):
+                    b = by_column.values[shared]
+                    bounds[by_column.columns[shared]] -= (
+                        2 * a * b if p == 2 else fabs(a) + fabs(b) - fabs(a - b)
+                    )
+            limit = INFINITY
+            for row in range(sizes.shape[0]):
+                if limit < bounds[row] < INFINITY:
+                    continue
+                count = _list_gaps(queries, query, X, row, &gaps[0])
+                if heaps.push(query, _norm(&gaps[0], &ones[0], count, p), row):
+                    limit = _power(heaps._values[query, 0], p) / shrink + SMALLEST_SUM
+                    limit -= shrink * own_size if own_size < INFINITY else 0

@@ -10,6 +10,8 @@ cdef extern from "vectors.h" nogil:
         void (*power)(
             double* x, Py_ssize_t n, double factor, double offset, Py_ssize_t degree
         ) noexcept nogil
+        # x = tanh(factor · x + offset)
+        void (*sigmoid)(double* x, Py_ssize_t n, double factor, double offset) noexcept nogil
         # C = AB, or with `add` C += AB, where A is m × k and B is k × n. Each matrix comes with the
         # step from one row to the next. A has one for columns too, so it can be read transposed.
         void (*product)(

@@ -42,12 +42,12 @@ def to_dense(X: Matrix) -> Floats:
     return X.toarray() if hasattr(X, "toarray") else X
 
 
-def dense_if_cheaper(X: Rows, always_up_to: int = 2**18) -> Rows:
+def dense_if_cheaper(X: Rows, always_up_to: int = 2**18, share: float = _DENSE_SHARE) -> Rows:
     """Expand a sparse matrix that is small or well filled. Anything else passes through."""
     if not sparse.issparse(X):
         return X
     entries = X.shape[0] * X.shape[1]
-    well_filled = X.nnz >= _DENSE_SHARE * entries and entries <= _NEVER_DENSE_ENTRIES
+    well_filled = X.nnz >= share * entries and entries <= _NEVER_DENSE_ENTRIES
     return X.toarray() if well_filled or entries <= always_up_to else X
 
 
@@ -68,5 +68,17 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
 
 
 def as_csr(X: Matrix) -> Matrix:
-    is_ready = sparse.issparse(X) and X.format == "csr" and X.dtype == np.float64
-    return X if is_ready else sparse.csr_array(X, dtype=np.float64)
+    if not sparse.issparse(X) or X.format != "csr":
+        return sparse.csr_array(X, dtype=np.float64)
+    if X.dtype == np.float64:
+        return X
+    return type(X)((X.data.astype(np.float64), X.indices, X.indptr), X.shape)
+
+
+def canonical(X: Matrix) -> Matrix:
+    """Float64 CSR with sorted columns, each at most once in a row."""
+    X = as_csr(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 from skcourse._native import kernel_sums as native
 from skcourse._native.kernel_sums import CANCELLATION_LIMIT, Formula, Shape
 from skcourse._native.neighbors import SparseRows, sparse_minkowski
-from skcourse._utils.arrays import Floats, Indices, Matrix, as_csr, as_float64, slices
+from skcourse._utils.arrays import Floats, Indices, Matrix, as_csr, as_float64, canonical, slices
 from skcourse._utils.threads import parallel_map
 
 LOG2_E = math.log2(math.e)
@@ -23,7 +23,7 @@ _SHORTEST_BLOCK = 160
 _STORED_COLUMNS = 4096
 _MOSTLY_EMPTY = 32  # columns for each stored entry
 _FEW_QUERIES = 4  # so few are compared entry by entry sooner than a product is set up
-_MIRRORED_FROM = 16  # columns; with fewer, a value is computed as quickly as it is copied
+_MIRRORED_FROM = 32  # columns; with fewer, a value is computed as quickly as it is copied
 
 
 def for_row_blocks(n_rows: int, n_columns: int, work: Callable[[slice], None]) -> None:
@@ -38,26 +38,30 @@ def for_row_blocks(n_rows: int, n_columns: int, work: Callable[[slice], None]) -
 
 def inner_products(X: Matrix, Z: Matrix) -> Floats:
     if sparse.issparse(X) and sparse.issparse(Z):
-        X, Z = _used_columns(X, Z)
+        X, Z = used_columns(X, Z)
         return safe_sparse_dot(X, Z.T, dense_output=True)
     return X @ Z.T
 
 
-def _used_columns(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
+def used_columns(*matrices: Matrix) -> list[Matrix]:
     """A product takes time for each column, and hashed features leave nearly all of them empty."""
-    if X.shape[1] < _MOSTLY_EMPTY * (X.nnz + Z.nnz + 1):
-        return X, Z
-    X, Z = X.tocsr(), Z.tocsr()
-    used, columns = np.unique(np.concatenate([X.indices, Z.indices]), return_inverse=True)
-    return (
-        sparse.csr_array((X.data, columns[: X.nnz], X.indptr), (X.shape[0], len(used) + 1)),
-        sparse.csr_array((Z.data, columns[X.nnz :], Z.indptr), (Z.shape[0], len(used) + 1)),
-    )
+    if matrices[0].shape[1] < _MOSTLY_EMPTY * (sum(X.nnz for X in matrices) + 1):
+        return list(matrices)
+    matrices = tuple(X.tocsr() for X in matrices)
+    used, columns = np.unique(np.concatenate([X.indices for X in matrices]), return_inverse=True)
+    parts = np.split(columns, np.cumsum([X.nnz for X in matrices])[:-1])
+    return [
+        sparse.csr_array((X.data, own, X.indptr), (X.shape[0], len(used) + 1))
+        for X, own in zip(matrices, parts, strict=True)
+    ]
 
 
 def squared_norms(X: Matrix) -> Floats:
     if sparse.issparse(X):
-        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+        X = canonical(X)
+        with np.errstate(over="ignore"):
+            squares = np.append(X.data * X.data, 0.0)
+            return np.where(np.diff(X.indptr) > 0, np.add.reduceat(squares, X.indptr[:-1]), 0.0)
     return np.einsum("ij,ij->i", X, X)
 
 
@@ -138,7 +142,7 @@ def _sparse_distances(X: Matrix, Z: Matrix, scale: float, out: Floats) -> None:
         with np.errstate(over="ignore"):
             out[:] = scale * sparse_minkowski(SparseRows(X), SparseRows(Z), rows, 2.0) ** 2
         return
-    X, Z = _used_columns(X, Z)
+    X, Z = used_columns(X, Z)
     x_norms, z_norms, transposed = squared_norms(X), squared_norms(Z), Z.T.tocsr()
 
     def fill(rows: slice) -> None:

@@ -12,18 +12,27 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, to_dense
+from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, canonical, count_rows, to_dense
 
 
 def check_vectors(
-    X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True, allow_sparse: bool = True
+    X: Any,
+    estimator: BaseEstimator | None = None,
+    *,
+    reset: bool = True,
+    allow_sparse: bool = True,
+    keeps_float32: bool = False,
 ) -> Matrix:
     """Return `X` as a finite C-ordered float64 array or a canonical CSR matrix.
 
-    An `estimator` records the number and names of the columns, or is held to them.
+    An `estimator` records the number and names of the columns, or is held to them. With
+    `keeps_float32`, an array of that type may stay so.
     """
-    if _is_plain_table(X) and (estimator is None or _admits_without_names(X, estimator, reset)):
-        checked = np.require(X, np.float64, ["C", "A"])
+    dtype = X.dtype if keeps_float32 and type(X) is np.ndarray and X.dtype == np.float32 else float
+    if _is_plain_table(X, allow_sparse) and (
+        estimator is None or _admits_without_names(X, estimator, reset)
+    ):
+        checked = canonical(X) if sparse.issparse(X) else np.require(X, dtype, ["C", "A"])
         _check_finite(checked, X)
         return checked
     formats = "csr" if allow_sparse else False
@@ -37,16 +46,15 @@ def check_vectors(
         if "could not convert" in str(error) or "must be a string" in str(error):
             _blame_column(X, error)
         raise
-    if sparse.issparse(checked) and not checked.has_canonical_format:
-        checked = checked.copy()
-        checked.sum_duplicates()
+    checked = canonical(checked) if sparse.issparse(checked) else checked
     _check_finite(checked, X)
     return checked
 
 
-def _is_plain_table(X: Any) -> bool:
+def _is_plain_table(X: Any, allow_sparse: bool) -> bool:
     """scikit-learn's validation would take longer than a small fit, and find nothing to do."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+    is_known = type(X) is np.ndarray or (allow_sparse and sparse.issparse(X) and X.format == "csr")
+    return is_known and X.ndim == 2 and 0 not in X.shape and X.dtype.kind in "biuf"
 
 
 def _admits_without_names(X: Any, estimator: BaseEstimator, reset: bool) -> bool:

@@ -200,7 +200,8 @@ class KernelDensity(Estimator):
         self
         """
         rows = check_vectors(X, self, allow_sparse=False)
-        weights, kept = self._keep_rows(rows, sample_weight)
+        is_borrowed = not isinstance(X, np.ndarray) or np.may_share_memory(rows, X)
+        weights, kept = self._keep_rows(rows.copy() if is_borrowed else rows, sample_weight)
         self.__dict__.pop("tree_", None)
         self._metric_choice = (self.metric, dict(self.metric_params or {}))
         metric = resolve_metric(*self._metric_choice, rows.shape[1])
@@ -262,7 +263,7 @@ class KernelDensity(Estimator):
         """Store the rows that have weight. Return their weights, and which they are."""
         self._total_weight: float | None = None
         if sample_weight is None:
-            self._rows, self._shares = np.array(rows), np.broadcast_to(1 / len(rows), len(rows))
+            self._rows, self._shares = rows, np.broadcast_to(1 / len(rows), len(rows))
             return np.broadcast_to(1.0, len(rows)), slice(None)
         weights = check_sample_weight(sample_weight, len(rows))
         self._total_weight = float(weights.sum())
@@ -333,7 +334,7 @@ class KernelDensity(Estimator):
 
     def _adopt(self, tree: Any) -> None:
         """Take the rows of a tree that was assigned to `tree_`, under the current parameters."""
-        rows, weights = check_vectors(np.asarray(tree.data)), tree.sample_weight
+        rows, weights = check_vectors(np.array(tree.data)), tree.sample_weight
         self._keep_rows(rows, None if weights is None else np.asarray(weights))
         self._metric_choice = (self.metric, dict(self.metric_params or {}))
         self._box = None if self.bounds is None else check_bounds(self.bounds, self._rows, rows)

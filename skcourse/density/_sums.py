@@ -265,23 +265,31 @@ def build_tree(
     # A few rows come twice at first, so that the nodes of a level have one size.
     size = leaves * -(-len(points) // leaves)
     source = np.arange(size) * len(points) // size
-    moves, columns = _arrange(points.T.take(source, axis=1), unit, depth)
-    by_leaf, rows = columns.reshape(len(unit), leaves, -1), source[moves]
-    low = _fill_upwards(by_leaf.min(axis=2).T, np.minimum)
-    high = _fill_upwards(by_leaf.max(axis=2).T, np.maximum)
-    least_shrink = np.ones(2 * leaves)
-    if radii is not None:
-        least_shrink = _fill_upwards(radii[rows].reshape(leaves, -1).max(axis=1), np.maximum) ** -2
+    keys: Indices | slice = slice(None)
+    if len(unit) > _MOST_LOCAL_COLUMNS:  # a tree has too few levels to split more than the widest
+        with np.errstate(over="ignore", invalid="ignore"):
+            keys = np.argsort(-np.ptp(points[:: len(points) // 64 + 1], axis=0) / unit)
+        keys = keys[:_MOST_LOCAL_COLUMNS]
+    moves = _arrange(points.T[keys].take(source, axis=1), unit[keys], depth)
     is_first = np.append(True, source[1:] > source[:-1])[moves]
-    order = rows[is_first]
+    order = source[moves][is_first]
+    starts = np.append(0, is_first.reshape(leaves, -1).sum(axis=1).cumsum()).astype(np.intp)
+    columns = np.empty(points.shape[::-1])
+    for part in slices(len(order), max(_FITS_IN_CACHE // len(unit), 16)):
+        columns[:, part] = points.take(order[part], axis=0).T
+
+    def by_node(values: Floats, combine: np.ufunc) -> Floats:
+        of_leaves = combine.reduceat(values, starts[:-1].clip(max=len(order) - 1), axis=-1)
+        return _fill_upwards(of_leaves.T, combine)
+
     return BoxTree(
         order,
-        columns.compress(is_first, axis=1),
+        columns,
         weights[order],
         _NONE if radii is None else radii[order] ** -2.0,
-        np.append(0, is_first.reshape(leaves, -1).sum(axis=1).cumsum()).astype(np.intp),
-        np.ascontiguousarray(np.stack([low, high], axis=2)),
-        least_shrink,
+        starts,
+        as_float64(np.stack([by_node(columns, np.minimum), by_node(columns, np.maximum)], axis=2)),
+        np.ones(2 * leaves) if radii is None else by_node(radii[order], np.maximum) ** -2,
     )
 
 
@@ -293,11 +301,10 @@ def visiting_order(tree: BoxTree, queries: Floats, unit: Floats) -> Indices:
     return build_tree(queries, np.empty(len(queries)), unit, leaf_size=32).order
 
 
-def _arrange(columns: Floats, unit: Floats, depth: int) -> tuple[Indices, Floats]:
-    """Split all the nodes of a level at once. Return the order, and the columns in that order."""
+def _arrange(columns: Floats, unit: Floats, depth: int) -> Indices:
+    """Split all the nodes of a level at once, and return the order of the rows."""
     if len(columns) == 1 and depth:
-        order = np.argsort(columns[0])
-        return order, columns[:, order]
+        return np.argsort(columns[0])
     order = np.arange(columns.shape[1])
     for level in range(depth):
         checkpoint()
@@ -308,7 +315,7 @@ def _arrange(columns: Floats, unit: Floats, depth: int) -> tuple[Indices, Floats
         moves = np.argpartition(nodes[longest, np.arange(count)], size // 2, axis=1)
         moves += size * np.arange(count)[:, None]
         order, columns = order.take(moves.ravel()), columns.take(moves.ravel(), axis=1)
-    return order, columns
+    return order
 
 
 def _fill_upwards(of_leaves: Floats, combine: np.ufunc) -> Floats:

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 
-from skcourse._native.kernel_sums import gather, stored_sums
+from skcourse._native.kernel_sums import gather, stored_products, stored_sums
 from skcourse._utils import constraints
 from skcourse._utils.arrays import (
     Floats,
@@ -285,6 +285,9 @@ class StoredKernel(Kernel):
     gram = block
 
     def weighted_sum(self, A: StoredRows, B: StoredRows, weights: Floats) -> Floats:
+        width = A.values.shape[1]
+        if weights.ndim == 1 and A.values is not B.values and 8 * len(B) >= width:
+            return stored_products(A.values, A.positions, np.bincount(B.positions, weights, width))
         if weights.ndim > 1 or A.values is not B.values:
             return super().weighted_sum(A, B, weights)
         # A training matrix is symmetric, and its rows are faster to read than its columns.

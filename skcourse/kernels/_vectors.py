@@ -202,6 +202,11 @@ class Sigmoid(_InnerProductKernel):
         products += self.coef0
         return np.tanh(products, out=products)
 
+    def _native_formula(self, A: Matrix, B: Matrix) -> Formula | None:
+        if not self._is_plain_on(A, B):
+            return None
+        return Formula(Shape.SIGMOID, gamma_for(self.gamma, A), self.coef0)
+
 
 @public
 class RBF(Kernel):

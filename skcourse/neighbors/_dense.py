@@ -37,6 +37,7 @@ _HIGHEST_POWER = 20
 # Preparing for candidates costs about as much as a scan of this many queries, or this many pairs.
 _QUERIES_TO_REPAY = 32
 _PAIRS_TO_REPAY = 2**15
+_ROWS_FOR_EACH_NEIGHBOR = 24  # with fewer, too many of them would be candidates
 
 # Maps rows to points of about unit size, whose squares float32 can hold.
 Embedding: TypeAlias = Callable[[Floats], Floats]
@@ -77,6 +78,12 @@ def unit_scales(sizes: Floats) -> Floats:
     return np.ldexp(1.0, np.minimum(-np.frexp(sizes)[1], 1023))
 
 
+def is_safe_to_square(magnitudes: Floats) -> bool:
+    """Whether even a product of two squared norms stays in range."""
+    is_tiny = (magnitudes < 1e-60) & (magnitudes > 0)
+    return magnitudes.max(initial=0.0) < 1e60 and not is_tiny.any()
+
+
 def cosine_distances(products: Floats, own_squares: Floats, squares: Floats) -> Floats:
     """1 − x·z / √(‖x‖²‖z‖²), written over the products. It is 1 if either row is zero."""
     lengths = np.where(own_squares > 0, own_squares, 1.0)[:, None] * np.where(
@@ -91,7 +98,9 @@ class DenseIndex(Index):
 
     def __init__(self, X: Matrix) -> None:
         self.n_rows, self._width = X.shape
-        self._rows, self.steps = self.prepare(X), self._width
+        # Float32 is widened as it is read, which is exact, and saves a copy of twice the size.
+        is_ready = isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous
+        self._rows, self.steps = X if is_ready else self.prepare(X), self._width
 
     def prepare(self, queries: Matrix) -> Floats:
         if queries.shape[1] != self._width:
@@ -140,7 +149,7 @@ class MinkowskiIndex(DenseIndex):
     def search(self, queries: Floats, k: int) -> Found:
         if self._source is None:
             self._queries_seen += len(queries)
-            if not self._repays_candidates():
+            if not self._repays_candidates(k):
                 return self.scan(queries, k)
             self._prepare_candidates()
         if not self._wants_tree or len(queries) < self.batch:
@@ -162,15 +171,16 @@ class MinkowskiIndex(DenseIndex):
     def measure(self, queries: Floats, rows: Indices) -> Floats:
         return native.minkowski(queries, self._rows, rows, self._weights, self._p)
 
-    def _repays_candidates(self) -> bool:
+    def _repays_candidates(self, k: int) -> bool:
         """Left to choose, scan until the scans have cost what the preparation would."""
         enough = max(_QUERIES_TO_REPAY, _PAIRS_TO_REPAY // self.n_rows)
-        is_due = self._method.algorithm != "auto" or self._queries_seen >= enough
+        is_due = self._queries_seen >= enough and self.n_rows > _ROWS_FOR_EACH_NEIGHBOR * k
+        is_due = is_due or self._method.algorithm != "auto"
         return is_due and (self._wants_tree or self._p == 2)
 
     def _prepare_candidates(self) -> None:
         stretch = self._weights ** (1 / max(self._p, 1))
-        sample = self._coordinates(self._rows[:: -(-self.n_rows // _SAMPLE)])
+        sample = self._coordinates(as_float64(self._rows[:: -(-self.n_rows // _SAMPLE)]))
         self._centre, self._unit = _centre_and_size(sample, stretch)
         self._factors = stretch / self._unit
         source: TreeCandidates | ProductCandidates
@@ -200,6 +210,8 @@ class CosineIndex(MinkowskiIndex):
     def prepare(self, queries: Matrix) -> Floats:
         """Scale each row by a power of two: that rounds nothing, and keeps its square in range."""
         rows = super().prepare(queries)
+        if is_safe_to_square(np.abs(rows)):
+            return rows
         return rows * unit_scales(np.maximum(rows.max(axis=1), -rows.min(axis=1)))[:, None]
 
     def candidates(self, queries: Floats, count: int) -> tuple[Indices, Floats]:
@@ -211,6 +223,7 @@ class CosineIndex(MinkowskiIndex):
         return cosine_distances(products, native.squared_norms(queries), self._squares[rows])
 
     def _coordinates(self, X: Floats) -> Floats:
+        X = as_float64(X)
         lengths = np.sqrt(np.einsum("ij,ij->i", X, X))
         return X / np.where(lengths > 0, lengths, 1.0)[:, None]
 
@@ -279,7 +292,9 @@ class ProductCandidates:
         products = STEPS_BETWEEN_CHECKS * _PRODUCTS_IN_A_STEP
         self.batch = min(max(2**26 // X.size, 256), 2048) // TILE_QUERIES * TILE_QUERIES
         self._panels_at_once = max(products // (self.batch * self._panels[0].size), 1)
-        self.most = n_rows // 8 if len(self._row_at) < 2**31 else 0  # places have 32 bits
+        # On few columns, measuring every row costs little more than the heaps of a long list.
+        most = max(min(n_rows // 8, _LONGEST_SORTED_LIST), n_rows * min(width, 256) // 2048)
+        self.most = most if len(self._row_at) < 2**31 else 0  # places have 32 bits
 
     def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
         select = self._in_sorted_lists if count <= _LONGEST_SORTED_LIST else self._in_heaps

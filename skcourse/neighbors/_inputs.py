@@ -25,7 +25,7 @@ from skcourse._utils.arrays import (
 )
 from skcourse._utils.validation import check_objects, check_vectors, column_name, holds_vectors
 from skcourse.neighbors._dense import Method
-from skcourse.neighbors._metrics import METRICS, build_index
+from skcourse.neighbors._metrics import METRICS, SPARSE_METRICS, build_index
 from skcourse.neighbors._search import Converted, Index, PrecomputedIndex
 
 if TYPE_CHECKING:
@@ -137,7 +137,8 @@ def check_rows(X: Any, metric: Any, objects: bool, estimator: BaseEstimator, res
         return validate_data(estimator, X, reset=reset, **options)
     if metric == "precomputed":
         _check_distances(check_vectors(X), is_training=reset)
-    return check_vectors(X, estimator, reset=reset)
+    is_native = isinstance(metric, str) and metric in SPARSE_METRICS
+    return check_vectors(X, estimator, reset=reset, keeps_float32=reset and is_native)
 
 
 def index_for(

@@ -86,6 +86,8 @@ def build_index(
             f"With sparse X, the metric must be one of {SPARSE_METRICS}, without weights. "
             f"For {metric!r} as given, use X.toarray()."
         )
+    if metric not in SPARSE_METRICS and getattr(X, "dtype", None) == np.float32:
+        X = as_float64(X)
     build = partial(_by_name, name=metric, parameters=parameters, method=method)
     X = dense_if_cheaper(X, always_up_to=2**14)
     return MergedIndex(X, build) if has_many_copies(X) else build(X)

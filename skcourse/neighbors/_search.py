@@ -44,6 +44,7 @@ _FEWEST_QUERIES = 8  # that a block is sized for, as each of its rows may be cop
 _SMALLEST_TASK = 2**22  # in steps; less does not repay waking a thread
 
 _GROWTH = 6
+_SHORT_LIST = 48
 _CANDIDATES_AT_ONCE = 2**18
 
 # Shares of K(x, x) + K(z, z): a squared distance this small is rounding, and this negative is not.
@@ -113,18 +114,65 @@ def scan(block: Block, queries: Any, n_rows: int, k: int, steps: int = 1) -> Fou
     """Measure the distance from every query to every row, at about `steps` steps for each pair."""
     steps += 8  # for the root and the heap
     n_queries = max(count_rows(queries), 1)
-    height = max(min(_BLOCK_QUERIES, -(-n_queries // 2)), _SMALLEST_TASK // (n_rows * steps))
+    height = max(min(_BLOCK_QUERIES, n_queries), _SMALLEST_TASK // (n_rows * steps))
+    # Few queries are not shared among the threads, as each would then have to read all the rows.
+    is_whole = _prefers_selection(n_rows, k) or n_queries * n_rows <= 4 * _BLOCK_PAIRS
+    if is_whole:
+        height = min(height, max(4 * _BLOCK_PAIRS // n_rows, 1))
     pairs = min(_BLOCK_PAIRS, STEPS_BETWEEN_CHECKS // steps)
     width = max(pairs // max(min(height, n_queries), _FEWEST_QUERIES), 1)
 
-    def search(batch: Any) -> Found:
+    def by_heaps(batch: Any) -> Found:
         heaps = Heaps(count_rows(batch), k)
         for part in slices(n_rows, width):
             checkpoint()
             heaps.push_block(as_float64(block(batch, part)), part.start)
         return heaps.sorted()
 
-    return in_batches(search, queries, k, height)
+    def at_once(batch: Any) -> Found:
+        distances = np.empty((count_rows(batch), n_rows))
+
+        def fill(part: slice) -> None:
+            distances[:, part] = block(batch, part)
+
+        if distances.size * steps >= 2 * _SMALLEST_TASK:
+            parallel_map(fill, slices(n_rows, min(width, -(-n_rows // 2))))
+        else:
+            for part in slices(n_rows, width):
+                fill(part)
+        return k_lowest(distances, k)
+
+    return in_batches(at_once if is_whole else by_heaps, queries, k, height)
+
+
+def _prefers_selection(n_rows: int, k: int) -> bool:
+    """A heap takes in k · log(n / k) rows, each of which costs as much as selecting among 30."""
+    return k > max(_SHORT_LIST, n_rows // 128)
+
+
+def k_lowest(values: Floats, k: int) -> Found:
+    """The k lowest of each line, and their positions. NaN counts as infinity."""
+    if not _prefers_selection(values.shape[1], k):
+        heaps = Heaps(len(values), k)
+        heaps.push_block(values, 0)
+        return heaps.sorted()
+    values = np.fmin(values, np.inf, out=values)
+    edge = np.partition(values, k - 1, axis=1)[:, k - 1, None]
+    chosen = values <= edge
+    if len(tied := np.flatnonzero(np.count_nonzero(chosen, axis=1) > k)):
+        below = values[tied] < edge[tied]
+        room = k - np.count_nonzero(below, axis=1, keepdims=True)
+        chosen[tied] &= below | ((values[tied] == edge[tied]).cumsum(axis=1) <= room)
+    cells = np.flatnonzero(chosen).reshape(-1, k)
+    lines = np.arange(len(values))[:, None]
+    cells = cells.take(np.argsort(values.take(cells), axis=1) + k * lines)
+    lowest = values.take(cells)
+    # That sort is fast and not stable, so each run of equal values is put back in row order.
+    is_new = lowest[:, 1:] != lowest[:, :-1]
+    if not is_new.all():
+        offsets = np.pad(is_new, ((0, 0), (1, 0))).cumsum(axis=1) * values.size
+        cells = np.sort(cells + offsets, axis=1) - offsets
+    return lowest, cells - values.shape[1] * lines
 
 
 class HasCandidates(Protocol):
@@ -272,7 +320,7 @@ def _nearest_stored(graph: Matrix, k: int) -> Found:
 
 def has_many_copies(X: Rows) -> bool:
     """Whether the average row has many copies, to judge by the equal pairs in a sample."""
-    if not isinstance(X, np.ndarray) or X.dtype != np.float64 or len(X) < _FEWEST_ROWS:
+    if not isinstance(X, np.ndarray) or X.dtype.kind != "f" or len(X) < _FEWEST_ROWS:
         return False
     sample = X[np.unique(_PLACES * len(X) // 2**32)]
     # Equal rows have equal projections. If others do too, merging is only a waste of time.

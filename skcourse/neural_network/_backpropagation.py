@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import get_blas_funcs
 from scipy.special import expit, softmax
 
 from skcourse._native.backpropagation import TASKS, Network, Optimizer
@@ -32,6 +33,7 @@ _BLOCK_OUTPUTS, _BLOCK_PRODUCTS = 2**18, 2**31
 
 # A shard needs enough products to repay waking a thread, and enough rows to repay its gradient.
 _SHARD_PRODUCTS, _SHARD_ROWS = 2**23, 64
+_SMALL_PRODUCT = 2**18
 _MOST_GRADIENT_ENTRIES = 2**25
 
 
@@ -163,11 +165,18 @@ def net_inputs(
             checkpoint()
             outputs = X if n_rows <= step else X[rows]
             for matrix, biases, name in zip(coefs, intercepts, [*hidden, "identity"], strict=True):
-                z = outputs @ matrix
+                z = _product(outputs, matrix)
                 z += biases
                 outputs = activate(name, slope, z)
             out[rows] = outputs
     return require_finite(out)
+
+
+def _product(X: Matrix, W: Reals) -> Reals:
+    """A large one goes to SciPy's BLAS, as in training: NumPy's threads would compete with it."""
+    if not isinstance(X, np.ndarray) or len(X) == 1 or len(X) * W.size < _SMALL_PRODUCT:
+        return X @ W
+    return get_blas_funcs("gemm", (X, W))(1.0, W.T, X.T).T
 
 
 def require_finite(outputs: Reals) -> Reals:
@@ -202,7 +211,9 @@ class Passes:
         self.architecture, self.weights, self.n_rows = architecture, weights, len(data)
         self.all_rows = np.arange(self.n_rows)
         with np.errstate(over="ignore"):  # what float32 cannot hold ends in a `DivergenceError`
-            X = dense_if_cheaper(data.X).astype(weights.dtype, copy=False)
+            X = dense_if_cheaper(data.X, always_up_to=0, share=0.2).astype(
+                weights.dtype, copy=False
+            )
         self.data = Data(X, np.ascontiguousarray(data.targets), data.weight / data.weight.mean())
         self.shards = [self._new_network() for _ in range(n_shards)]
         self.network = self.shards[0]
@@ -228,8 +239,9 @@ class Passes:
         targets, weight = self.data.targets, self.data.weight
         with np.errstate(over="ignore", invalid="ignore"):
             offsets = targets - targets[0]
-            offsets -= weight @ offsets / self.n_rows
-            return (weight @ offsets**2).tolist()
+            # Not through NumPy's BLAS, whose threads would go on spinning during training.
+            offsets -= np.einsum("i,ij->j", weight, offsets) / self.n_rows
+            return np.einsum("i,ij,ij->j", weight, offsets, offsets).tolist()
 
     def evaluate(self, with_gradient: bool = False) -> None:
         """Pass all rows through the network, and leave the weights as they are."""

@@ -246,7 +246,7 @@ class SupportVectorMachine(KernelExpansion, metaclass=ABCMeta):
         reads_data = isinstance(self.kernel, str) and not is_precomputed(self.kernel)
         merged = take_rows(X, distinct.first) if reads_data else X
         kernel = self._settle_kernel(merged, distinct.weight)
-        prepared = prepare_rows(kernel, X, distinct.first)
+        prepared = merged if reads_data else prepare_rows(kernel, X, distinct.first)
         features, centre = kernel.features(prepared), None
         if features is None or (sparse.issparse(features) and features.shape[1] > MAX_FEATURES):
             examples = Examples.of(*for_repeated_use(kernel, prepared, self.cache_size))

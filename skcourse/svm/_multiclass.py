@@ -20,12 +20,14 @@ from skcourse._utils.pairwise import grouped_sums
 from skcourse._utils.threads import checkpoint, parallel_map
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import Kernel, Prepared
+from skcourse.svm._coordinate import suits_coordinates
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, Start
 from skcourse.svm._smo import LARGEST_WHOLE, has_formula, is_stored, kernel_rows, needs_refresh
 from skcourse.svm._solve import SolverOptions, solve_dual, work_of_qp
 
 _PAIRS_IN_A_TASK = 2**21  # of examples; a smaller task does not repay waking a thread
 _MOST_TASKS = 16
+_VALUES_IN_A_CALL = 300_000  # so many sparse products take as long as solving a small pair alone
 # A large problem with few support vectors ends within so many steps, before rounds would pay.
 _TRIAL_STEPS = 24
 _LARGEST_TRIAL = 2**20  # in entries of X
@@ -176,6 +178,8 @@ def _work_together(problem: OneVsOne, options: SolverOptions, sizes: Indices) ->
     examples, n = problem.examples, len(problem.examples)
     is_computed = has_formula(examples)
     has_rows = is_computed or is_stored(examples) or n <= 2 * LARGEST_WHOLE
+    if suits_coordinates(examples) and n * n > _VALUES_IN_A_CALL * len(sizes):
+        has_rows = False
     if not has_rows or options.solver == "qp" or problem.cost[0] == np.inf:
         return np.zeros(len(sizes))
     trial = _TRIAL_STEPS * sizes if is_computed and examples.rows.size <= _LARGEST_TRIAL else 0
@@ -185,9 +189,11 @@ def _work_together(problem: OneVsOne, options: SolverOptions, sizes: Indices) ->
 
 def _weights(problem: OneVsOne, coef: Floats) -> Floats:
     """w = Σ β_i x_i for each pair."""
-    rows = problem.examples.rows
-    sums = [coef[:, start:stop] @ rows[start:stop] for start, stop in pairwise(problem.bounds)]
-    return _by_pair(np.array(sums))
+    rows, pair = problem.examples.rows, _pairs_by_line(len(problem.names))[0]
+    weights = np.zeros((len(problem.pairs), rows.shape[1]))
+    for own, (start, stop) in enumerate(pairwise(problem.bounds)):
+        weights[pair[own]] += coef[:, start:stop] @ rows[start:stop]
+    return weights
 
 
 def pair_sums(

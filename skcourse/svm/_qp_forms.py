@@ -11,6 +11,7 @@ when S is large, as it is on unscaled data.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -19,12 +20,15 @@ from scipy.linalg.blas import dsymv
 from skcourse._utils.arrays import EPS, Floats, Indices, slices, to_dense
 from skcourse._utils.cholesky import cholesky, cholesky_solve
 from skcourse._utils.threads import parallel_map
+from skcourse.kernels import RBF, Linear
 from skcourse.svm._dual import DualProblem
 
 # Takes the right-hand sides for u, w and the equalities, and returns their three steps.
 FormSolver: TypeAlias = Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
 
 _NO_WEIGHTS = np.empty(0)
+_NEGLIGIBLE_COUPLING = 0.01
+_FEWEST_TO_DROP = 300
 
 
 class GramForm:
@@ -47,7 +51,8 @@ class GramForm:
         self.gram, self._factor = gram, np.empty_like(gram)
         self.scaled_c = 1.0
         self.ridge = EPS * np.sqrt(len(gram)) * max(problem.examples.scale / self.scale, 1.0)
-        self.shift = self._shift_to_convex()
+        is_definite = type(problem.examples.kernel) in (Linear, RBF)
+        self.shift = 0.0 if is_definite else self._shift_to_convex()
 
     def _shift_to_convex(self) -> float:
         """What to add to the diagonal of an indefinite kernel for cvxopt to accept it."""
@@ -74,21 +79,53 @@ class GramForm:
         return np.full(len(self.gram), y[0]), _NO_WEIGHTS
 
     def factorise(self, barrier: Floats) -> FormSolver:
-        return self._bordered(self.gram, barrier / self.scaled_c + self.shift, self._factor)
+        diagonal = barrier / self.scaled_c + self.shift
+        by_size = np.argsort(-diagonal)
+        # No entry of K exceeds 2, so this sum bounds its effect among the variables so far.
+        n_dropped = np.count_nonzero(np.cumsum(2 / diagonal[by_size]) < _NEGLIGIBLE_COUPLING)
+        if _FEWEST_TO_DROP <= n_dropped < len(diagonal):
+            return self._bordered(
+                self._reduced(np.sort(by_size[n_dropped:]), diagonal), len(diagonal)
+            )
+        factor = _ridged_cholesky(self.gram, diagonal, self.ridge, self._factor)
+        return self._bordered(partial(cholesky_solve, factor), len(diagonal))
+
+    def _reduced(self, kept: Indices, diagonal: Floats) -> Callable[[Floats], Floats]:
+        """Solve with K + diag(diagonal), and factorise it only among the `kept` variables.
+
+        The others are clearly at a bound, where the barrier outweighs K. Two Gauss–Seidel
+        sweeps between the two groups are then enough.
+        """
+        factor = _ridged_cholesky(self.gram[np.ix_(kept, kept)], diagonal[kept], self.ridge, None)
+        inverse = 1 / diagonal
+        inverse[kept] = 0.0
+
+        def solve(rhs: Floats) -> Floats:
+            x = inverse * rhs
+            for _ in range(2):
+                x[kept] += cholesky_solve(
+                    factor, (rhs - diagonal * x - dsymv(1, self.gram.T, x))[kept]
+                )
+                x += inverse * (rhs - diagonal * x - dsymv(1, self.gram.T, x))
+            return x
+
+        return solve
 
     def free_step(
         self, free: Indices, slope: Floats, u: Floats, w: Floats
     ) -> tuple[Floats, Floats]:
         """The change of the `free` variables that levels their `slope` and makes Σu = 0."""
-        solve = self._bordered(self.gram[np.ix_(free, free)], np.zeros(len(free)), None)
+        block = self.gram[np.ix_(free, free)]
+        factor = _ridged_cholesky(block, np.zeros(len(free)), self.ridge, None)
+        solve = self._bordered(partial(cholesky_solve, factor), len(free))
         return solve(slope - slope.mean(), w, -u.sum(keepdims=True))[:2]
 
-    def _bordered(self, gram: Floats, diagonal: Floats, out: Floats | None) -> FormSolver:
-        factor = _ridged_cholesky(gram, diagonal, self.ridge, out)
-        border = cholesky_solve(factor, np.ones(len(gram)))
+    def _bordered(self, inverse: Callable[[Floats], Floats], n: int) -> FormSolver:
+        """Add the constraint on Σu to a system of n unknowns."""
+        border = inverse(np.ones(n))
 
         def solve(for_u: Floats, for_w: Floats, total: Floats) -> tuple[Floats, Floats, Floats]:
-            step = cholesky_solve(factor, for_u / self.scaled_c)
+            step = inverse(for_u / self.scaled_c)
             excess = (step.sum() - total) / border.sum()
             return step - excess * border, for_w, excess * self.scaled_c
 

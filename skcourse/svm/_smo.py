@@ -53,7 +53,10 @@ def solve_smo(
     coef[:], residual[:] = start or (0.0, problem.target)
     examples = problem.examples
     for _ in range(_ATTEMPTS):
-        if len(problem) <= LARGEST_WHOLE:
+        up, low = problem.slopes(coef, residual)
+        if up.max() - low.min() <= tol:
+            pass  # a good start needs no kernel value
+        elif len(problem) <= LARGEST_WHOLE:
             kernel = kernel_rows(examples)()
             _solve_block(problem, kernel, coef, residual, tol, shrinking, budget)
         else:

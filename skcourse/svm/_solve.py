@@ -14,6 +14,7 @@ from skcourse._native.smo import Budget
 from skcourse._utils.display import Report, silent
 from skcourse._utils.threads import checkpoint
 from skcourse.exceptions import NotSeparableError
+from skcourse.svm._coordinate import coordinate_start, suits_coordinates
 from skcourse.svm._dual import DualProblem, DualSolution, Examples, Start, better
 from skcourse.svm._primal import primal_start, suits_primal
 from skcourse.svm._qp import MAX_FEATURES, MAX_GRAM_ROWS, fits_in_memory, has_low_rank, solve_qp
@@ -69,6 +70,8 @@ def solve_dual(
                 return solution
             budget.max_work = max_work
         start = primal_start(problem, options.tol, report) or start
+    elif options.max_iter is None and suits_coordinates(examples) and not problem.is_hard:
+        start = coordinate_start(problem, options.tol, start)
     solution = by_smo(start)
     if solution.converged or solution.n_iter == options.max_iter:
         return solution

@@ -27,6 +27,8 @@ from skcourse.svm import _multiclass as multiclass, _platt as platt
 from skcourse.svm._base import Queries, SupportVectorMachine, TrainingSet
 from skcourse.svm._multiclass import Machines, OneVsOne
 
+_DECISIONS_AT_ONCE = 2**18
+
 
 def _gives_probabilities(model: "SVC") -> bool:
     if isinstance(model.probability, str) or not model.probability:
@@ -306,11 +308,14 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         It receives a row for each pair, positive for the pair's first class.
         """
         results: dict[int, NDArray[Any]] = {}
+        height = max(_DECISIONS_AT_ONCE // len(self.intercept_), 8)
 
         def evaluate(rows: slice) -> None:
-            block = queries._replace(rows=take_rows(queries.rows, rows))
-            decisions = self._sums(block) + self.intercept_[:, None]
-            results[rows.start] = function(self._orientation * require_finite(decisions))
+            for start in range(rows.start, rows.stop, height):
+                part = slice(start, min(start + height, rows.stop))
+                block = queries._replace(rows=take_rows(queries.rows, part))
+                decisions = self._sums(block) + self.intercept_[:, None]
+                results[start] = function(self._orientation * require_finite(decisions))
 
         with thread_budget(self.n_jobs):
             queries = self._queries(X)

@@ -43,7 +43,8 @@ def test_generated_monk_1_is_learned_too():
         {"solver": "sgd", "momentum": 0, "learning_rate_init": 0.01},
         {"solver": "sgd", "momentum": 0.5, "learning_rate_init": 0.02, "batch_size": 10},
         {"solver": "sgd", "momentum": 0, "learning_rate": "linear", "learning_rate_init": 0.5},
-        {"solver": "adam", "learning_rate_init": 0.01, "beta_2": 0.9},
+        # With a tiny epsilon, Adam never rests: its steps grow again as the gradient vanishes.
+        {"solver": "adam", "learning_rate_init": 0.01, "beta_2": 0.9, "epsilon": 0.01},
     ],
 )
 @pytest.mark.parametrize("start", [0.0, 1.0])

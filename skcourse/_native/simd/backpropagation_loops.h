@@ -30,12 +30,7 @@ static void NAME(activate)(int activation, double slope, void *z_, ptrdiff_t n) 
     if (activation == RELU)
         for (ptrdiff_t i = 0; i < n; i++) z[i] = z[i] < 0 ? 0 : z[i];
     else if (activation == TANH)
-        for (ptrdiff_t i = 0; i < n; i++) {
-            const double x = z[i], x2 = x * x, small = power_of_two(-2 * LOG2_E * fabs(x));
-            const double ratio = copysign((1 - small) / (1 + small), x); /* cancels near 0 */
-            const double series = x + x * x2 * (-1. / 3 + x2 * (2. / 15 - x2 * (17. / 315)));
-            z[i] = (REAL)(fabs(x) > 0.01 ? ratio : series);
-        }
+        for (ptrdiff_t i = 0; i < n; i++) z[i] = (REAL)hyperbolic_tangent(z[i]);
     else if (activation == LOGISTIC || activation == STOCHASTIC)
         for (ptrdiff_t i = 0; i < n; i++) {
             const double x = slope * z[i], small = power_of_two(-LOG2_E * fabs(x));

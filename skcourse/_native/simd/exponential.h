@@ -6,6 +6,7 @@ exponent bits of a double. The second is a polynomial, since |r| ≤ ½.
 #ifndef SKCOURSE_EXPONENTIAL_H
 #define SKCOURSE_EXPONENTIAL_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -46,6 +47,13 @@ INLINE double power_of_two(double x) {
     double r;
     const double power = power_of_nearest(x, &r);
     return power * power_of_fraction(r);
+}
+
+INLINE double hyperbolic_tangent(double x) {
+    const double x2 = x * x, small = power_of_two(-2 * LOG2_E * fabs(x));
+    const double ratio = copysign((1 - small) / (1 + small), x); /* cancels near 0 */
+    const double series = x + x * x2 * (-1. / 3 + x2 * (2. / 15 - x2 * (17. / 315)));
+    return fabs(x) > 0.01 ? ratio : series;
 }
 
 #endif

@@ -5,34 +5,50 @@
 
 /* The speed comes from summing for many rows side by side, so each sum keeps its order. A term is
    rounded before it is weighted, so with weights of 1 a fused multiply-add changes nothing. */
-INLINE void sum_terms(Term term, const double *query, const double *panel, const double *weights,
-                      ptrdiff_t n_columns, double *out) {
-    double sums[PANEL_ROWS];
-    memcpy(sums, out, sizeof sums);
-    for (ptrdiff_t j = 0; j < n_columns; j++, panel += PANEL_ROWS) {
-        const double value = query[j], weight = weights[j];
+INLINE void sum_terms(Term term, int n_queries, const double *queries, ptrdiff_t step,
+                      const double *panel, const double *weights, ptrdiff_t n_columns,
+                      double *out) {
+    double all_sums[QUERIES_TOGETHER][PANEL_ROWS];
+    memcpy(all_sums, out, n_queries * sizeof all_sums[0]);
+    for (ptrdiff_t j = 0; j < n_columns; j++, panel += PANEL_ROWS)
+        for (int query = 0; query < n_queries; query++) {
+            const double value = queries[query * step + j], weight = weights[j];
+            double *sums = all_sums[query];
 #pragma omp simd simdlen(PANEL_ROWS)
-        for (int i = 0; i < PANEL_ROWS; i++) {
-            const double gap = fabs(panel[i] - value), square = gap * gap;
-            if (term == MAGNITUDE) sums[i] += weight * gap;
-            if (term == SQUARE) sums[i] += weight * square;
-            if (term == LARGEST) sums[i] = sums[i] > gap ? sums[i] : gap;
-            if (term == PRODUCT) sums[i] += weight * (panel[i] * value);
-            if (term == KNOWN_SQUARE) sums[i] += weight * (square > 0 ? square : 0);
+            for (int i = 0; i < PANEL_ROWS; i++) {
+                const double gap = fabs(panel[i] - value), square = gap * gap;
+                if (term == MAGNITUDE) sums[i] += weight * gap;
+                if (term == SQUARE) sums[i] += weight * square;
+                if (term == LARGEST) sums[i] = sums[i] > gap ? sums[i] : gap;
+                if (term == PRODUCT) sums[i] += weight * (panel[i] * value);
+                if (term == KNOWN_SQUARE) sums[i] += weight * (square > 0 ? square : 0);
+            }
         }
-    }
-    memcpy(out, sums, sizeof sums);
+    memcpy(out, all_sums, n_queries * sizeof all_sums[0]);
+}
+
+/* One query's additions wait for each other, so several go together where registers allow. */
+INLINE void sum_by_groups(Term term, int n_queries, const double *queries, ptrdiff_t step,
+                          const double *panel, const double *weights, ptrdiff_t n, double *sums) {
+    const int group = VECTOR_BYTES / 16;
+    int at = 0;
+    for (; at + group <= n_queries; at += group)
+        sum_terms(term, group, queries + at * step, step, panel, weights, n, sums + at * PANEL_ROWS);
+    for (; at < n_queries; at++)
+        sum_terms(term, 1, queries + at * step, step, panel, weights, n, sums + at * PANEL_ROWS);
 }
 
 /* Each call has a constant term, and so becomes a loop of its own. */
-static void column_sums(Term term, const double *query, const double *panel, const double *weights,
-                        ptrdiff_t n, double *sums) {
+static void column_sums(Term term, int n_queries, const double *queries, ptrdiff_t step,
+                        const double *panel, const double *weights, ptrdiff_t n, double *sums) {
+#define CASE(TERM) \
+    case TERM: sum_by_groups(TERM, n_queries, queries, step, panel, weights, n, sums); break
     switch (term) {
-    case MAGNITUDE: sum_terms(MAGNITUDE, query, panel, weights, n, sums); break;
-    case SQUARE: sum_terms(SQUARE, query, panel, weights, n, sums); break;
-    case LARGEST: sum_terms(LARGEST, query, panel, weights, n, sums); break;
-    case PRODUCT: sum_terms(PRODUCT, query, panel, weights, n, sums); break;
-    case KNOWN_SQUARE: sum_terms(KNOWN_SQUARE, query, panel, weights, n, sums); break;
+        CASE(MAGNITUDE);
+        CASE(SQUARE);
+        CASE(LARGEST);
+        CASE(PRODUCT);
+        CASE(KNOWN_SQUARE);
     }
 }
 

@@ -3,13 +3,14 @@
 
 #include "levels.h"
 
-enum { PANEL_ROWS = 16, TILE_HEIGHT = 6, TILE_WIDTH = 32 };
+enum { PANEL_ROWS = 16, QUERIES_TOGETHER = 4, TILE_HEIGHT = 6, TILE_WIDTH = 32 };
 
 typedef enum { MAGNITUDE, SQUARE, LARGEST, PRODUCT, KNOWN_SQUARE } Term;
 
 typedef struct {
-    void (*column_sums)(Term term, const double *query, const double *panel, const double *weights,
-                        ptrdiff_t n_columns, double *sums);
+    void (*column_sums)(Term term, int n_queries, const double *queries, ptrdiff_t step,
+                        const double *panel, const double *weights, ptrdiff_t n_columns,
+                        double *sums);
     void (*keep_lowest)(const float *panels, int32_t start, int32_t stop, const float *queries,
                         ptrdiff_t width, ptrdiff_t count, float *scores, int32_t *places);
 } Search;

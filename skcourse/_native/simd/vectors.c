@@ -62,6 +62,10 @@ static void power(double *x, ptrdiff_t n, double factor, double offset, ptrdiff_
     }
 }
 
+static void sigmoid(double *x, ptrdiff_t n, double factor, double offset) {
+    for (ptrdiff_t i = 0; i < n; i++) x[i] = hyperbolic_tangent(factor * x[i] + offset);
+}
+
 const Vectors AT_LEVEL(vectors_at) = {
-    dot, squared_distance, axpy, exp2_each, power, product, product32,
+    dot, squared_distance, axpy, exp2_each, power, sigmoid, product, product32,
 };

@@ -10,6 +10,7 @@ typedef struct {
     void (*axpy)(double a, const double *x, double *y, ptrdiff_t n);
     void (*exp2)(double *x, ptrdiff_t n);
     void (*power)(double *x, ptrdiff_t n, double factor, double offset, ptrdiff_t degree);
+    void (*sigmoid)(double *x, ptrdiff_t n, double factor, double offset);
     void (*product)(ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const double *a, ptrdiff_t a_row,
                     ptrdiff_t a_column, const double *b, ptrdiff_t b_row, double *c,
                     ptrdiff_t c_row, int add);
