@@ -1,9 +1,17 @@
 """The classic machine-learning algorithms as scikit-learn estimators."""
 
+import sys
+
 import lazy_loader
+
+from skcourse._namesakes import IMPORTER, with_sklearn_names
 
 __version__ = "0.1.0"
 
 # The names stand in __init__.pyi, and each is imported on first use.
-__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+_own, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = with_sklearn_names(__name__, _own)
 __all__ = [name for name in _names if name[0].isupper()]  # the estimators, without the modules
+
+IMPORTER.own_modules.update(_names)
+sys.meta_path.insert(0, IMPORTER)

@@ -1,19 +1,27 @@
 from . import (
     concept as concept,
     datasets as datasets,
+    decomposition as decomposition,
     density as density,
     exceptions as exceptions,
     kernel_methods as kernel_methods,
     kernels as kernels,
     linear_model as linear_model,
+    metrics as metrics,
     model_selection as model_selection,
     neighbors as neighbors,
     neural_network as neural_network,
+    onnx as onnx,
     plotting as plotting,
     smoothing as smoothing,
     svm as svm,
     textbook as textbook,
     theory as theory,
+)
+from ._accelerator import (
+    accelerate as accelerate,
+    load_ipython_extension as load_ipython_extension,
+    unload_ipython_extension as unload_ipython_extension,
 )
 from .concept import (
     CandidateElimination as CandidateElimination,
@@ -29,7 +37,11 @@ from .density import (
     KNeighborsDensity as KNeighborsDensity,
 )
 from .kernel_methods import (
+    KernelCCA as KernelCCA,
+    KernelKMeans as KernelKMeans,
+    KernelPCA as KernelPCA,
     KernelPerceptronClassifier as KernelPerceptronClassifier,
+    KernelTikhonovClassifier as KernelTikhonovClassifier,
     KernelTikhonovRegressor as KernelTikhonovRegressor,
     MercerFeatures as MercerFeatures,
 )
@@ -45,20 +57,31 @@ from .linear_model import (
 from .model_selection import (
     CoarseToFineSearchCV as CoarseToFineSearchCV,
     CoordinateSearchCV as CoordinateSearchCV,
+    GridSearchCV as GridSearchCV,
     MultiStartClassifier as MultiStartClassifier,
     MultiStartRegressor as MultiStartRegressor,
     PathSearchCV as PathSearchCV,
+    RandomizedSearchCV as RandomizedSearchCV,
 )
 from .neighbors import (
     KNeighborsClassifier as KNeighborsClassifier,
     KNeighborsRegressor as KNeighborsRegressor,
+    NearestNeighbors as NearestNeighbors,
 )
 from .neural_network import MLPClassifier as MLPClassifier, MLPRegressor as MLPRegressor
 from .smoothing import (
     LocalLinearRegressor as LocalLinearRegressor,
     NadarayaWatsonRegressor as NadarayaWatsonRegressor,
 )
-from .svm import SVC as SVC, SVR as SVR
+from .svm import (
+    SVC as SVC,
+    SVR as SVR,
+    IncrementalSVC as IncrementalSVC,
+    OneClassSVM as OneClassSVM,
+    RankSVM as RankSVM,
+)
 from .theory import StructuralRiskMinimizer as StructuralRiskMinimizer
 
 __version__: str
+
+def __getattr__(name: str) -> object: ...

@@ -1,39 +1,56 @@
-"""Tune skcourse's estimators beside scikit-learn's, and assess both on held-out rows.
+"""The command line. It imports little, since it stands before every accelerated script."""
 
-Each contender is a pipeline in a grid search, on data that ships with scikit-learn. It is tuned on
-two thirds of the rows and scored on the rest, three times over.
-"""
+import os
+import sys
 
-import argparse
-import warnings
+FAMILIES = (
+    *("svm", "neighbors", "density", "smoothing"),
+    *("linear_model", "neural_network", "concept", "kernel_methods"),
+)
+USAGE = """\
+usage: python -m skcourse [--report] [--compare] (script.py | -m module) [argument ...]
+       python -m skcourse [family ...]"""
+HELP = f"""{USAGE}
 
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold
+The first form runs a script unchanged, with skcourse's twins in the place of scikit-learn's.
 
-from skcourse._contests import CONTESTS, Contest
-from skcourse.model_selection import compare
+  --report    at the end, list the calls and seconds of each twin
+  --compare   run it both ways, and show both times and any difference in its output
+
+The second tunes skcourse's estimators beside scikit-learn's, and assesses both on held-out rows.
+By default it takes every family: {", ".join(FAMILIES)}."""
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m skcourse", description=__doc__)
-    parser.add_argument(
-        "families", nargs="*", metavar="family", help=f"{', '.join(CONTESTS)}; by default, all"
+    words, options = list(sys.argv[1:] if arguments is None else arguments), set()
+    while words and words[0] in ("--report", "--compare"):
+        options.add(words.pop(0))
+    is_program = (
+        bool(words)
+        and words[0] not in FAMILIES
+        and (words[0].startswith("-m") or words[0].endswith(".py") or os.path.exists(words[0]))
     )
-    families = parser.parse_args(arguments).families
-    if unknown := [name for name in families if name not in CONTESTS]:
-        parser.error(f"no family is named {unknown[0]!r}. Choose from {', '.join(CONTESTS)}")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the networks get few epochs
-        for family in families or CONTESTS:
-            _hold(family, CONTESTS[family]())
+    if is_program:
+        from skcourse._accelerator.launch import run
+
+        report, compare = "--report" in options, "--compare" in options
+        sys.exit(run(words, report=report, compare=compare, replace_process=arguments is None))
+    if {"-h", "--help"} & set(words):
+        print(HELP)
+        sys.exit(0)
+    words = [word for word in words if word != "--"]
+    if unknown := [word for word in words if word not in FAMILIES]:
+        _refuse(f"{unknown[0]!r} is no file and no family. Choose from {', '.join(FAMILIES)}")
+    if options:
+        _refuse(f"{options.pop()} needs a script, or -m and a module")
+    from skcourse._contests import hold
+
+    hold(words or FAMILIES)
 
 
-def _hold(family: str, contest: Contest) -> None:
-    X, y = contest.data
-    print(f"\n{family}: {contest.title} ({X.shape[0]} rows, {X.shape[1]} columns)", flush=True)
-    searches = contest.searches()
-    folds = KFold(3, shuffle=True, random_state=0)
-    print(compare(searches, X, y, cv=folds, verbose=True, error_score="raise"), flush=True)
+def _refuse(reason: str) -> None:
+    print(f"{USAGE}\nerror: {reason}", file=sys.stderr)
+    sys.exit(2)
 
 
 if __name__ == "__main__":

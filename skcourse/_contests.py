@@ -1,17 +1,24 @@
-"""What ``python -m skcourse`` runs: for each family, some data, two estimators and a grid."""
+"""What ``python -m skcourse`` runs: for each family, some data, two estimators and a grid.
 
-from collections.abc import Callable
+Each contender is a pipeline in a grid search, on data that ships with scikit-learn. It is tuned on
+two thirds of the rows and scored on the rest, three times over.
+"""
+
+import statistics
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn import datasets, kernel_ridge, linear_model, neighbors, neural_network, svm, tree
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler, scale
 
 import skcourse
-from skcourse.model_selection import PathSearchCV
+from skcourse.model_selection import PathSearchCV, compare
 
 
 @dataclass(frozen=True)
@@ -119,3 +126,29 @@ CONTESTS: dict[str, Callable[[], Contest]] = {
     "concept": _concept,
     "kernel_methods": _kernel_methods,
 }
+
+
+def hold(families: Sequence[str]) -> None:
+    """Print each family's comparison, and then the ratios of the times."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the networks get few epochs
+        ratios = {family: _hold_one(family) for family in families}
+    ratios = dict(sorted(ratios.items(), key=lambda item: item[1]))
+    ratios["geometric mean"] = [*map(statistics.geometric_mean, zip(*ratios.values(), strict=True))]
+    print("\nTimes as fast as scikit-learn, to tune and to score. The lowest comes first.")
+    print(f"{'':<16}{'skcourse':>10}{'with PathSearchCV':>20}")
+    for name, (plain, shared) in ratios.items():
+        print(f"{name:<16}{plain:>10.1f}{shared:>20.1f}")
+
+
+def _hold_one(family: str) -> list[float]:
+    contest = CONTESTS[family]()
+    X, y = contest.data
+    print(f"\n{family}: {contest.title} ({X.shape[0]} rows, {X.shape[1]} columns)", flush=True)
+    folds = KFold(3, shuffle=True, random_state=0)
+    result = compare(contest.searches(), X, y, cv=folds, verbose=True, error_score="raise")
+    print(result, flush=True)
+    theirs, *ours = (
+        (result.fit_times[name] + result.score_times[name]).sum() for name in result.scores
+    )
+    return [float(theirs / own) for own in ours]

@@ -32,7 +32,7 @@ Path: TypeAlias = Iterator[tuple[int, Any]]
 
 ANSWERS = "_answers"
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _VERSION_KEY = "_skcourse_format"
 
 # From 1.10 on, scikit-learn's estimators receive routed weights unasked, and others may opt in.
@@ -43,6 +43,7 @@ class Estimator(_AutoRequests, BaseEstimator):
     """Anything with parameters that a user may search over and save."""
 
     _constraints: ClassVar[Mapping[str, Constraint]] = {}
+    _path_parameters: ClassVar[Collection[str]] = ()  # those along which `_fit_path` shares work
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments. With `deep`, also those of each that has its own."""
@@ -63,8 +64,12 @@ class Estimator(_AutoRequests, BaseEstimator):
         return None
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Turn a state saved in format `version` into one in format ``version + 1``."""
-        return state
+        """Turn a state saved in format `version` into one in format ``version + 1``.
+
+        A parameter that has been added since gets its default, which is the earlier behaviour.
+        """
+        parameters = signature(type(self).__init__).parameters.values()
+        return {**{p.name: p.default for p in parameters if p.default is not p.empty}, **state}
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION}

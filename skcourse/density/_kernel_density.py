@@ -134,6 +134,7 @@ class KernelDensity(Estimator):
     [0.5 1. ]
     """
 
+    _path_parameters: ClassVar = ("bandwidth",)
     bandwidth_: Any
     _cache: _Cache
     _constraints: ClassVar = {
@@ -357,7 +358,7 @@ class KernelDensity(Estimator):
         self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
     ) -> Path:
         """Candidates that differ only in a numeric bandwidth share the rows and the distances."""
-        for group in groups(candidates, {"bandwidth"}):
+        for group in groups(candidates, self._path_parameters):
             values = {at: candidates[at].get("bandwidth", self.bandwidth) for at in group}
             usable = [at for at in group if isinstance(values[at], Real)]
             usable = sorted(

@@ -1,7 +1,6 @@
 """Learning methods other than the SVM that work with any kernel."""
 
-from skcourse.kernel_methods._mercer import MercerFeatures
-from skcourse.kernel_methods._perceptron import KernelPerceptronClassifier
-from skcourse.kernel_methods._tikhonov import KernelTikhonovRegressor
+import lazy_loader
 
-__all__ = ["KernelPerceptronClassifier", "KernelTikhonovRegressor", "MercerFeatures"]
+# The names stand in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

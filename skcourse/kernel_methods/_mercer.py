@@ -5,22 +5,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows, take_rows
+from skcourse._utils.arrays import Floats, Matrix, count_rows, take_rows
 from skcourse._utils.base import fitting
-from skcourse._utils.copies import DistinctRows, distinct_rows
+from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import progress_bar
 from skcourse._utils.threads import blas_budget
 from skcourse._utils.validation import check_sample_weight
+from skcourse.kernel_methods._nystrom import draw_landmarks
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import Prepared, require_finite
 from skcourse.kernels._expansion import KernelExpansion, KernelLike, prepare_rows, require_symmetric
-
-MAX_LANDMARKS = 10_000
 
 # Shares of the Gram matrix's size: below one an eigenvalue is rounding, and beyond the other a
 # negative one is not.
@@ -139,7 +137,9 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         X = self._check_training(X)
         weight = check_sample_weight(sample_weight, count_rows(X))
         distinct = distinct_rows(X, np.zeros(len(weight)), weight)
-        chosen, own_weight = self._draw_landmarks(distinct)
+        chosen = draw_landmarks(distinct.weight, self.n_landmarks, self.random_state)
+        # A sample has been drawn by weight already.
+        own_weight = distinct.weight if len(chosen) == len(distinct.first) else np.ones(len(chosen))
         kernel, support = self._settle_kernel(X, weight), distinct.first[chosen]
         everyone = prepare_rows(kernel, X, distinct.first) if self.center else None
         landmarks = take_rows(everyone, chosen) if self.center else prepare_rows(kernel, X, support)
@@ -160,22 +160,6 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
-
-    def _draw_landmarks(self, distinct: DistinctRows) -> tuple[Indices, Floats]:
-        """Some of the distinct rows, and the weight of each in the Gram matrix."""
-        available = len(distinct.first)
-        wanted = min(self.n_landmarks or available, available)
-        if wanted > MAX_LANDMARKS:
-            raise ValueError(
-                f"MercerFeatures takes at most {MAX_LANDMARKS:,} landmarks, and would get "
-                f"{wanted:,} rows of X. Use a smaller n_landmarks."
-            )
-        if wanted == available:
-            return np.arange(available), distinct.weight
-        # The first to arrive in a race of exponential clocks are a sample in proportion to weight.
-        delays = check_random_state(self.random_state).exponential(size=available)
-        arrivals = np.log(delays) - np.log(distinct.weight)
-        return np.sort(np.argpartition(arrivals, wanted)[:wanted]), np.ones(wanted)
 
     def _fit_directions(self, kernel: Kernel, landmarks: Prepared, weight: Floats) -> None:
         require_symmetric(kernel, landmarks)

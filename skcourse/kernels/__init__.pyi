@@ -21,6 +21,7 @@ from ._parts import (
     TensorProduct as TensorProduct,
     ZeroExtension as ZeroExtension,
 )
+from ._semantic import Semantic as Semantic
 from ._sets import Subsets as Subsets
 from ._strings import Spectrum as Spectrum, Subsequence as Subsequence
 from ._trees import SubsetTree as SubsetTree

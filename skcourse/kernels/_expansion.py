@@ -205,6 +205,20 @@ def for_repeated_use(kernel: Kernel, rows: Prepared, megabytes: float) -> tuple[
     return kernel, rows
 
 
+def centred_features(
+    kernel: Kernel, rows: Prepared, share: Floats
+) -> tuple[Kernel, Prepared, Floats | None]:
+    """Swap a kernel that has dense features for those, less their mean, which is also returned.
+
+    Inner products far from the origin would cancel when they are centred afterwards.
+    """
+    features = kernel.features(rows)
+    if not isinstance(features, np.ndarray):
+        return kernel, rows, None
+    centre = np.einsum("i,ij->j", share, features)
+    return Linear(), features - centre, centre
+
+
 def require_symmetric(kernel: Kernel, rows: Prepared) -> None:
     """Test a few rows, unless the kernel is one of the formulas on vectors."""
     if isinstance(kernel, StoredKernel) or not kernel.is_cheap:
@@ -287,7 +301,8 @@ class StoredKernel(Kernel):
     def weighted_sum(self, A: StoredRows, B: StoredRows, weights: Floats) -> Floats:
         width = A.values.shape[1]
         if weights.ndim == 1 and A.values is not B.values and 8 * len(B) >= width:
-            return stored_products(A.values, A.positions, np.bincount(B.positions, weights, width))
+            spread_out: Any = np.bincount(B.positions, weights, width)
+            return stored_products(A.values, A.positions, spread_out)
         if weights.ndim > 1 or A.values is not B.values:
             return super().weighted_sum(A, B, weights)
         # A training matrix is symmetric, and its rows are faster to read than its columns.

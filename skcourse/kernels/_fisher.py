@@ -1,4 +1,4 @@
-"""The Fisher kernel of a Gaussian mixture."""
+"""The Fisher kernel of a Gaussian mixture, or of a hidden Markov model."""
 
 from copy import deepcopy
 from typing import Any, ClassVar, Self
@@ -9,17 +9,21 @@ from scipy.special import softmax
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Matrix, to_dense
-from skcourse._utils.threads import checkpoint
 from skcourse.exceptions import InvalidParameterError
 from skcourse.kernels._base import require_finite
+from skcourse.kernels._markov import covariance_score, is_markov_model, markov_scores
 from skcourse.kernels._vectors import Linear
 
 MAX_SCORES = 2**28
 
 _FITTED_MIXTURE = constraints.Constraint(
-    "a fitted sklearn.mixture.GaussianMixture (in a parameter grid, which would reset it, wrap it "
-    "in sklearn.frozen.FrozenEstimator)",
-    lambda value: all(hasattr(value, name) for name in ("precisions_cholesky_", "weights_")),
+    "a fitted sklearn.mixture.GaussianMixture, or hmmlearn's CategoricalHMM, GaussianHMM or "
+    "PoissonHMM (in a parameter grid, which would reset it, wrap it in "
+    "sklearn.frozen.FrozenEstimator)",
+    lambda value: (
+        is_markov_model(value)
+        or all(hasattr(value, name) for name in ("precisions_cholesky_", "weights_"))
+    ),
 )
 
 
@@ -31,13 +35,18 @@ class Fisher(Linear):
     A mixture's information matrix has no closed form, so I is that of the data together with their
     components. It is exact for one component, and for components that do not overlap.
 
+    A hidden Markov model is a mixture whose component depends on the one before. With one, the
+    examples are sequences of any lengths, each an array of shape (length, n_features). I is then
+    that of one step with its states known, and `Normalized` removes the effect of the length.
+
     Parameters
     ----------
-    mixture : sklearn.mixture.GaussianMixture
-        A fitted mixture, of any covariance type. It stays fitted when the kernel is cloned, and is
+    mixture : GaussianMixture, or hmmlearn's CategoricalHMM, GaussianHMM or PoissonHMM
+        A fitted model, of any covariance type. It stays fitted when the kernel is cloned, and is
         never fitted again: for an honest score, fit it on rows that are not used for testing.
     gradients : {"all", "means"}, default="all"
-        The parameters to differentiate in: the weights, means and covariances, or the means alone.
+        The parameters to differentiate in: all, or only the means. Those of a categorical model are
+        the probabilities of its symbols.
 
     Examples
     --------
@@ -57,6 +66,10 @@ class Fisher(Linear):
         self.mixture = mixture
         self.gradients = gradients
 
+    @property
+    def requires_vector_input(self) -> bool:
+        return not is_markov_model(self.mixture)
+
     def __sklearn_clone__(self) -> Self:
         return deepcopy(self)
 
@@ -75,6 +88,8 @@ class Fisher(Linear):
 
     def prepare(self, X: Matrix) -> Floats:
         """The gradients, in coordinates in which I is the identity."""
+        if is_markov_model(self.mixture):
+            return require_finite(markov_scores(self.mixture, X, self.gradients == "means"))
         self._check_size(*X.shape)
         weights = np.asarray(self.mixture.weights_, dtype=np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -103,7 +118,7 @@ class Fisher(Linear):
     ) -> list[Floats]:
         kind = self.mixture.covariance_type
         pairs = zip(shares if kind == "tied" else factors, whitened, strict=True)
-        scores = (factor[:, None] * _spread(z, kind) for factor, z in pairs)
+        scores = (factor[:, None] * covariance_score(z, kind) for factor, z in pairs)
         return [np.asarray(sum(scores))] if kind == "tied" else list(scores)
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
@@ -121,15 +136,3 @@ class Fisher(Linear):
                 f"{width:,}. Use gradients='means', a mixture with covariance_type='diag', or "
                 "fewer rows at a time."
             )
-
-
-def _spread(z: Floats, kind: str) -> Floats:
-    """The whitened gradient of one Gaussian's log-density in its free covariance entries."""
-    checkpoint()
-    squares = (z * z - 1) / np.sqrt(2)
-    if kind == "spherical":
-        return squares.sum(axis=1, keepdims=True) / np.sqrt(z.shape[1])
-    if kind == "diag":
-        return squares
-    first, second = np.triu_indices(z.shape[1], 1)
-    return np.hstack([squares, z[:, first] * z[:, second]])

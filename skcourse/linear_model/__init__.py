@@ -2,5 +2,8 @@
 
 import lazy_loader
 
+from skcourse._namesakes import with_sklearn_names
+
 # The names stand in __init__.pyi, and each is imported on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_own, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = with_sklearn_names(__name__, _own)

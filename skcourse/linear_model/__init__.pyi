@@ -7,3 +7,5 @@ from ._tikhonov import (
     TikhonovRegressor as TikhonovRegressor,
     TikhonovRegressorCV as TikhonovRegressorCV,
 )
+
+def __getattr__(name: str) -> object: ...

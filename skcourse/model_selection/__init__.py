@@ -1,24 +1,9 @@
 """Choosing a model, and estimating honestly how good it is. Any scikit-learn estimator will do."""
 
-from skcourse.model_selection._adaptive import CoarseToFineSearchCV, CoordinateSearchCV
-from skcourse.model_selection._compare import Comparison, Difference, compare
-from skcourse.model_selection._multi_start import MultiStartClassifier, MultiStartRegressor
-from skcourse.model_selection._nested import nested_cross_validate
-from skcourse.model_selection._refit import one_standard_error
-from skcourse.model_selection._search import PathSearchCV
-from skcourse.model_selection._splits import Bootstrap, train_validation_test_split
+import lazy_loader
 
-__all__ = [
-    "Bootstrap",
-    "CoarseToFineSearchCV",
-    "Comparison",
-    "CoordinateSearchCV",
-    "Difference",
-    "MultiStartClassifier",
-    "MultiStartRegressor",
-    "PathSearchCV",
-    "compare",
-    "nested_cross_validate",
-    "one_standard_error",
-    "train_validation_test_split",
-]
+from skcourse._namesakes import with_sklearn_names
+
+# The names stand in __init__.pyi, and each is imported on first use.
+_own, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = with_sklearn_names(__name__, _own)

@@ -6,10 +6,10 @@ Error", 2003) replace it with s² (1 / k + n_test / n_train).
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import stats
@@ -23,13 +23,14 @@ from skcourse.model_selection._folds import CV, Fold, run_all
 from skcourse.model_selection._nested import Procedure, outer_folds, prepare
 from skcourse.model_selection._scoring import (
     ERROR_SCORE,
-    ONE_SCORING,
+    SCORING,
     Outcome,
     Scoring,
     metric_names,
     ranks,
     report_trouble,
     score_column,
+    scoring_name,
 )
 
 _CONFIDENCE = constraints.number("a number between 0 and 1", lambda value: 0 < value < 1)
@@ -58,7 +59,8 @@ def compare(
     Parameters
     ----------
     estimators : dict from name to estimator, or list
-        A list holds (name, estimator) pairs, or estimators, which are named after their class.
+        A list holds (name, estimator) pairs, or estimators, which are named after their class,
+        and after its library where two share a name.
     X, y
         The data, in any form that the estimators take.
     cv : int, splitter or list of (train, test) pairs, optional
@@ -68,8 +70,9 @@ def compare(
         is a number of folds, no group is divided.
     sample_weight : array-like of shape (n_samples,), optional
         Weights for fitting and scoring. In a pipeline, every step that takes weights gets them.
-    scoring : str or callable, optional
-        By default accuracy for classifiers, R² for regressors, and otherwise their own `score`.
+    scoring : str, callable, list or dict, optional
+        By default accuracy for classifiers, R² for regressors, and otherwise their own `score`. Of
+        several metrics, the first ranks the estimators.
     confidence : float, default=0.95
         The level of the intervals.
     n_jobs : int, optional
@@ -97,7 +100,7 @@ def compare(
     """
     for name, value, constraint in [
         ("cv", cv, CV),
-        ("scoring", scoring, ONE_SCORING),
+        ("scoring", scoring, SCORING),
         ("confidence", confidence, _CONFIDENCE),
         ("n_jobs", n_jobs, constraints.N_JOBS),
         ("verbose", verbose, constraints.VERBOSE),
@@ -123,16 +126,21 @@ def compare(
         for outcome in own:
             outcome.failure = outcome.failure and f"In {name!r}: {outcome.failure}"
     report_trouble(outcomes, error_score)
-    if metric_names(outcomes):
-        raise ValueError("compare needs a scoring that returns one number, and this gave a dict.")
+    tests = [one.test for one in outcomes]
+    by_metric = {
+        metric: by_name(score_column(tests, metric, error_score))
+        for metric in metric_names(outcomes) or [scoring_name(scoring)]
+    }
+    first = next(iter(by_metric))
     return Comparison(
-        scores=by_name(score_column([one.test for one in outcomes], "score", error_score)),
+        scores=by_metric[first],
         fit_times=by_name(np.array([one.fit_time for one in outcomes])),
         score_times=by_name(np.array([one.score_time for one in outcomes])),
         splits=[(fold.train, fold.test) for fold in folds],
-        metric=scoring if isinstance(scoring, str) else "score",
+        metric=first,
         confidence=confidence,
         estimators=by_name(list(models)) if return_estimator else None,
+        scores_by_metric=by_metric if len(by_metric) > 1 else None,
     )
 
 
@@ -146,9 +154,14 @@ def _name(estimators: Any) -> dict[str, Any]:
         raise ValueError(
             f"estimators must be a dict from name to estimator, or a list. Got {estimators!r}."
         )
-    named = {}
+    named, classes = {}, {type(entry) for entry in estimators}
+
+    def name_of(cls: type) -> str:
+        is_shared = sum(other.__name__ == cls.__name__ for other in classes) > 1
+        return f"{cls.__module__.partition('.')[0]}.{cls.__name__}" if is_shared else cls.__name__
+
     for entry in estimators.items() if isinstance(estimators, Mapping) else estimators:
-        name, estimator = entry if isinstance(entry, tuple) else (type(entry).__name__, entry)
+        name, estimator = entry if isinstance(entry, tuple) else (name_of(type(entry)), entry)
         if isinstance(estimator, type) or not hasattr(estimator, "fit"):
             raise TypeError(f"estimators must hold estimator objects. Got {estimator!r}.")
         if name in named:
@@ -214,6 +227,8 @@ class Comparison:
         The level of the intervals. Each holds for its own pair, not for all pairs at once.
     estimators : dict from name to list, or None
         With ``return_estimator=True``, each fold's fitted model, or None where the fit failed.
+    scores_by_metric : dict from metric to a dict like `scores`, or None
+        With several metrics, all of them. `scores` and `metric` are then the first.
     """
 
     scores: dict[str, Floats]
@@ -223,6 +238,18 @@ class Comparison:
     metric: str = "score"
     confidence: float = 0.95
     estimators: dict[str, list[Any]] | None = None
+    scores_by_metric: dict[str, dict[str, Floats]] | None = None
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of all the scores."""
+        return list(self.scores_by_metric or [self.metric])
+
+    def by(self, metric: str) -> Self:
+        """Return the same comparison by one of its `metrics` alone."""
+        constraints.one_of(*self.metrics).check(metric, "metric", "Comparison.by")
+        scores = self.scores_by_metric[metric] if self.scores_by_metric else self.scores
+        return replace(self, scores=scores, metric=metric, scores_by_metric=None)
 
     @property
     def ranking(self) -> list[str]:
@@ -243,7 +270,15 @@ class Comparison:
             if name not in self.scores:
                 raise KeyError(f"No estimator is named {name!r}. There are {list(self.scores)}.")
         with np.errstate(invalid="ignore"):
-            mean, spread = _mean_and_spread(self.scores[first] - self.scores[second])
+            return self._against_zero(self.scores[first] - self.scores[second])
+
+    def interval(self, name: str) -> tuple[float, float]:
+        """Return the corrected confidence interval of one estimator's mean score."""
+        found = self._against_zero(self.scores[name])
+        return found.low, found.high
+
+    def _against_zero(self, values: Floats) -> Difference:
+        mean, spread = _mean_and_spread(values)
         if not np.isfinite(spread):
             return Difference(mean, np.nan, np.nan, np.nan)
         if spread == 0:
@@ -259,9 +294,13 @@ class Comparison:
         """Return the table as columns, which any data frame library takes.
 
         They are name, mean_score, std_score, difference (from the best), low, high, p_value,
-        fit_time and score_time (mean seconds).
+        fit_time and score_time (mean seconds). With several metrics, each adds its mean and its
+        standard deviation, such as mean_f1 and std_f1.
         """
         rows = [self._summary(name) for name in self.ranking]
+        for metric, scores in (self.scores_by_metric or {}).items():
+            for row in rows:
+                row[f"mean_{metric}"], row[f"std_{metric}"] = _mean_and_spread(scores[row["name"]])
         return {column: [row[column] for row in rows] for column in rows[0]}
 
     def to_frame(self) -> Any:
@@ -273,12 +312,18 @@ class Comparison:
         return pd.DataFrame(self.to_dict()).set_index("name")
 
     def __repr__(self) -> str:
+        return "\n\n".join(self.by(metric)._as_text() for metric in self.metrics)
+
+    def _repr_html_(self) -> str:
+        return "".join(self.by(metric)._as_html() for metric in self.metrics)
+
+    def _as_text(self) -> str:
         rows = self._cells()
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         lines = [[name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows]
         return "\n".join("  ".join(line) for line in lines)
 
-    def _repr_html_(self) -> str:
+    def _as_html(self) -> str:
         head, *body = ([plain_text(cell) for cell in row] for row in self._cells())
         titles = "".join(f"<th>{cell}</th>" for cell in head)
         rows = "".join(
@@ -309,7 +354,7 @@ class Comparison:
         interval = f"{100 * self.confidence:g}% interval"
         cells = [["", self.metric, "std", "vs best", interval, "fit (s)", "score (s)"]]
         rows = [self._summary(name) for name in self.ranking]
-        style = _number_style(rows[0]["mean_score"])
+        style = number_style(rows[0]["mean_score"])
         for row in rows:
             gap = [
                 f"{row['difference']:+{style}}",
@@ -331,5 +376,5 @@ def _mean_and_spread(values: Floats) -> tuple[float, float]:
         return float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else np.nan
 
 
-def _number_style(typical: float) -> str:
+def number_style(typical: float) -> str:
     return ".4f" if typical == 0 or 0.01 <= abs(typical) < 1e5 else ".3e"

@@ -1,9 +1,11 @@
 """Fitting another estimator on folds: cutting the data, passing on weights, running the fits."""
 
+import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -231,35 +233,67 @@ def weight_keywords(estimator: Any) -> list[str]:
 
 
 def run_all(
-    tasks: Sequence[Callable[[], Result]],
+    tasks: Sequence[partial[Result]],
     *,
     n_jobs: int | None,
     verbose: int,
     title: str,
     threads: bool = False,
     pre_dispatch: int | str = "2*n_jobs",
+    sent: dict[int, Any] | None = None,
 ) -> list[Result]:
     """Return each task's result. They may share `threads` unless the user has asked for joblib.
 
-    A task carries its own data. Dask would scatter an array that came as an argument, and cannot
-    recover scattered data from a lost worker, whereas it simply runs a lost task again.
+    `sent` remembers what a cluster has been given, for further calls on the same data.
     """
     with progress_bar(verbose, title, len(tasks)) as reports:
-        if threads and _asked_of_joblib(n_jobs) is None:
+        if threads and asked_of_joblib(n_jobs) is None:
             return _on_threads(tasks, reports)
-        streams = verbose and getattr(get_active_backend()[0], "supports_return_generator", False)
+        backend = get_active_backend()[0]
+        streams = verbose and getattr(backend, "supports_return_generator", False)
         parallel = Parallel(
             n_jobs, pre_dispatch=pre_dispatch, return_as="generator" if streams else "list"
         )
+        jobs: Any = (delayed(task)() for task in tasks)
+        if hasattr(getattr(backend, "client", None), "scatter") and count_workers(n_jobs) > 1:
+            jobs = _jobs_for_dask(tasks, backend.client, {} if sent is None else sent)
         results = []
-        for result, report in zip(parallel(delayed(t)() for t in tasks), reports, strict=True):
+        for result, report in zip(parallel(jobs), reports, strict=True):
             results.append(result)
             report(1.0)
         return results
 
 
+def _jobs_for_dask(tasks: Sequence[partial[Any]], client: Any, sent: dict[int, Any]) -> list[Any]:
+    """Send the arguments of all the tasks together, so that the X which they share goes once.
+
+    They go as the result of a task, which Dask runs again if its worker is lost. Scattered data
+    would be lost with the worker.
+    """
+    import cloudpickle  # comes with Dask
+
+    new = {id(value): value for task in tasks for value in task.args if id(value) not in sent}
+    if new:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            parcel = client.submit(pickle.loads, cloudpickle.dumps([*new.values()]), pure=False)
+        # Each value is kept, so that no other can take its id.
+        sent |= {key: (parcel, place, value) for place, (key, value) in enumerate(new.items())}
+    jobs = []
+    for task in tasks:
+        parcels, places, _ = zip(*(sent[id(value)] for value in task.args), strict=True)
+        jobs.append(delayed(_call_on_parcels)(task.func, places, *parcels))
+    return jobs
+
+
+def _call_on_parcels(
+    function: Callable[..., Result], places: Sequence[int], *parcels: Any
+) -> Result:
+    return function(*(parcel[place] for parcel, place in zip(parcels, places, strict=True)))
+
+
 def count_workers(n_jobs: int | None) -> int:
-    return effective_n_jobs(_asked_of_joblib(n_jobs) or 1)
+    return effective_n_jobs(asked_of_joblib(n_jobs) or 1)
 
 
 def suits_threads(estimator: Any) -> bool:
@@ -281,7 +315,7 @@ def repays_threads(estimator: Any, n_rows: int, n_fits: int) -> bool:
     return n_rows * n_fits * epochs >= _SMALL_JOB
 
 
-def _asked_of_joblib(n_jobs: int | None) -> int | None:
+def asked_of_joblib(n_jobs: int | None) -> int | None:
     """The workers that the user wants: by `n_jobs`, by joblib's settings, or by using a cluster."""
     backend, configured = get_active_backend()
     of_cluster = None if backend.default_n_jobs == 1 else backend.default_n_jobs

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from skcourse._utils.arrays import Rows
-from skcourse._utils.base import Candidate, Path, identity
+from skcourse._utils.base import Candidate, Path, groups, identity
 from skcourse._utils.threads import checkpoint, parallel_map
 from skcourse.model_selection._folds import (
     Fold,
@@ -48,6 +48,22 @@ class Branch:
     candidates: list[Candidate] = field(default_factory=list)
     last_settings: list[Candidate] = field(default_factory=list)  # what each sets in `last`
 
+    def split(self, n_pieces: int) -> list["Branch"]:
+        """Pieces of about one size, in which the candidates that share most stay together."""
+        if n_pieces == 1:
+            return [self]
+        paths = groups(self.last_settings, getattr(self.last.estimator, "_path_parameters", ()))
+        members = [member for path in paths for member in path]
+        return [
+            replace(
+                self,
+                positions=[self.positions[member] for member in piece],
+                candidates=[self.candidates[member] for member in piece],
+                last_settings=[self.last_settings[member] for member in piece],
+            )
+            for piece in np.array_split(members, min(n_pieces, len(members)))
+        ]
+
 
 @dataclass(frozen=True)
 class _Layout:
@@ -79,13 +95,13 @@ class Plan:
     def batches(self, at_least: int) -> list[list[Branch]]:
         """Branches that begin alike stay together, unless that would leave workers idle.
 
-        A path is never cut, so the scores do not depend on the number of workers.
+        A path is cut only if there are too few to go round.
         """
         age = {step: count for count, step in enumerate(self._steps.values())}
         trees: dict[Hashable, list[Branch]] = {}
-        for branch in sorted(
-            self._branches.values(), key=lambda b: [*map(age.get, b.transformers)]
-        ):
+        cuts = -(-at_least // len(self._branches))
+        branches = [piece for branch in self._branches.values() for piece in branch.split(cuts)]
+        for branch in sorted(branches, key=lambda b: [*map(age.get, b.transformers)]):
             trees.setdefault((branch.transformers[:1] or branch, branch.pairwise), []).append(
                 branch
             )

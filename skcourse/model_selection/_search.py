@@ -66,6 +66,7 @@ class Search(Wrapper):
 
     best_estimator_: Any
     multimetric_: bool
+    n_splits_: int
     scorer_: Any
 
     _constraints: ClassVar = {
@@ -346,6 +347,7 @@ class Results:
     outcomes: list[Outcome] = field(default_factory=list)  # every fold of each candidate in turn
     rounds: list[int] = field(default_factory=list)  # the call to `add` that brought each
     _rows: dict[Hashable, int] = field(default_factory=dict)
+    _sent: dict[int, Any] = field(default_factory=dict)
 
     def add(self, candidates: Sequence[Candidate]) -> None:
         """Cross-validate these candidates."""
@@ -361,6 +363,7 @@ class Results:
             threads=plan.suits_threads
             and repays_threads(self.shared.estimator, n_rows, len(candidates) * n_folds),
             pre_dispatch=search.pre_dispatch,
+            sent=self._sent,
         )
         by_candidate: list[list[Outcome]] = [[] for _ in candidates]
         for part in found:

@@ -1,21 +1,24 @@
-"""Classification and regression by the k nearest neighbours."""
+"""The nearest neighbours of a row, and classification and regression by them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from skcourse._namesakes import with_sklearn_names
 from skcourse.neighbors._estimators import KNeighborsClassifier, KNeighborsRegressor
+from skcourse.neighbors._unsupervised import NearestNeighbors
 
 if TYPE_CHECKING:
     from skcourse.density import KernelDensity
 
-__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "KernelDensity"]
+__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "KernelDensity", "NearestNeighbors"]
 
 
-def __getattr__(name: str) -> Any:
+def _density(name: str) -> Any:
     """`KernelDensity` is here because scikit-learn's is. Only its users pay for its import."""
-    if name != "KernelDensity":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module("skcourse.density").KernelDensity
+    return getattr(import_module("skcourse.density"), name)
+
+
+__getattr__ = with_sklearn_names(__name__, _density)
 
 
 def __dir__() -> list[str]:

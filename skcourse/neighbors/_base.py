@@ -1,4 +1,4 @@
-"""What the classifier and the regressor share: the stored rows, the search and the path."""
+"""What the neighbours estimators share: the stored rows, the search and the path."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -71,9 +71,10 @@ class _Search:
     metric: Settings
 
 
-class KNeighbors(Estimator):
+class NeighborSearch(Estimator):
+    """The stored rows, and the search among them."""
+
     _constraints: ClassVar = {
-        **WEIGHT_CONSTRAINTS,
         "n_neighbors": _COUNT | constraints.NONE,
         "algorithm": constraints.one_of("auto", "ball_tree", "kd_tree", "brute"),
         "leaf_size": constraints.integer(1),
@@ -81,26 +82,19 @@ class KNeighbors(Estimator):
         "metric": METRIC_CONSTRAINT,
         "metric_params": constraints.NONE | constraints.instance_of(dict, "a dict"),
         "n_jobs": constraints.N_JOBS,
-        "distance_ties": constraints.one_of("first", "share"),
-        "verbose": constraints.VERBOSE,
     }
 
     n_neighbors: Any  # an int, or None until predictions are wanted
-    weights: Weights
     algorithm: str
     leaf_size: int
     p: float | None
     metric: Any
     metric_params: Mapping[str, Any] | None
     n_jobs: int | None
-    bandwidth: float | str
-    distance_ties: str
-    verbose: int
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         name = self.metric if isinstance(self.metric, str) else None
-        tags.target_tags.multi_output = True
         tags.input_tags.sparse = name in (*SPARSE_METRICS, "precomputed", "pyfunc", None)
         tags.input_tags.pairwise = tags.input_tags.positive_only = name == "precomputed"
         tags.input_tags.allow_nan = name == "nan_euclidean"
@@ -165,10 +159,17 @@ class KNeighbors(Estimator):
         else:
             rows = self.kneighbors(X, k, return_distance=False)
             values = np.ones(rows.size)
-        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return self._graph(values, rows.ravel(), np.arange(0, rows.size + 1, rows.shape[1]))
+
+    def _graph(self, values: Floats, rows: Indices, starts: Indices) -> Matrix:
         wants_array = get_config().get("sparse_interface") == "sparray"
         container = sparse.csr_array if wants_array else sparse.csr_matrix
-        return container((values, rows.ravel(), starts), shape=(len(rows), self.n_samples_fit_))
+        return container((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+    @property
+    def _fit_X(self) -> Rows:
+        """Where scikit-learn's functions look for the rows of a model that they are given."""
+        return self._rows
 
     def _store_rows(self, X: Any) -> int:
         """Settle the metric, keep a copy of `X`, and return its length."""
@@ -226,6 +227,27 @@ class KNeighbors(Estimator):
 
     def _true_distances(self, searched: Floats) -> Floats:
         return true_distances(self.effective_metric_, self._rows, searched)
+
+
+class KNeighbors(NeighborSearch):
+    """Answers each query from the targets of its neighbours."""
+
+    _constraints: ClassVar = {
+        **NeighborSearch._constraints,
+        **WEIGHT_CONSTRAINTS,
+        "distance_ties": constraints.one_of("first", "share"),
+        "verbose": constraints.VERBOSE,
+    }
+    _path_parameters: ClassVar = _READ_LATE
+    weights: Weights
+    bandwidth: float | str
+    distance_ties: str
+    verbose: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def _request(self) -> Request:
         for name in self._constraints.keys() & _READ_LATE:

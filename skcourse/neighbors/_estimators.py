@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, to_dense
@@ -26,6 +27,7 @@ _TIED = 1 - 1e-13
 
 
 @public
+@twin
 class KNeighborsClassifier(ClassifierMixin, KNeighbors):
     """Classification by the weighted vote of the k nearest training rows.
 
@@ -279,6 +281,7 @@ def vote_shares(
 
 
 @public
+@twin
 class KNeighborsRegressor(RegressorMixin, KNeighbors):
     """Regression by the weighted mean of the k nearest training rows.
 

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
@@ -44,6 +45,7 @@ def _learns_from_batches(model: Any) -> bool:
 
 
 @public
+@twin
 class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
     """A feed-forward network that classifies, trained by backpropagation.
 

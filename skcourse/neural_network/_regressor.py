@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
@@ -21,6 +22,7 @@ _RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0)}
 
 
 @public
+@twin
 class MLPRegressor(RegressorMixin, MultilayerPerceptron):
     """A feed-forward network that predicts numbers, trained by backpropagation.
 

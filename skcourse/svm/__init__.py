@@ -1,6 +1,9 @@
 """Support vector machines, with soft or hard margins and any kernel."""
 
-from skcourse.svm._svc import SVC
-from skcourse.svm._svr import SVR
+import lazy_loader
 
-__all__ = ["SVC", "SVR"]
+from skcourse._namesakes import with_sklearn_names
+
+# The names stand in __init__.pyi, and each is imported on first use.
+_own, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = with_sklearn_names(__name__, _own)

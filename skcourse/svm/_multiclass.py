@@ -196,6 +196,35 @@ def _weights(problem: OneVsOne, coef: Floats) -> Floats:
     return weights
 
 
+def sums_by_line(
+    training: OneVsOne, coef: Floats, held: OneVsOne, weights: Floats | None = None
+) -> Floats:
+    """f − b at each example of `held`, from each of the machines that its class belongs to."""
+    examples, queries = training.examples, held.examples.rows
+    decisions, pair = np.zeros((len(coef), len(held.cost))), _pairs_by_line(len(held.names))[0]
+    if weights is None and examples.is_linear:
+        weights = _weights(training, coef)
+    for own in range(len(held.names)):
+        mine, members = slice(*held.bounds[own : own + 2]), slice(*training.bounds[own : own + 2])
+        if mine.start == mine.stop:
+            continue
+        rows = take_rows(queries, mine)
+        if weights is not None:
+            decisions[:, mine] += (rows @ weights[pair[own]].T).T
+            continue
+        # A column for each machine: this class's own coefficients, and those of the other class.
+        other = training.own_class
+        columns = np.zeros(coef.shape[::-1])
+        outside = np.flatnonzero(other != own)
+        is_earlier = other[outside] < own
+        columns[outside, other[outside] - ~is_earlier] = coef[own - is_earlier, outside]
+        columns[members] = coef[:, members].T
+        used = np.flatnonzero(columns.any(axis=1))
+        support = take_rows(examples.rows, used)
+        decisions[:, mine] += examples.kernel.weighted_sum(rows, support, columns[used]).T
+    return decisions
+
+
 def pair_sums(
     kernel: Kernel, queries: Prepared, support: Prepared, coef: Floats, bounds: Indices
 ) -> Floats:

@@ -10,16 +10,23 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from skcourse._utils.arrays import Floats, Indices, take_rows
+from skcourse._utils.arrays import Floats, Indices
 from skcourse._utils.display import Report
 from skcourse._utils.threads import checkpoint
-from skcourse.svm._multiclass import Machines, OneVsOne, class_pairs, pair_of, solve_pairs
+from skcourse.svm._multiclass import (
+    Machines,
+    OneVsOne,
+    class_pairs,
+    pair_of,
+    solve_pairs,
+    sums_by_line,
+)
 from skcourse.svm._solve import SolverOptions
 
 N_FOLDS = 5
 _SMALLEST_SLOPE = 1e-3  # for each standard deviation of the decision values
-_SMALLEST_PROBABILITY = 1e-12
-_TIE_BREAK = 1e-7
+SMALLEST_PROBABILITY = 1e-12
+TIE_BREAK = 1e-7
 _NEWTON_STEPS = 100
 
 
@@ -44,37 +51,11 @@ def fit_sigmoids(
         exists = np.diff(rest.bounds)[problem.pairs].min(axis=1) > 0
         if exists.any():
             trained = solve_pairs(rest, options, report=reports[fold])
-            held_out = _decisions_by_line(rest, trained, problem.subset(held), pair[:, held])
+            held_out = sums_by_line(rest, trained.coef, problem.subset(held), trained.weights)
+            held_out += trained.intercept[pair[:, held]]
             decisions[:, held] = np.where(exists[pair[:, held]], held_out, decisions[:, held])
     sign, weights = problem.first_label, np.broadcast_to(weight, pair.shape)
     return _platt(pair.ravel(), sign * decisions.ravel(), labels.ravel() == sign, weights.ravel())
-
-
-def _decisions_by_line(
-    training: OneVsOne, machines: Machines, held: OneVsOne, pair: Indices
-) -> Floats:
-    """f at each held-out example, from each of the machines that its class belongs to."""
-    queries, decisions = held.examples.rows, machines.intercept[pair]
-    examples, coef = training.examples, machines.coef
-    for own in range(len(held.names)):
-        mine, members = slice(*held.bounds[own : own + 2]), slice(*training.bounds[own : own + 2])
-        if mine.start == mine.stop:
-            continue
-        rows = take_rows(queries, mine)
-        if machines.weights is not None:
-            decisions[:, mine] += (rows @ machines.weights[pair[:, mine.start]].T).T
-            continue
-        # A column for each machine: this class's own coefficients, and those of the other class.
-        other = training.own_class
-        columns = np.zeros(coef.shape[::-1])
-        outside = np.flatnonzero(other != own)
-        is_earlier = other[outside] < own
-        columns[outside, other[outside] - ~is_earlier] = coef[own - is_earlier, outside]
-        columns[members] = coef[:, members].T
-        used = np.flatnonzero(columns.any(axis=1))
-        support = take_rows(examples.rows, used)
-        decisions[:, mine] += examples.kernel.weighted_sum(rows, support, columns[used]).T
-    return decisions
 
 
 def _platt(
@@ -124,7 +105,7 @@ def _platt(
 
 def couple(first_wins: Floats, n_classes: int) -> Floats:
     """The p that minimises Σ (r_ji p_i − r_ij p_j)², given r_ij = P(i | i or j), a row a pair."""
-    first_wins = first_wins.T.clip(_SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY)
+    first_wins = first_wins.T.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
     if n_classes == 2:
         return np.hstack([first_wins, 1 - first_wins])
     first, second = class_pairs(n_classes).T
@@ -134,7 +115,7 @@ def couple(first_wins: Floats, n_classes: int) -> Floats:
     quadratic[:, np.arange(n_classes), np.arange(n_classes)] = (beats**2).sum(axis=1)
     # Under Σp = 1, adding 1 to every entry changes nothing, and it makes the matrix invertible.
     p = np.linalg.solve(quadratic + 1.0, np.ones((len(beats), n_classes, 1)))[..., 0]
-    p = (p / p.sum(axis=1, keepdims=True)).clip(min=_SMALLEST_PROBABILITY)
+    p = (p / p.sum(axis=1, keepdims=True)).clip(min=SMALLEST_PROBABILITY)
     return p / p.sum(axis=1, keepdims=True)
 
 
@@ -146,4 +127,4 @@ def agree_with_winner(probabilities: Floats, winner: Indices) -> Floats:
     level = (ranked.cumsum(axis=1) / np.arange(1, ranked.shape[1] + 1)).max(axis=1, keepdims=True)
     pooled = np.where(is_winner, level, np.minimum(probabilities, level))
     # A trace of the original keeps the pooled rows in their order, as ROC curves need.
-    return (1 - _TIE_BREAK) * pooled + _TIE_BREAK * (is_winner + probabilities) / 2
+    return (1 - TIE_BREAK) * pooled + TIE_BREAK * (is_winner + probabilities) / 2

@@ -9,6 +9,8 @@ That β is feasible for the dual, and violates its KKT conditions by at most 2h.
 stages. Only the few rows on the rounded part of the loss enter the Hessian.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skcourse._utils.arrays import Floats, Indices, to_dense
@@ -92,21 +94,24 @@ def _minimise(loss: _RoundedHinge, weights: Floats, errors: Floats) -> bool:
         step, change, gain = loss.newton_step(weights, coef, loss.rounded(coef))
         if not np.abs(change).max() > 1e-11 * loss.problem.unit:
             return bool(np.isfinite(change).all())
-        length = _step_length(loss, weights, errors, step, change, gain)
+        length = step_length(loss.coef, weights, errors, step, change, gain)
         weights += length * step
         errors -= length * change
     return False
 
 
-def _step_length(
-    loss: _RoundedHinge, weights: Floats, errors: Floats, step: Floats, change: Floats, gain: float
+def step_length(
+    coef_of: Callable[[Floats], Floats],
+    weights: Floats,
+    errors: Floats,
+    step: Floats,
+    change: Floats,
+    gain: float,
 ) -> float:
     """Where the slope along the step, −`gain` at first, is nearly 0. It rises all the way."""
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(60):
-        slope = float(
-            (weights + length * step) @ step - loss.coef(errors - length * change) @ change
-        )
+        slope = float((weights + length * step) @ step - coef_of(errors - length * change) @ change)
         if abs(slope) <= 0.2 * gain:
             break
         low, high = (low, length) if slope > 0 else (length, high)

@@ -13,9 +13,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows, take_rows
+from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.display import progress_bar
 from skcourse._utils.pairwise import for_row_blocks
@@ -24,8 +25,10 @@ from skcourse._utils.validation import weighted_classes
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._expansion import KernelLike, check_examples
 from skcourse.svm import _multiclass as multiclass, _platt as platt
-from skcourse.svm._base import Queries, SupportVectorMachine, TrainingSet
+from skcourse.svm._base import Queries, TrainingSet
+from skcourse.svm._dual import Start
 from skcourse.svm._multiclass import Machines, OneVsOne
+from skcourse.svm._path import SoftMargin
 
 _DECISIONS_AT_ONCE = 2**18
 
@@ -37,7 +40,8 @@ def _gives_probabilities(model: "SVC") -> bool:
 
 
 @public
-class SVC(ClassifierMixin, SupportVectorMachine):
+@twin
+class SVC(ClassifierMixin, SoftMargin):
     """Support vector classifier, with a soft or a hard margin.
 
     Minimises ½‖w‖² + C Σ ξ_i subject to y_i (⟨w, φ(x_i)⟩ + b) ≥ 1 − ξ_i and ξ_i ≥ 0. With more
@@ -136,7 +140,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     """
 
     _constraints: ClassVar = {
-        **SupportVectorMachine._constraints,
+        **SoftMargin._constraints,
         # "deprecated" is how scikit-learn 1.9 spells False, and what its `get_params` returns.
         "probability": constraints.BOOLEAN | constraints.one_of("deprecated"),
         "class_weight": constraints.CLASS_WEIGHT,
@@ -256,24 +260,36 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return -1.0 if len(self.classes_) == 2 else 1.0
 
     def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        X = check_examples(X, self.kernel, self, reset=True)
+        return self._pose_checked(
+            check_examples(X, self.kernel, self, reset=True), y, sample_weight
+        )
+
+    def _pose_checked(self, X: Rows, y: Any, sample_weight: Any) -> TrainingSet:
         weight = self._without_negatives(sample_weight)
         labels = weighted_classes(y, count_rows(X), weight, self.class_weight, at_least=2)
         self.classes_, self.class_weight_ = labels.classes, labels.factors
         return self._training_set(X, labels.codes, labels.weight)
 
-    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
-        n_classes, own_class = len(self.classes_), training.y[training.distinct.first]
-        weight, factors = training.distinct.weight, self.class_weight_[own_class]
-        problem = OneVsOne(
+    def _problem(self, training: TrainingSet) -> OneVsOne:
+        own_class = training.y[training.distinct.first]
+        return OneVsOne(
             training.examples,
-            bounds=own_class.searchsorted(np.arange(n_classes + 1)),
-            cost=weight * (self.C * factors),
+            bounds=own_class.searchsorted(np.arange(len(self.classes_) + 1)),
+            cost=training.distinct.weight * (self.C * self.class_weight_[own_class]),
             first_label=self._orientation,
             names=self.classes_.tolist(),
         )
-        options = self._solver_options(self.tol)
+
+    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
+        problem = self._problem(training)
         start = last and self._warm_start(last, problem.labels, problem.cost)
+        return self._solve_from(training, problem, start)
+
+    def _solve_from(
+        self, training: TrainingSet, problem: OneVsOne, start: Start | None
+    ) -> Machines:
+        n_classes, options = len(self.classes_), self._solver_options(self.tol)
+        weight, factors = training.distinct.weight, self.class_weight_[problem.own_class]
         n_folds = platt.N_FOLDS if self.probability and self.probability != "deprecated" else 0
         self.probA_, self.probB_ = np.empty((2, 0))
         with progress_bar(self.verbose, "SVC", 1 + n_folds) as (report, *fold_reports):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, count_rows
@@ -15,14 +16,16 @@ from skcourse._utils.validation import check_sample_weight, check_targets
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._expansion import KernelLike, check_examples
-from skcourse.svm._base import SupportVectorMachine, TrainingSet
+from skcourse.svm._base import TrainingSet
 from skcourse.svm._dual import DualProblem, DualSolution, Start
 from skcourse.svm._multiclass import Machines
+from skcourse.svm._path import SoftMargin
 from skcourse.svm._solve import solve_dual
 
 
 @public
-class SVR(RegressorMixin, SupportVectorMachine):
+@twin
+class SVR(RegressorMixin, SoftMargin):
     """Support vector regression, with an ε-insensitive loss.
 
     Minimises ½‖w‖² + C Σ ξ_i subject to ``|y_i − ⟨w, φ(x_i)⟩ − b| ≤ ε + ξ_i`` and ξ_i ≥ 0.
@@ -78,7 +81,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
     """
 
     _constraints: ClassVar = {
-        **SupportVectorMachine._constraints,
+        **SoftMargin._constraints,
         "epsilon": constraints.NON_NEGATIVE,
     }
 

@@ -74,8 +74,7 @@ class Case:
 def outputs(model, X):
     """Everything that a fitted model can say about X."""
     found = {name: np.asarray(getattr(model, name)(X)) for name in OUTPUTS if hasattr(model, name)}
-    assert found
-    return found
+    return found or {"kneighbors": model.kneighbors(X)[0]}
 
 
 def assert_same(actual, expected, tolerance=0.0):

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 import skcourse
 
 _MODULES = [module.name for module in pkgutil.iter_modules(skcourse.__path__)]
-ALL_FAMILIES = [name for name in _MODULES if not name.startswith("_")]
+ALL_FAMILIES = [name for name in _MODULES if not name.startswith("_") and name != "onnx"]
 
 
 def families(config):

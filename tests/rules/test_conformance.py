@@ -94,7 +94,8 @@ def test_receives_weights_unasked_where_the_built_ins_do(case):
 
 @pytest.mark.where(test=lambda case: case.twin)
 def test_twin_takes_the_same_parameters(case):
-    assert not isinstance(case.estimator, case.twin)
+    assert (case.twin in type(case.estimator).__mro__) == hasattr(case.estimator, "cv")
+    assert isinstance(case.estimator, case.twin) or type(case.twin) is type
     ours = dict(inspect.signature(type(case.estimator)).parameters)
     for name, theirs in inspect.signature(case.twin).parameters.items():
         parameter = ours.pop(name)
@@ -102,13 +103,18 @@ def test_twin_takes_the_same_parameters(case):
         assert parameter.default == theirs.default or theirs.default == "deprecated"
     ours.pop("loss", None)  # scikit-learn 1.7 put it first among the parameters of MLPRegressor
     assert all(extra.kind == extra.KEYWORD_ONLY for extra in ours.values())
-    type(case.estimator)(**case.twin().get_params())._check_parameters()
+    required = {
+        k: getattr(case.estimator, k)
+        for k, p in inspect.signature(case.twin).parameters.items()
+        if p.default is p.empty
+    }
+    type(case.estimator)(**case.twin(**required).get_params(deep=False))._check_parameters()
 
 
 @pytest.mark.where(test=lambda case: case.twin)
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
 def test_twin_has_the_same_methods_and_attributes(case):
-    shared = {k: v for k, v in case.new().get_params().items() if k in case.twin().get_params()}
+    shared = {name: getattr(case.new(), name) for name in inspect.signature(case.twin).parameters}
     ours, theirs = case.fitted(), case.twin(**shared).fit(*case.data())
     # Callbacks are left out, as scikit-learn calls them experimental.
     names = {name for name in dir(theirs) if not name.startswith("_") and hasattr(theirs, name)}

@@ -15,6 +15,8 @@ from tests.rules.discovery import ALL_FAMILIES, estimators_in
 def test_the_source_can_be_viewed(family):
     module = getattr(skcourse, family)
     for name in module.__all__:
+        if name == "neg_mean_euclidean_error":  # a scorer, which is an instance
+            continue
         source = inspect.getsource(getattr(module, name))
         assert f"class {name}" in source or f"def {name}(" in source
 

@@ -1,7 +1,12 @@
 import numpy as np
+from sklearn import decomposition
 
 from skcourse.kernel_methods import (
+    KernelCCA,
+    KernelKMeans,
+    KernelPCA,
     KernelPerceptronClassifier,
+    KernelTikhonovClassifier,
     KernelTikhonovRegressor,
     MercerFeatures,
 )
@@ -50,4 +55,28 @@ CASES = [
         slow_fit=lambda: (MercerFeatures(kernel=one_pair_at_a_time, center=True), *noise(50_000)),
     ),
     Case(MercerFeatures(5, n_landmarks=30, center=True), "centred", **RADIAL),
+    Case(
+        KernelTikhonovClassifier(),
+        **RADIAL,
+        many_rows=1500,
+        slow_fit=lambda: (KernelTikhonovClassifier(n_landmarks=1000), *noise(300_000)),
+    ),
+    Case(KernelTikhonovRegressor(n_landmarks=100, alpha=0.1), "landmarks", **RADIAL),
+    Case(
+        KernelPCA(2, kernel="rbf", gamma=1e-3),
+        twin=decomposition.KernelPCA,
+        ignores_origin=True,
+        rescaled=lambda model, scale: model.set_params(gamma=model.gamma / scale**2),
+        keeps_float32=True,
+        too_large=lambda: (KernelPCA(kernel="rbf"), *noise(30_001)),
+        slow_fit=lambda: (KernelPCA(2, kernel="rbf"), *noise(50_000)),
+    ),
+    Case(KernelPCA(), "linear", ignores_origin=True, keeps_float32=True),
+    Case(KernelKMeans(3, n_init=2), **RADIAL, slow_fit=lambda: (KernelKMeans(), *noise(50_000))),
+    Case(KernelKMeans(3, kernel="linear", n_init=2), "linear", ignores_origin=True),
+    Case(
+        KernelCCA(n_landmarks=100),
+        **RADIAL,
+        slow_fit=lambda: (KernelCCA(kernel=one_pair_at_a_time, y_kernel="rbf"), *noise(50_000)),
+    ),
 ]

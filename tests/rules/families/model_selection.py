@@ -1,4 +1,5 @@
 import numpy as np
+from sklearn import model_selection
 
 from skcourse.linear_model import (
     LMSClassifier,
@@ -9,9 +10,11 @@ from skcourse.linear_model import (
 from skcourse.model_selection import (
     CoarseToFineSearchCV,
     CoordinateSearchCV,
+    GridSearchCV,
     MultiStartClassifier,
     MultiStartRegressor,
     PathSearchCV,
+    RandomizedSearchCV,
 )
 from skcourse.neighbors import KNeighborsClassifier
 from skcourse.svm import SVC, SVR
@@ -34,6 +37,20 @@ def slow(model):
 
 
 CASES = [
+    Case(
+        GridSearchCV(SVC(), {"C": [1, 10]}, **STRICT),
+        twin=model_selection.GridSearchCV,
+        **INVARIANT,
+        many_rows=1000,
+        slow_fit=slow(GridSearchCV(SVC(), {"C": [10, 100]})),
+    ),
+    Case(
+        RandomizedSearchCV(SVR(), {"C": [1, 3, 10]}, n_iter=2, **STRICT),
+        twin=model_selection.RandomizedSearchCV,
+        **INVARIANT,
+        many_rows=1000,
+        slow_fit=slow(RandomizedSearchCV(SVC(), {"C": [10, 100]}, n_iter=2)),
+    ),
     Case(
         PathSearchCV(SVR(), {"C": [1, 10]}, **STRICT),
         **INVARIANT,

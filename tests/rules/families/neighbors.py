@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 from sklearn import neighbors
 
-from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from tests.rules.case import Case, unchanged
 
 INVARIANT = {"ignores_origin": True, "rescaled": unchanged}
@@ -26,5 +26,11 @@ CASES = [
         twin=neighbors.KNeighborsRegressor,
         slow_fit=partial(long_search, KNeighborsRegressor()),
         **INVARIANT,
+    ),
+    Case(
+        NearestNeighbors(),
+        twin=neighbors.NearestNeighbors,
+        slow_fit=partial(long_search, NearestNeighbors()),
+        ignores_origin=True,
     ),
 ]

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn import svm
 
-from skcourse.svm import SVC, SVR
+from skcourse.svm import SVC, SVR, IncrementalSVC, OneClassSVM, RankSVM
 from tests.rules.case import Case, unchanged
 
 
@@ -30,4 +30,18 @@ CASES = [
     Case(SVC(kernel="linear"), "linear", twin=svm.SVC, ignores_origin=True, rescaled=lower_cost),
     Case(SVR(), twin=svm.SVR, **RADIAL, slow_fit=lambda: (SVR(C=100), *noise(100_000))),
     Case(SVR(kernel="linear"), "linear", ignores_origin=True, rescaled=lower_cost),
+    Case(
+        OneClassSVM(),
+        twin=svm.OneClassSVM,
+        **RADIAL,
+        slow_fit=lambda: (OneClassSVM(), *noise(100_000)),
+    ),
+    Case(OneClassSVM(solver="qp", nu=0.2), "qp", **RADIAL, many_rows=600),
+    Case(IncrementalSVC(), **RADIAL, slow_fit=lambda: (IncrementalSVC(C=100), *noise(100_000))),
+    Case(
+        RankSVM(n_landmarks=100),
+        **RADIAL,
+        too_large=lambda: (RankSVM(n_landmarks=None), *noise(10_001)),
+        slow_fit=lambda: (RankSVM(n_landmarks=300), *noise(50_000)),
+    ),
 ]

@@ -1,0 +1,132 @@
+"""How skcourse's names relate to scikit-learn's: the twins, and the names that are handed on.
+
+Nothing here imports scikit-learn before one of its names is asked for.
+"""
+
+import sys
+from abc import ABCMeta
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+# The classes that stand in for scikit-learn's, by the module in which both libraries offer them.
+TWINS = {
+    "svm": ("SVC", "SVR", "OneClassSVM"),
+    "neighbors": (
+        "KNeighborsClassifier",
+        "KNeighborsRegressor",
+        "NearestNeighbors",
+        "KernelDensity",
+    ),
+    "neural_network": ("MLPClassifier", "MLPRegressor"),
+    "model_selection": ("GridSearchCV", "RandomizedSearchCV"),
+    "decomposition": ("KernelPCA",),
+}
+SHARED_MODULES = (*TWINS, "linear_model", "datasets", "exceptions", "metrics")
+
+
+def with_sklearn_names(
+    module: str, own: Callable[[str], Any] | None = None
+) -> Callable[[str], Any]:
+    """A module's `__getattr__`: its `own` lazy names, and then scikit-learn's public ones."""
+    theirs = "sklearn" + module.removeprefix("skcourse")
+
+    def get(name: str) -> Any:
+        if own is not None and name in dir(sys.modules[module]):
+            return own(name)
+        if not name.startswith("_"):
+            namesake = import_module(theirs)
+            if hasattr(namesake, name):
+                return getattr(namesake, name)
+            if hasattr(namesake, "__path__") and find_spec(f"{theirs}.{name}"):
+                return import_module(f"{theirs}.{name}")
+        raise AttributeError(f"neither {module!r} nor {theirs!r} has an attribute {name!r}")
+
+    return get
+
+
+class _Importer:
+    """Imports `skcourse.preprocessing` and the like from scikit-learn, and reports on imports."""
+
+    def __init__(self) -> None:
+        self.own_modules: set[str] = set()
+        self.waiting: dict[str, list[Callable[[ModuleType], None]]] = {}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name in self.waiting:
+            others = (finder for finder in sys.meta_path if finder is not self)
+            others = (finder for finder in others if hasattr(finder, "find_spec"))
+            spec: Any = next(
+                filter(None, (one.find_spec(name, path, target) for one in others)), None
+            )
+            if spec is not None and spec.loader is not None:
+                spec.loader = _Reporting(spec.loader, self.waiting)
+            return spec
+        package, *parts = name.split(".")
+        if package != "skcourse" or not parts or parts[0].startswith("_"):
+            return None
+        if parts[0] in SHARED_MODULES and (len(parts) == 1 or parts[1].startswith("_")):
+            return None
+        if parts[0] in self.own_modules and parts[0] not in SHARED_MODULES:
+            return None
+        theirs = ".".join(["sklearn", *parts])
+        alias: Any = _Alias(theirs)
+        return ModuleSpec(name, alias) if find_spec(theirs) else None
+
+
+class _Alias:
+    """Python returns whatever a loader leaves in `sys.modules`."""
+
+    def __init__(self, original: str) -> None:
+        self.original = original
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(self.original)
+
+
+class _Reporting:
+    """Runs a module with its own loader, and then calls those who wait for it."""
+
+    def __init__(self, loader: Any, waiting: dict[str, list[Callable[[ModuleType], None]]]) -> None:
+        self.loader, self.waiting = loader, waiting
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self.loader
+        self.loader.exec_module(module)
+        for callback in self.waiting.pop(module.__name__, ()):
+            callback(module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.loader, name)
+
+
+IMPORTER = _Importer()
+
+
+def when_imported(name: str, callback: Callable[[ModuleType], None]) -> None:
+    """Call `callback` with a module: now if it is loaded, and otherwise once somebody loads it."""
+    if name in sys.modules:
+        callback(sys.modules[name])
+    else:
+        IMPORTER.waiting.setdefault(name, []).append(callback)
+
+
+def twin(cls: Class) -> Class:
+    """Let `isinstance` take this class for its namesake, wherever that one allows it."""
+    (module,) = (module for module, names in TWINS.items() if cls.__name__ in names)
+
+    def register(theirs: ModuleType) -> None:
+        built_in = getattr(theirs, cls.__name__)
+        if isinstance(built_in, ABCMeta):
+            built_in.register(cls)
+
+    when_imported(f"sklearn.{module}", register)
+    return cls

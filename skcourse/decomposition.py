@@ -1,0 +1,7 @@
+"""`KernelPCA`, in the place where scikit-learn has it."""
+
+from skcourse._namesakes import with_sklearn_names
+from skcourse.kernel_methods import KernelPCA
+
+__all__ = ["KernelPCA"]
+__getattr__ = with_sklearn_names(__name__)

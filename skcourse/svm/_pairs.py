@@ -1,0 +1,175 @@
+"""The ranking problem, solved without a list of the pairs.
+
+    minimise  ½‖w‖² + C Σ s_i s_j max(0, 1 − (f_i − f_j)),    f = Fw,
+
+over the pairs of one group in which i has the higher grade. The s are the rows' weights. With the
+rows sorted by f, the partners that a row pays for form a range, so all the sums over pairs come
+from cumulative sums (Joachims, 2006).
+
+As in `_primal.py`, the hinge is rounded over a width h that is lowered in stages, and Newton's
+method minimises each stage. The slopes of the rounded hinge are feasible dual variables, so each
+stage ends with a duality gap, which bounds its distance from the true optimum.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.copies import scattered
+from skcourse._utils.display import Report
+from skcourse._utils.threads import checkpoint
+from skcourse.svm._primal import step_length
+
+_NARROWING, _NARROWEST = 4.0, 1e-10
+_PAIRS_FOR_A_COLUMN, _FEWEST_PAIRS = 6, 2000  # in the sample that estimates the Hessian
+_STEPS_A_STAGE = 60
+
+
+class Pairs:
+    """The pairs (i, j) of one group in which i has the higher grade."""
+
+    def __init__(self, grades: Floats | Indices, groups: Indices, weight: Floats) -> None:
+        self.levels = np.unique(grades, return_inverse=True)[1]
+        self.groups, self.weight = groups, weight
+
+    def reversed(self) -> "Pairs":
+        return Pairs(-self.levels, self.groups, self.weight)
+
+    def ranges(self, f: Floats, *shifts: float) -> tuple[Indices, Indices]:
+        """The order by group and f, and where each row's partners above f − shift start in it.
+
+        The last line holds the end of each row's group.
+        """
+        keys = self.groups + 1j * f  # complex numbers sort by their real part first
+        order = np.argsort(keys)
+        keys, limits = keys[order], np.empty((len(shifts) + 1, len(f)), dtype=np.intp)
+        for line, shift in zip(limits, shifts, strict=False):
+            line[order] = keys.searchsorted(keys - 1j * shift, "right")
+        limits[-1] = np.bincount(self.groups).cumsum()[self.groups]
+        return order, limits
+
+    def sums(self, f: Floats, *shifts: float) -> Floats:
+        """Σ s_j and Σ s_j f_j over each row's partners with f_j > f_i − shift, for each shift.
+
+        Two levels first differ in one binary digit, so each digit accounts for its own pairs.
+        """
+        (order, limits), n = self.ranges(f, *shifts), len(f)
+        levels, limits = self.levels[order], limits[:, order]
+        values = np.array([self.weight, self.weight * f])[:, order]
+        found = np.zeros((2, len(shifts), n))
+        for digit in range(int(levels.max()).bit_length()):
+            prefix = levels >> digit
+            by_prefix = np.argsort(prefix.astype(np.min_scalar_type(prefix.max())), kind="stable")
+            is_higher = prefix[by_prefix] % 2 == 1
+            higher, lower = by_prefix[is_higher], by_prefix[~is_higher]
+            totals = np.zeros((2, len(lower) + 1))
+            np.cumsum(values[:, lower], axis=1, out=totals[:, 1:])
+            places = (prefix[lower] * n + lower).searchsorted(
+                (prefix[higher] - 1) * n + limits[:, higher]
+            )
+            found[:, :, higher] += totals[:, places[-1:]] - totals[:, places[:-1]]
+        found[:, :, order] = found.copy()
+        return found
+
+    def total(self) -> float:
+        """Σ s_i s_j over all the pairs."""
+        return float(self.weight @ self.sums(np.zeros(len(self.weight)), 1.0)[0, 0])
+
+    def slopes(self, f: Floats, width: float) -> Floats:
+        """Each row's Σ s_i s_j · slope of the hinge, from its full pairs and its rounded ones."""
+        (wide, full), (wide_f, full_f) = self.sums(f, 1.0, 1.0 - width)
+        rounded = ((1 - f) * (wide - full) + (wide_f - full_f)) / width
+        return self.weight * np.array([full, rounded.clip(0.0, np.maximum(wide - full, 0.0))])
+
+    def hinge(self, f: Floats) -> float:
+        (count,), (total,) = self.sums(f, 1.0)
+        return float(self.weight @ ((1 - f) * count + total))
+
+    def rounded(self, f: Floats, width: float, most: int) -> tuple[Indices, Indices, Floats]:
+        """The pairs on the rounded part, or an even sample of them, and what each stands for."""
+        order, (starts, stops, _) = self.ranges(f, 1.0, 1.0 - width)
+        ends = np.cumsum(stops - starts)
+        count = min(int(ends[-1]), 4 * most)
+        picks = ((np.arange(count) + scattered(count)) * (ends[-1] / max(count, 1))).astype(np.intp)
+        first = ends.searchsorted(picks, "right")
+        second = order[stops[first] - (ends[first] - picks)]
+        kept = np.flatnonzero(self.levels[first] > self.levels[second])
+        stride = max(len(kept) // most, 1)
+        first, second = first[kept[::stride]], second[kept[::stride]]
+        share = stride * ends[-1] / max(count, 1)
+        return first, second, share * self.weight[first] * self.weight[second]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    weights: Floats  # w
+    objective: float
+    duality_gap: float
+    n_iter: int
+
+
+def solve_ranking(features: Floats, pairs: Pairs, C: float, tol: float, report: Report) -> Ranking:
+    """Lower h until the duality gap is at most `tol` of the objective."""
+    newton, width, best = _Newton(features, pairs, C), 1.0, None
+    while width > _NARROWEST:
+        newton.minimise(width, tol)
+        found = newton.assess(width)
+        best = found if best is None or found.duality_gap < best.duality_gap else best
+        if found.duality_gap <= tol * found.objective:
+            break
+        report(float(np.log(min(found.duality_gap / found.objective, 1.0)) / np.log(min(tol, 0.5))))
+        newton.narrow(width)
+        width /= _NARROWING
+    assert best is not None
+    return best
+
+
+class _Newton:
+    def __init__(self, features: Floats, pairs: Pairs, C: float) -> None:
+        self.features, self.pairs, self.reversed, self.C = features, pairs, pairs.reversed(), C
+        self.w, self.f, self.n_iter = np.zeros(features.shape[1]), np.zeros(len(features)), 0
+
+    def minimise(self, width: float, tol: float) -> None:
+        def coef_of(errors: Floats) -> Floats:
+            return self._coef(-errors, width).sum(axis=0)
+
+        enough = 0.02 * tol * (self.w @ self.w / 2 + self.C * self.pairs.hinge(self.f))
+        for _ in range(_STEPS_A_STAGE):
+            downhill = self.features.T @ coef_of(-self.f) - self.w
+            if downhill @ downhill <= enough:  # half of this is its share of the duality gap
+                return
+            step = self._solve(downhill, width, width)
+            change, gain = self.features @ step, float(downhill @ step)
+            if not np.abs(change).max() > 1e-13:
+                return
+            length = step_length(coef_of, self.w, -self.f, step, change, gain)
+            self.w, self.f = self.w + length * step, self.f + length * change
+
+    def narrow(self, width: float) -> None:
+        """Step towards the next stage as if the same pairs stayed rounded, as most do."""
+        full, rounded = self._coef(self.f, width)
+        downhill = self.features.T @ (full + _NARROWING * rounded) - self.w
+        self.w = self.w + self._solve(downhill, width, width / _NARROWING)
+        self.f = self.features @ self.w
+
+    def assess(self, width: float) -> Ranking:
+        primal = self.w @ self.w / 2 + self.C * self.pairs.hinge(self.f)
+        dual_w = self.features.T @ self._coef(self.f, width).sum(axis=0)
+        dual = self.C * self.pairs.slopes(self.f, width).sum() - dual_w @ dual_w / 2
+        return Ranking(self.w, float(primal), float(max(primal - dual, 0.0)), self.n_iter)
+
+    def _coef(self, f: Floats, width: float) -> Floats:
+        """Each pair pushes its better row up and its worse row down."""
+        return self.C * (self.pairs.slopes(f, width) - self.reversed.slopes(-f, width))
+
+    def _solve(self, downhill: Floats, width: float, curved_over: float) -> Floats:
+        checkpoint()
+        self.n_iter += 1
+        most = max(_PAIRS_FOR_A_COLUMN * len(self.w), _FEWEST_PAIRS)
+        first, second, weight = self.pairs.rounded(self.f, width, most)
+        gaps = self.features[first] - self.features[second]
+        gaps *= np.sqrt(self.C * weight / curved_over)[:, None]
+        hessian = gaps.T @ gaps
+        hessian.flat[:: len(hessian) + 1] += 1 + 1e-14 * hessian.diagonal()
+        return np.linalg.solve(hessian, downhill).astype(np.float64, copy=False)
