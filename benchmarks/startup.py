@@ -8,12 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import skcourse
+from benchmarks import datasets
 from benchmarks.__main__ import format_ratio, format_seconds, print_row
 
 ROUNDS = 3
+ACCELERATOR = ("-m", "skcourse")
 
 PREAMBLE = """
 import numpy as np
@@ -62,6 +65,14 @@ print(search.fit(X).best_params_["bandwidth"])
 """,
 }
 
+SPAMBASE = """
+from LIBRARY.svm import SVC
+table = np.loadtxt({path!r}, delimiter=",")
+grid = {{"svc__C": np.logspace(-1, 3, 9), "svc__gamma": np.logspace(-3, -1, 5)}}
+search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid)
+print(search.fit(table[:, :-1], table[:, -1]).best_score_)
+"""
+
 FIRST_FIT = """
 import sys, time, warnings
 import numpy as np
@@ -73,6 +84,9 @@ y = (X[:, 0] == 1) & (X[:, 1] == 0)
 name, svc, grid = sys.argv[1], skcourse.SVC, {"C": [1, 10]}
 arguments = {
     "PathSearchCV": (svc(), grid),
+    "GridSearchCV": (svc(), grid),
+    "RandomizedSearchCV": (svc(), grid),
+    "KernelCCA": (1,),
     "CoarseToFineSearchCV": (svc(), grid),
     "CoordinateSearchCV": (svc(), grid),
     "MultiStartClassifier": (skcourse.MLPClassifier(max_iter=5),),
@@ -88,54 +102,75 @@ print(times[0] - times[1])
 """
 
 
-def run(code, folder, *arguments):
+def run(code, folder, *arguments, launcher=()):
     """Seconds for a whole process that imports from `folder`, and the number that it printed."""
+    Path(folder, "script.py").write_text(code)
     start = time.perf_counter()
     printed = subprocess.check_output(
-        [sys.executable, "-W", "ignore", "-c", code, *arguments],
+        [sys.executable, "-W", "ignore", *launcher, "script.py", *arguments],
         cwd=folder,
         env={**os.environ, "PYTHONPATH": folder},
     )
     return time.perf_counter() - start, float(printed)
 
 
-def time_script(script):
-    """The best times of a first run, a later run and the built-in, and whether the results agree.
+@contextmanager
+def new_installation():
+    """A folder with a new copy of the package, byte-compiled as installing does."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, no_bytecode = Path(skcourse.__file__).parent, shutil.ignore_patterns("*.pyc")
+        shutil.copytree(source, Path(folder, "skcourse"), ignore=no_bytecode)
+        compileall.compile_dir(folder, quiet=1)
+        yield folder
 
-    A first run is that of a new copy of the package, byte-compiled as installing does.
+
+def time_script(script, rounds=ROUNDS):
+    """The built-in's best time, its ratio to ours, and how far the printed results differ.
+
+    Ours are a first and a later run with one import swapped, and a run under the accelerator.
     """
     theirs, ours = (PREAMBLE + script.replace("LIBRARY", name) for name in ("sklearn", "skcourse"))
     times = []
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as folder:
-            source, no_bytecode = Path(skcourse.__file__).parent, shutil.ignore_patterns("*.pyc")
-            shutil.copytree(source, Path(folder, "skcourse"), ignore=no_bytecode)
-            compileall.compile_dir(folder, quiet=1)
-            seconds, results = zip(
-                *(run(code, folder) for code in (ours, ours, theirs)), strict=True
-            )
+    for _ in range(rounds):
+        with new_installation() as folder:
+            runs = [run(code, folder) for code in (ours, ours, theirs)]
+            seconds, results = zip(*runs, run(theirs, folder, launcher=ACCELERATOR), strict=True)
         times.append(seconds)
-    return *map(min, zip(*times, strict=True)), abs(results[0] - results[2])
+    first, later, built_in, accelerated = map(min, zip(*times, strict=True))
+    ratios = [built_in / seconds for seconds in (first, later, accelerated)]
+    return built_in, ratios, max(abs(result - results[2]) for result in results)
+
+
+def report(name, script, rounds=ROUNDS):
+    theirs, ratios, difference = time_script(script, rounds)
+    agreement = f"within {difference:.0e}" if difference else "same"
+    print_row([name, format_seconds(theirs), *map(format_ratio, ratios), agreement])
+    return ratios
 
 
 def main():
-    print_row(["Script", "scikit-learn", "First run", "Later runs", "Printed result"])
-    print_row(["---"] * 5)
-    ratios = []
-    for name, script in SCRIPTS.items():
-        first, later, theirs, difference = time_script(script)
-        ratios.append((theirs / first, theirs / later))
-        agreement = f"within {difference:.0e}" if difference else "same"
-        print_row([name, format_seconds(theirs), *map(format_ratio, ratios[-1]), agreement])
+    titles = ["Import swapped, first run", "Later runs", "Accelerator", "Printed result"]
+    print_row(["Script", "scikit-learn", *titles])
+    print_row(["---"] * 6)
+    ratios = [report(name, script) for name, script in SCRIPTS.items()]
     means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
     print_row(["geometric mean", "", *(f"**{format_ratio(mean)}**" for mean in means), ""])
+    if path := datasets.path_of("spambase"):
+        script = SPAMBASE.format(path=str(path.resolve()))
+        report("scaler and SVC grid on spambase, 45 candidates", script, rounds=1)
 
-    root = str(Path(skcourse.__file__).parent.parent)
-    extra = {
-        name: statistics.median(run(FIRST_FIT, root, name)[1] for _ in range(3))
-        for name in skcourse.__all__
-        if name[0].isupper()
-    }
+    with new_installation() as folder:
+        plain, accelerated = (
+            min(run("print(0)", folder, launcher=launcher)[0] for _ in range(20))
+            for launcher in ((), ACCELERATOR)
+        )
+        extra = {
+            name: statistics.median(run(FIRST_FIT, folder, name)[1] for _ in range(3))
+            for name in skcourse.__all__
+        }
+    print(
+        f"\nThe accelerator adds {format_seconds(accelerated - plain)} to a script without twins."
+    )
     print("\nThe first fit beyond the second, worst first:")
     for name in sorted(extra, key=extra.get, reverse=True):
         print(f"  {name}: {extra[name] * 1e3:.1f} ms")

@@ -17,15 +17,14 @@ from benchmarks.__main__ import format_ratio, format_seconds, print_row
 from benchmarks.workloads import BUILT_INS, TWINS, draw
 
 
-def _run(kind, work, pipe):
+def _run(classes, work, pipe):
     """Send the seconds, the rise in megabytes and the answers. A short run is repeated."""
     warnings.simplefilter("ignore")
     before, times = psutil.Process().memory_info().rss, []
     while len(times) < 20 and sum(times) < 0.25:
         start = time.perf_counter()
         try:
-            model = kind(**work.parameters).fit(work.X, work.y)
-            answers = (getattr(model, "score_samples", None) or model.predict)(work.queries)
+            answers = work.answers(classes)
         except ValueError as error:
             return pipe.send(str(error))
         times.append(time.perf_counter() - start)
@@ -34,11 +33,11 @@ def _run(kind, work, pipe):
     pipe.send((min(times), max(peak - before, 0) / 1e6, answers))
 
 
-def measure(kind, work, cap):
+def measure(classes, work, cap):
     """What `_run` sends, or None at the cap."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_run, args=(kind, work, theirs))
+    child = context.Process(target=_run, args=(classes, work, theirs))
     child.start()
     result = ours.recv() if ours.poll(cap) else None
     child.kill()
@@ -48,10 +47,10 @@ def measure(kind, work, cap):
 
 def compare(work, cap):
     """The ratio of the times and a row of the table, or None if the built-in gives no yardstick."""
-    ours = measure(TWINS[work.name], work, cap)
+    ours = measure(TWINS, work, cap)
     # Once the built-in has taken five times as long, this workload is no cliff.
     their_cap = min(cap, 0.3 + 5 * ours[0]) if isinstance(ours, tuple) else cap
-    theirs = measure(BUILT_INS[work.name], work, their_cap)
+    theirs = measure(BUILT_INS, work, their_cap)
     if isinstance(theirs, str) or (ours is None and theirs is None):
         return None
     if isinstance(ours, str):
@@ -69,12 +68,25 @@ def compare(work, cap):
     return ratio, [work.title, *cells]
 
 
+def draw_histogram(ratios, path):
+    from matplotlib.figure import Figure
+
+    axes = Figure((6, 2.6), layout="constrained").subplots()
+    axes.hist(ratios.clip(0.25, 32), np.geomspace(0.25, 32, 29))
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set(xscale="log", xlabel="scikit-learn's time over skcourse's", ylabel="workloads")
+    axes.set_xticks([0.25, 0.5, 1, 2, 4, 8, 16, 32], ["≤ ¼", "½", 1, 2, 4, 8, 16, "≥ 32"])
+    axes.minorticks_off()
+    axes.figure.savefig(path, dpi=100)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     parser.add_argument("numbers", nargs="*", type=int, help="only these workloads")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--cap", type=float, default=2.0, help="seconds for each side")
+    parser.add_argument("--picture", help="a file for the histogram of the ratios")
     arguments = parser.parse_args()
     numbers = arguments.numbers or range(arguments.count)
     found = [compare(draw(arguments.seed, number), arguments.cap) for number in numbers]
@@ -87,6 +99,8 @@ def main():
     quartiles = ", ".join(map(format_ratio, np.percentile(ratios, [0, 25, 50, 75])))
     print(f"\nLowest ratio and quartiles: {quartiles}. Under 0.9×: {np.sum(ratios < 0.9)}.")
     print(f"Left out of {len(found)}, as both hit the cap or theirs failed: {found.count(None)}.")
+    if arguments.picture:
+        draw_histogram(ratios, arguments.picture)
 
 
 if __name__ == "__main__":

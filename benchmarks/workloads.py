@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn import neighbors, neural_network, svm
+from sklearn import decomposition, model_selection, neighbors, neural_network, svm
 
 import skcourse
 
@@ -13,6 +13,11 @@ BUILT_INS = {
     for kind in (
         svm.SVC,
         svm.SVR,
+        svm.OneClassSVM,
+        neighbors.NearestNeighbors,
+        decomposition.KernelPCA,
+        model_selection.GridSearchCV,
+        model_selection.RandomizedSearchCV,
         neighbors.KNeighborsClassifier,
         neighbors.KNeighborsRegressor,
         neighbors.KernelDensity,
@@ -23,6 +28,7 @@ BUILT_INS = {
 TWINS = {name: getattr(skcourse, name) for name in BUILT_INS}
 MOST_ENTRIES = 4_000_000  # that are stored in X
 SPARSE_METRICS = ["euclidean", "manhattan", "cosine"]
+GRID_OF_K = {"n_neighbors": [1, 5, 15]}
 WINDOWS = ["gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"]
 
 
@@ -35,6 +41,18 @@ class Workload:
     y: np.ndarray
     queries: object
 
+    def answers(self, classes):
+        """Fit and ask the estimator, which is taken from `BUILT_INS` or from `TWINS`."""
+        parameters = dict(self.parameters)
+        if "estimator" in parameters:
+            parameters["estimator"] = classes[parameters["estimator"]]()
+        model = classes[self.name](**parameters).fit(self.X, self.y)
+        if self.name == "NearestNeighbors":
+            return model.kneighbors(self.queries)[0]
+        if self.name == "KernelPCA":
+            return np.abs(model.transform(self.queries))
+        return (getattr(model, "score_samples", None) or model.predict)(self.queries)
+
 
 def draw(seed, number):
     rng = np.random.default_rng([seed, number])
@@ -46,6 +64,8 @@ def draw(seed, number):
         return round(np.exp(rng.uniform(np.log(low), np.log(high))))
 
     name, n = pick(*BUILT_INS), size(50, 50_000)
+    if name == "KernelPCA":
+        n = size(50, 8000)  # the built-in holds several copies of the Gram matrix
     is_sparse = name != "KernelDensity" and rng.random() < 0.25
     d = size(100, 30_000) if is_sparse else size(1, min(MOST_ENTRIES // n, 30_000))
     n_classes, n_queries = size(2, min(n // 5, 100)), pick(1, size(10, 2000))
@@ -62,15 +82,29 @@ def draw(seed, number):
     X = X.astype(dtype)
     if is_sparse:
         X.sort_indices()  # or the built-in would do it in place, once for all its timed runs
-    has_classes = name.endswith(("Classifier", "SVC"))
+    has_classes = name.endswith(("Classifier", "SVC", "SearchCV"))
     y = labels if has_classes else np.sin(labels) + rng.normal(0, 0.3 * is_noisy, len(labels))
 
-    if name.startswith("SV"):
-        parameters = {"kernel": pick("linear", "rbf", "poly", "sigmoid"), "C": pick(0.1, 1, 100)}
-    elif name.startswith("KN"):
+    if "SV" in name:
+        parameters = {"kernel": pick("linear", "rbf", "poly", "sigmoid")}
+        is_one_class = name == "OneClassSVM"
+        parameters |= {"nu": pick(0.05, 0.5)} if is_one_class else {"C": pick(0.1, 1, 100)}
+    elif "Neighbors" in name:
         metrics = SPARSE_METRICS + ([] if is_sparse else ["chebyshev", "minkowski", "canberra"])
-        parameters = {"n_neighbors": size(1, n // 4), "weights": pick("uniform", "distance")}
+        parameters = {"n_neighbors": size(1, n // 4), "algorithm": pick("auto", "auto", "brute")}
         parameters |= {"metric": (metric := pick(*metrics)), "p": 2 + (metric == "minkowski")}
+        if name != "NearestNeighbors":
+            parameters["weights"] = pick("uniform", "distance")
+    elif name == "KernelPCA":
+        parameters = {
+            "kernel": pick("linear", "rbf", "poly", "cosine"),
+            "n_components": size(1, 40),
+        }
+    elif name.endswith("SearchCV"):
+        inner, grid = pick(("SVC", {"C": [0.1, 1, 10]}), ("KNeighborsClassifier", GRID_OF_K))
+        parameters = {"estimator": inner, "cv": 3}
+        sampled = {"param_distributions": grid, "n_iter": 2, "random_state": 0}
+        parameters |= {"param_grid": grid} if name == "GridSearchCV" else sampled
     elif name == "KernelDensity":
         parameters = {"kernel": pick(*WINDOWS), "bandwidth": pick(0.05, 1.0, 20.0)}
         parameters["metric"] = pick("euclidean", "manhattan", "chebyshev")

@@ -39,6 +39,8 @@ def with_sklearn_names(
     def get(name: str) -> Any:
         if own is not None and name in dir(sys.modules[module]):
             return own(name)
+        if name == "__path__":
+            return []  # so that `skcourse.metrics.pairwise` is looked for at all
         if not name.startswith("_"):
             namesake = import_module(theirs)
             if hasattr(namesake, name):

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn import neighbors, svm
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputRegressor
 
 import skcourse
 from benchmarks import datasets
@@ -44,6 +45,14 @@ def dense_race():
     return race(skcourse.SVC(), svm.SVC(), grid, X, y)
 
 
+def targets_race():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 10))
+    Y = np.tanh(X @ rng.normal(size=(10, 3)) / 2) + rng.normal(0, 0.1, (900, 3))
+    grid = {"estimator__C": np.logspace(-1, 2, 8), "estimator__gamma": [0.03, 0.1]}
+    return race(MultiOutputRegressor(skcourse.SVR()), MultiOutputRegressor(svm.SVR()), grid, X, Y)
+
+
 def neighbours_race():
     X, X_rest, y, y_rest = datasets.load("satimage")
     grid = {"n_neighbors": range(1, 26), "weights": ["uniform", "distance"]}
@@ -61,5 +70,6 @@ def density_race():
 def jobs():
     yield Job("SVC, 9 C × 5 gamma, 2,000 of spambase", svm_race, {BUILT_IN: 20}, needs="spambase")
     yield Job("SVC, 7 C × 4 gamma, noisy 2,000 × 20", dense_race, {BUILT_IN: 20})
+    yield Job("SVR, 8 C × 2 gamma, 900 × 10, three targets", targets_race, {BUILT_IN: 8})
     yield Job("k-NN, 25 k × 2 weights, satimage", neighbours_race, {BUILT_IN: 20}, needs="satimage")
     yield Job("KDE, 20 bandwidths, 5,000 × 2", density_race, {BUILT_IN: 50})

@@ -46,6 +46,22 @@ def race(load, with_specialists):
     return Race(partial(classify, skcourse.neighbors, data), peers, same_labels)
 
 
+def search_race(method):
+    X, queries, _, _ = generated(50_000, 10_000, 30)
+    # About ten rows lie within this radius of a typical query.
+    radius = np.median(skcourse.NearestNeighbors().fit(X).kneighbors(queries, 10)[0][:, -1])
+
+    def search(module, **parameters):
+        model = module.NearestNeighbors(radius=radius, **parameters).fit(X)
+        return getattr(model, method)(queries)[1]
+
+    def agreement(*found):
+        return same_labels(*(np.concatenate([np.sort(rows) for rows in one]) for one in found))
+
+    peers = {"scikit-learn": partial(search, neighbors, n_jobs=-1)}
+    return Race(partial(search, skcourse.neighbors), peers, agreement)
+
+
 def memory_race():
     data = generated(200_000, 50_000, 20)
     return Race(
@@ -65,4 +81,7 @@ def jobs():
     yield Job("k-NN, 7,000 × 20, as many queries", square, {"scikit-learn": 6})
     narrow = partial(race, partial(generated, 50_000, 10_000, 3), False)
     yield Job("k-NN, 50,000 × 3, 10,000 queries", narrow, {"scikit-learn": 2})
+    for method in ("kneighbors", "radius_neighbors"):
+        name = f"NearestNeighbors.{method}, 50,000 × 30, 10,000 queries"
+        yield Job(name, partial(search_race, method), {"scikit-learn": 8})
     yield Job("k-NN memory, 200,000 × 20, 50,000 queries", memory_race)

@@ -5,7 +5,7 @@ from functools import cache, partial
 import cvxopt
 import numpy as np
 from sklearn import datasets as bundled, svm
-from sklearn.base import is_classifier
+from sklearn.base import is_regressor
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 
@@ -41,7 +41,7 @@ def contenders(estimator, intelex, **parameters):
 
 
 def agreement_of(model):
-    return same_labels if is_classifier(model) else largest_difference
+    return largest_difference if is_regressor(model) else same_labels
 
 
 def fit_race(data, models):
@@ -127,6 +127,11 @@ def jobs():
         "linear fit, 10,000 × 20", partial(generated, 10_000), 30, kernel="linear"
     )
     yield Job('solver="qp", 2,000 × 20', qp_race, {"textbook cvxopt": 10})
+    yield Job(
+        "OneClassSVM fit, 20,000 × 20",
+        lambda: fit_race(generated(20_000), contenders("OneClassSVM", False)),
+        {"scikit-learn": 8},
+    )
     iris = partial(whole, bundled.load_iris)
     yield against_built_in("small fit, iris", iris, 1)
     yield against_built_in("small linear fit, iris", iris, 1, kernel="linear")

@@ -11,6 +11,9 @@ also after an exception, so a hook skips the candidates that it cannot speed up.
 
 `queries` lists the very objects on which the models will be scored. A hook may work out its answers
 for them ahead, and `cache_answer` those. It never sees their targets, and learns nothing from them.
+
+An estimator that can also share work among targets defines `_fit_paths`. It takes a list of them in
+the place of `y`, and yields a list of models.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -119,6 +122,16 @@ def fitting(fit: Method) -> Method:
         return result
 
     return cast(Method, whole_fit)
+
+
+def offers_path(estimator: Any) -> bool:
+    """Whether it has the hook, and has not inherited it from a class whose `fit` it overrides."""
+    n_fits = 0
+    for cls in type(estimator).__mro__:
+        n_fits += "fit" in vars(cls)
+        if "_fit_path" in vars(cls):
+            return n_fits <= 1 and callable(estimator._fit_path)
+    return False
 
 
 def groups(candidates: Sequence[Candidate], varying: Collection[str]) -> list[list[int]]:

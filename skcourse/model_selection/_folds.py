@@ -303,7 +303,13 @@ def suits_threads(estimator: Any) -> bool:
     generator for the whole process.
     """
     parts = [estimator, *estimator.get_params().values()]
-    learners = [part for part in parts if hasattr(part, "fit") and not isinstance(part, Pipeline)]
+    wrappers = ("MultiOutputRegressor", "TransformedTargetRegressor")
+    learners = [
+        part
+        for part in parts
+        if hasattr(part, "fit")
+        and not (isinstance(part, Pipeline) or type(part).__name__ in wrappers)
+    ]
     predictors = [part for part in learners if not hasattr(part, "transform")]
     return bool(predictors) and all(isinstance(part, Estimator) for part in predictors)
 

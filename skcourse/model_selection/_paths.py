@@ -25,6 +25,7 @@ from skcourse.model_selection._folds import (
     suits_threads,
 )
 from skcourse.model_selection._scoring import Outcome, Scoring, tolerate
+from skcourse.model_selection._targets import fit_paths, shares_work
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,9 @@ class Plan:
                     transformers.append(self._step(own_name, estimator, layout, own))
             last = self._step(name, candidate.get(name, default), layout, {})
             settings = _within(candidate, name)
-        alone = None if offers_path(last.estimator) else position
+        # A pipeline that was not taken apart above has its reasons to be fitted whole.
+        is_shared = type(last.estimator) is not Pipeline and shares_work(last.estimator)
+        alone = None if is_shared else position
         branch = self._branches.setdefault(
             (*transformers, last, layout.pairwise, alone),
             Branch(tuple(transformers), last, layout.pairwise),
@@ -156,16 +159,6 @@ def configured(estimator: Any, settings: Candidate) -> Any:
 
 def settings_key(settings: Candidate) -> Hashable:
     return tuple((name, identity(settings[name])) for name in sorted(settings))
-
-
-def offers_path(estimator: Any) -> bool:
-    """Whether it has the hook, and has not inherited it from a class whose `fit` it overrides."""
-    n_fits = 0
-    for cls in type(estimator).__mro__:
-        n_fits += "fit" in vars(cls)
-        if "_fit_path" in vars(cls):
-            return n_fits <= 1 and callable(estimator._fit_path)
-    return False
 
 
 def _within(candidate: Candidate, name: str) -> dict[str, Any]:
@@ -303,7 +296,7 @@ class _Trial:
 
     def _walk_path(self, branch: Branch, stage: _Stage) -> Iterator[tuple[int, Any, float]]:
         """Yield what the hook gives before it ends or fails, with the time that each took."""
-        if len(branch.positions) < 2 or not offers_path(branch.last.estimator):
+        if len(branch.positions) < 2:
             return
         start = perf_counter()
         try:
@@ -316,8 +309,9 @@ class _Trial:
 
     def _path(self, branch: Branch, stage: _Stage) -> Path:
         candidates, params = _detached(branch.last_settings), self._fit_params(branch.last)
-        estimator = clone(branch.last.estimator)
-        return estimator._fit_path(candidates, stage.X, self.y, stage.queries, **params)
+        estimator, targets = branch.last.estimator, [self.y]
+        paths = fit_paths(estimator, candidates, stage.X, targets, stage.queries, params)
+        return ((member, model) for member, (model,) in paths)
 
     def _fit_one(self, step: Step, settings: Candidate, stage: _Stage) -> Outcome:
         checkpoint()

@@ -131,6 +131,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         self.n_iter_ = int(machines.n_iter[0])
         self._slacks = training.nonzero_entries(machines.slack)
         self._store_machines(replace(training, centre=None), machines)
+        # Rows on the boundary are inside, and rounding must not put them out.
+        self.intercept_ += 1e-11 * np.abs(self.intercept_)
         self.offset_ = -self.intercept_
         self.margin_ = self.offset_[0] * self.margin_ / 2 if self.offset_[0] else 0.0
         return self

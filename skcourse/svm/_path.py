@@ -1,10 +1,10 @@
 """The machines that have a C, and their path: one Gram matrix for all its values."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -24,6 +24,8 @@ from skcourse.svm._base import Queries, SupportVectorMachine, TrainingSet
 from skcourse.svm._dual import Examples, Start
 from skcourse.svm._multiclass import Machines
 from skcourse.svm._smo import is_stored
+
+Blocks = list[tuple[Any, StoredRows | None]]  # each query, with its kernel values if they fit
 
 
 class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
@@ -52,24 +54,52 @@ class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
         queries: Sequence[Any],
         sample_weight: Any = None,
     ) -> Path:
-        """Share the kernel values among candidates that differ in C, and take them in its order."""
+        for place, (model,) in self._fit_paths(candidates, X, [y], queries, sample_weight):
+            yield place, model
+
+    def _fit_paths(
+        self,
+        candidates: Sequence[Candidate],
+        X: Any,
+        targets: Sequence[Any],
+        queries: Sequence[Any],
+        sample_weight: Any = None,
+    ) -> Path:
+        """Share the kernel values among the targets and the values of C, from the smallest up."""
         for group in groups(candidates, self._path_parameters):
-            first = clone(self).set_params(**candidates[group[0]])
-            if len(group) == 1 or not first._has_one_answer():
+            firsts = [clone(self).set_params(**candidates[group[0]]) for _ in targets]
+            if len(group) * len(targets) == 1 or not (first := firsts[0])._has_one_answer():
                 continue
             with thread_budget(first.n_jobs):
                 first._check_parameters()
-                training = first._pose(X, y, sample_weight)
-                if training.centre is not None:
+                posed = [a._pose(X, y, sample_weight) for a, y in zip(firsts, targets, strict=True)]
+                if posed[0].centre is not None:
                     continue  # a linear kernel has no values worth keeping
-                blocks = [(query, first._stored_block(query, training)) for query in queries]
-                training = first._with_gram(training)
-            last = None
-            for C, place in sorted((candidates[place].get("C", self.C), place) for place in group):
-                model = copy(first)
-                model.C = C
-                last = C, model._solve_on_path(training, last, blocks)
-                yield place, model
+                blocks = [(query, first._stored_block(query, posed[0])) for query in queries]
+                posed = first._with_gram(posed)
+            values = sorted((candidates[place].get("C", self.C), place) for place in group)
+            walks = [
+                model._walk([C for C, _ in values], training, blocks, posed[0])
+                for model, training in zip(firsts, posed, strict=True)
+            ]
+            for (_, place), *models in zip(values, *walks, strict=True):
+                yield place, models
+
+    def _walk(
+        self, values: list[float], training: TrainingSet, blocks: Blocks, shared: TrainingSet
+    ) -> Iterator[Self]:
+        """A model for each C. The columns of `blocks` are the distinct rows of `shared`."""
+        last = None
+        for C in values:
+            model = copy(self)
+            model.C = C
+            last = C, model._solve_on_path(training, last)
+            columns = shared.distinct_of(model.support_.astype(np.intp))
+            support = StoredRows(np.empty((0, 0)), columns)
+            for query, block in blocks:
+                if block is not None:
+                    cache_answer(model, query, Queries(StoredKernel(), block, support))
+            yield model
 
     def _has_one_answer(self) -> bool:
         """Whether the solution is the same from every start."""
@@ -89,26 +119,25 @@ class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
             return None
         return StoredKernel().prepare(as_kernel(self.kernel_).gram(rows, training.prepared))
 
-    def _with_gram(self, training: TrainingSet) -> TrainingSet:
-        examples, stored = training.examples, StoredKernel()
-        if is_stored(examples) or not self._fits_cache(len(examples) ** 2):
-            return training
-        return replace(training, examples=Examples.of(stored, stored.prepare(examples.gram())))
+    def _with_gram(self, posed: list[TrainingSet]) -> list[TrainingSet]:
+        """The same problems, on one stored Gram matrix if it fits."""
+        first, stored = posed[0], StoredKernel()
+        if not self._fits_cache(len(first.examples) ** 2):
+            return posed
+        rows = first.examples.rows
+        if not is_stored(first.examples):
+            rows = stored.prepare(first.examples.gram())
+        # Which rows count as copies depends on the target.
+        return [
+            replace(one, examples=Examples.of(stored, rows[first.distinct_of(one.distinct.first)]))
+            for one in posed
+        ]
 
     @fitting
     def _solve_on_path(
-        self,
-        training: TrainingSet,
-        last: tuple[float, Machines] | None,
-        blocks: list[tuple[Any, StoredRows | None]],
+        self, training: TrainingSet, last: tuple[float, Machines] | None
     ) -> Machines:
-        machines = self._solve(training, last)
-        columns = training.distinct_of(self.support_.astype(np.intp))
-        support = StoredRows(np.empty((0, 0)), columns)
-        for query, block in blocks:
-            if block is not None:
-                cache_answer(self, query, Queries(StoredKernel(), block, support))
-        return machines
+        return self._solve(training, last)
 
     def _warm_start(self, last: tuple[float, Machines], target: Floats, cost: Floats) -> Start:
         """While most support vectors sit at C, the solution grows with C. Later it hardly moves."""

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from sklearn import svm
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import FitFailedWarning
@@ -11,6 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_score
 from sklearn.neighbors import KernelDensity
 
+import skcourse
 from skcourse.model_selection import Comparison, PathSearchCV, compare
 from tests.model_selection.helpers import Log, Shrinker, numbered_rows
 
@@ -127,10 +129,28 @@ def test_verbose_shows_a_bar_and_nothing_else_does(capfd):
         ([Ridge(), Ridge(2)], {}, "Two estimators"),
         ([Ridge(), DummyClassifier()], {}, "not be comparable"),
         (MODELS, {"confidence": 95}, "confidence"),
-        (MODELS, {"scoring": ["r2"]}, "scoring"),
-        (MODELS, {"scoring": lambda *_: {"a": 1}}, "one number"),
+        (MODELS, {"scoring": 2}, "scoring"),
+        (MODELS, {"scoring": lambda *_: [1, 2]}, "must return a number"),
     ],
 )
 def test_mistakes_are_named(estimators, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         compare(estimators, X, y, **options)
+
+
+def test_several_metrics_equal_each_alone():
+    metrics = ["r2", "neg_mean_absolute_error"]
+    both = compare(MODELS, X, y, scoring=metrics)
+    assert both.metrics == metrics
+    for metric in metrics:
+        expected = cross_val_score(Ridge(), X, y, cv=both.splits, scoring=metric)
+        assert both.by(metric).scores["ridge"] == pytest.approx(expected)
+        assert both.to_frame().loc["ridge", f"mean_{metric}"] == pytest.approx(expected.mean())
+        assert metric in repr(both)
+    with pytest.raises(ValueError, match="metric"):
+        both.by("f1")
+
+
+def test_namesakes_are_named_apart():
+    result = compare([skcourse.SVR(), svm.SVR(), Ridge()], X, y)
+    assert list(result.scores) == ["skcourse.SVR", "sklearn.SVR", "Ridge"]

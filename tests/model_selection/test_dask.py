@@ -99,3 +99,32 @@ def test_results_survive_the_loss_of_a_worker(client, tmp_path):
             actual = RUNS[name](scoring)
         os.rmdir(marker)
         np.testing.assert_equal(actual, RUNS[name](scoring))
+
+
+class CountedRows(np.ndarray):
+    """Counts how often the whole table is pickled in this process."""
+
+    n_sent = 0
+
+    def __reduce_ex__(self, protocol):
+        CountedRows.n_sent += self.shape == X.shape
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
+@pytest.mark.parametrize("kind", [PathSearchCV, CoordinateSearchCV])
+def test_the_rows_are_sent_once(client, kind):
+    CountedRows.n_sent = 0
+    with joblib.parallel_config(backend="dask"):
+        kind(PIPELINE, GRID, cv=5).fit(X.view(CountedRows), y)
+    assert CountedRows.n_sent == 1
+
+
+def test_a_path_is_split_among_more_workers_than_folds(client):
+    client.wait_for_workers(2, timeout=120)
+    fold = [(np.arange(200), np.arange(200, 300))]
+    search = PathSearchCV(SVC(tol=1e-9), {"C": [0.1, 1, 10, 100]}, cv=fold, refit=False)
+    expected = clone(search).fit(X, y).cv_results_["mean_test_score"]
+    with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+        search.fit(X, y)
+    assert search.cv_results_["mean_test_score"].tolist() == expected.tolist()
+    assert sum("_call_on_parcels" in str(task["key"]) for task in stream.data) == 2

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skcourse
 from skcourse import kernels
+from skcourse._utils.base import offers_path
 from skcourse.model_selection import PathSearchCV, _paths
 from tests.model_selection.helpers import assert_like_grid_search
 
@@ -35,6 +36,7 @@ ON_A_PATH = {
     "TikhonovClassifier": (skcourse.TikhonovClassifier(), ALPHAS),
     "TikhonovRegressor": (skcourse.TikhonovRegressor(), ALPHAS),
     "KernelTikhonovRegressor": (skcourse.KernelTikhonovRegressor(), ALPHAS),
+    "KernelTikhonovClassifier": (skcourse.KernelTikhonovClassifier(), ALPHAS),
     "KernelDensity": (skcourse.KernelDensity(), WIDTHS),
     "NadarayaWatsonRegressor": (skcourse.NadarayaWatsonRegressor(), {"bandwidth": [2, 0.5, 1]}),
     "LocalLinearRegressor": (skcourse.LocalLinearRegressor(), {"bandwidth": [2, 0.8, 1]}),
@@ -59,8 +61,8 @@ def ordinary_fits(monkeypatch):
 
 
 def test_every_estimator_with_a_path_is_listed():
-    classes = {name: getattr(skcourse, name) for name in skcourse.__all__}
-    assert {name for name, cls in classes.items() if hasattr(cls, "_fit_path")} == set(ON_A_PATH)
+    blanks = {name: object.__new__(getattr(skcourse, name)) for name in skcourse.__all__}
+    assert {name for name, blank in blanks.items() if offers_path(blank)} == set(ON_A_PATH)
 
 
 @pytest.mark.parametrize("name", ON_A_PATH)

@@ -100,7 +100,8 @@ def test_twin_takes_the_same_parameters(case):
     for name, theirs in inspect.signature(case.twin).parameters.items():
         parameter = ours.pop(name)
         assert parameter.kind == theirs.kind
-        assert parameter.default == theirs.default or theirs.default == "deprecated"
+        if theirs.default != "deprecated":
+            np.testing.assert_equal(parameter.default, theirs.default)
     ours.pop("loss", None)  # scikit-learn 1.7 put it first among the parameters of MLPRegressor
     assert all(extra.kind == extra.KEYWORD_ONLY for extra in ours.values())
     required = {
