@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,3 +52,11 @@ def progress_bar(verbose: int, title: str, n_parts: int = 1) -> Iterator[list[Re
 def plain_text(text: str) -> str:
     """Notebooks typeset what stands between $ or \\( signs, unless an element breaks the run."""
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
+
+
+def users_stacklevel() -> int:
+    """For `warnings.warn`: the nearest caller outside skcourse, however deep the call went."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("skcourse."):
+        level, frame = level + 1, frame.f_back
+    return level

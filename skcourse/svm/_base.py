@@ -14,6 +14,7 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows, to_dense
 from skcourse._utils.base import cached_answer
 from skcourse._utils.copies import DistinctRows, distinct_rows
+from skcourse._utils.display import users_stacklevel
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import (
@@ -205,7 +206,7 @@ class SupportVectorMachine(KernelExpansion):
             f"{type(self).__name__} stopped short of the optimum: the KKT conditions hold to "
             f"{violation:.2g}, and tol is {self.tol:.2g}. {advice}",
             ConvergenceWarning,
-            stacklevel=6,
+            stacklevel=users_stacklevel(),
         )
 
     def _build_cache(self) -> _Expansion:
@@ -249,6 +250,6 @@ class SupportVectorMachine(KernelExpansion):
             warnings.warn(
                 f"{count} rows have a negative sample_weight, and are left out.",
                 UserWarning,
-                stacklevel=5,
+                stacklevel=users_stacklevel(),
             )
         return np.where(dropped, 0, weight)

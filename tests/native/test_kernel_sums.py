@@ -21,6 +21,7 @@ FORMULAS = {
     "linear": (Formula(Shape.POLYNOMIAL, 1), lambda Z, X: Z @ X.T),
     "constant": (Formula(Shape.POLYNOMIAL, 1, 0, 0), lambda Z, X: np.ones((len(Z), len(X)))),
     "quintic": (Formula(Shape.POLYNOMIAL, 0.3, -1, 5), lambda Z, X: (0.3 * Z @ X.T - 1) ** 5),
+    "sigmoid": (Formula(Shape.SIGMOID, 3, -0.5), lambda Z, X: np.tanh(3 * Z @ X.T - 0.5)),
     "distance": (Formula(Shape.DISTANCE, 2), lambda Z, X: 2 * squared_distances(Z, X)),
     "gaussian": (Formula(Shape.GAUSSIAN, -0.7), lambda Z, X: 2 ** (-0.7 * squared_distances(Z, X))),
 }

@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skcourse._native import neighbors as native
+from skcourse.neighbors._search import k_lowest
+from skcourse.neighbors._sparse import SparseMinkowskiIndex
 
 
 def best(values, k):
@@ -26,6 +28,7 @@ def test_heaps_keep_the_lowest_values_and_then_the_first_rows(k, n_queries):
     shuffled.push_candidates(np.take_along_axis(values, rows, axis=1), rows)
     assert_array_equal(by_blocks.sorted(), expected)
     assert_array_equal(shuffled.sorted(), expected)
+    assert_array_equal(k_lowest(values, k), expected)
 
 
 def test_copies_of_tied_groups_interleave():
@@ -72,6 +75,22 @@ def test_sparse_distances(p, share):
     stored = native.SparseRows(sparse.csr_array(X))
     expected = np.linalg.norm(X[:, None] - X[rows], p, axis=2)
     assert_allclose(native.sparse_minkowski(stored, stored, rows, p), expected, 1e-14)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("k", [1, 9])
+@pytest.mark.parametrize("n_queries", [1, 20])
+@pytest.mark.parametrize("n_columns", [12, 2**18])
+def test_the_inverted_index_keeps_small_distances_and_row_order(p, k, n_queries, n_columns):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(-2, 3, (80, 12)) * (rng.random((80, 12)) < 0.3)
+    rows[::2, 0] += 10**9  # the expansion of a distance into norms and a product would cancel
+    stored = sparse.csr_array(rows.astype(float))
+    stored.resize((80, n_columns))
+    found = SparseMinkowskiIndex(stored[20:], p).query(stored[:n_queries], k)
+    expected = best(np.linalg.norm(rows[:n_queries, None] - rows[20:], p, axis=2), k)
+    assert_allclose(found[0], expected[0], 1e-14)
+    assert_array_equal(found[1], expected[1])
 
 
 def test_standardising_clips():

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from skcourse.kernels import RBF, InverseMultiquadric, Linear, Normalized, Polynomial
-from skcourse.svm import SVC, SVR
+from skcourse.svm import SVC, SVR, _solve
 
 KERNELS = [RBF(), Linear(), Polynomial(2), InverseMultiquadric(), Normalized(Linear() + 1) * RBF()]
 TOL = 1e-6
@@ -137,3 +138,33 @@ def test_a_tall_linear_problem_on_many_columns_reaches_the_optimum_of_the_qp(dis
     )
     assert model.solver_ == "smo"
     np.testing.assert_allclose(model.decision_function(X), exact.decision_function(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+@pytest.mark.parametrize("n_columns", [2100, 30_000])
+def test_coordinate_descent_ends_at_the_qps_optimum_with_a_free_intercept(
+    kind, n_columns, monkeypatch
+):
+    starts, start = [], _solve.coordinate_start
+    monkeypatch.setattr(
+        _solve, "coordinate_start", lambda *given: starts.append(start(*given)) or starts[-1]
+    )
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(
+        rng.random((700, n_columns)) * (rng.random((700, n_columns)) < 9 / n_columns)
+    )
+    y = X @ rng.normal(size=n_columns) + 30
+    y = y > np.quantile(y, 0.8) if kind is SVC else y
+    found, exact = (kind(kernel="linear", tol=TOL, solver=name).fit(X, y) for name in ("smo", "qp"))
+    assert starts
+    assert found.dual_objective_ == pytest.approx(exact.dual_objective_, rel=1e-8)
+    assert found.intercept_ == pytest.approx(exact.intercept_, abs=1e-4)
+
+
+@pytest.mark.parametrize("C", [0.05, 20])
+def test_a_qp_that_drops_settled_variables_agrees_with_smo(C):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 4))
+    y = X[:, 0] * X[:, 1] + rng.normal(size=900) / 3 > 0
+    by_qp, by_smo = (SVC(C=C, tol=1e-9, solver=name).fit(X, y) for name in ("qp", "smo"))
+    np.testing.assert_allclose(by_qp.decision_function(X), by_smo.decision_function(X), atol=1e-6)
