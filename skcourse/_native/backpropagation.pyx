@@ -25,10 +25,10 @@ from skcourse._native.vectors cimport level
 import numpy as np
 
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic", "softmax", "exp")
-LOSSES = ("squared_error", "log_loss", "poisson")
+LOSSES = ("squared_error", "log_loss", "poisson", "euclidean")
 TASKS = ("numbers", "flags", "classes")
 SOLVERS = ("sgd", "adam", "rprop")
-cdef enum: SQUARED_ERROR, LOG_LOSS, POISSON
+cdef enum: SQUARED_ERROR, LOG_LOSS, POISSON, EUCLIDEAN
 cdef enum: NUMBERS, FLAGS, CLASSES
 cdef enum: SGD, ADAM, RPROP
 
@@ -353,6 +353,8 @@ cdef void compare(Network net, floating* z, Block block) noexcept nogil:
         net.missed[0] += misclassified(net, z, block)
     if net.loss == SQUARED_ERROR:
         squared_error(net, z, deltas, block)
+    elif net.loss == EUCLIDEAN:
+        euclidean_error(net, z, deltas, block)
     elif net.loss == POISSON:
         poisson_deviance(net, z, deltas, block)
     elif net.top.activation == SOFTMAX:
@@ -406,6 +408,16 @@ cdef void squared_error(Network net, floating* z, floating* deltas, Block block)
             error += 0.5 * (z[i * n + j] - target) ** 2
         net.errors[i] = error
     net.loops.times_derivative(net.top.activation, net.slope, z, deltas, block.n_rows * n)
+
+
+cdef void euclidean_error(Network net, floating* z, floating* deltas, Block block) noexcept nogil:
+    """E = ‖f(z) − t‖, with the squared error's deltas divided by E. Where E = 0 they stay 0."""
+    cdef size i, j, n = net.top.n_units
+    squared_error(net, z, deltas, block)
+    for i in range(block.n_rows):
+        net.errors[i] = sqrt(2 * net.errors[i])
+        for j in range(n if net.errors[i] > 0 else 0):
+            deltas[i * n + j] /= net.errors[i]
 
 
 cdef void poisson_deviance(Network net, floating* z, floating* deltas, Block block) noexcept nogil:

@@ -313,6 +313,7 @@ class MultiStartRegressor(RegressorMixin, MultiStart):
     """Fit a regressor from several random starts, and keep one of them or average them all.
 
     The squared error of the averaged prediction is at most the mean of the starts' squared errors.
+    `y` may have several columns if the estimator takes them.
 
     Parameters
     ----------
@@ -356,7 +357,10 @@ class MultiStartRegressor(RegressorMixin, MultiStart):
         return np.mean(self._answers("predict", X), axis=0)
 
     def _check_targets(self, y: Any, n_rows: int) -> Any:
-        return check_targets(y, n_rows, multi_output=get_tags(self).target_tags.multi_output)
+        """Some regressors take several targets without a tag to say so, and the rest refuse."""
+        is_table = np.asarray(y).shape[1:] > (1,)
+        takes_table = get_tags(self).target_tags.multi_output
+        return check_targets(y, n_rows, multi_output=is_table or takes_table)
 
     @staticmethod
     def _row_errors(y: Any, predicted: Any) -> Floats:

@@ -26,6 +26,7 @@ from skcourse.neural_network._backpropagation import (
     pack,
 )
 from skcourse.neural_network._data import Data, check_inputs
+from skcourse.neural_network._metrics import CURVE_METRICS, MetricCurves, extend_curves
 from skcourse.neural_network._training import Monitor, Training
 
 _CURVES = {
@@ -39,6 +40,7 @@ _CURVES = {
 # The output activations that each loss can train.
 _OUTPUTS = {
     "squared_error": ("identity", "logistic", "tanh", "relu"),
+    "euclidean": ("identity", "logistic", "tanh", "relu"),
     "log_loss": ("logistic", "tanh", "softmax"),
     "poisson": ("exp",),
 }
@@ -83,6 +85,8 @@ class MultilayerPerceptron(Estimator):
     loss_curve_: list[float]
     error_curve_: list[float]
     score_curve_: list[float]
+    metric_curves_: MetricCurves
+    validation_metric_curves_: MetricCurves
     best_loss_: float | None
     best_validation_score_: float | None
     out_activation_: str
@@ -99,6 +103,10 @@ class MultilayerPerceptron(Estimator):
     def _check_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Data:
         """With `reset`, learn the columns and the outputs. Otherwise hold the rows to them."""
         raise NotImplementedError
+
+    def _as_given(self, data: Data) -> Any:
+        """The targets, in the form in which `predict` answers."""
+        return data.targets[:, 0] if self.n_outputs_ == 1 else data.targets
 
     def _starts_afresh(self, incremental: bool) -> bool:
         return not hasattr(self, "coefs_") or not (incremental or self.warm_start)
@@ -234,6 +242,9 @@ class MultilayerPerceptron(Estimator):
             earlier = math.inf if self.best_loss_ is None else self.best_loss_
             self.best_loss_ = min(earlier, *curves.loss)
             self.best_validation_score_ = self.best_epoch_ = None
+        both = self.metric_curves_, self.validation_metric_curves_
+        for kept, recorder in zip(both, monitor.recorders, strict=True):
+            extend_curves(kept, recorder.curves, len(self.loss_curve_), self.n_iter_)
         for attribute, name in _CURVES.items():
             if getattr(self, attribute) is not None:
                 getattr(self, attribute).extend(getattr(curves, name))
@@ -258,6 +269,7 @@ class MultilayerPerceptron(Estimator):
 def _no_history() -> dict[str, Any]:
     """The attributes of a network that has never been trained."""
     curves: dict[str, Any] = {name: None if "validation" in name else [] for name in _CURVES}
+    curves |= {"metric_curves_": {}, "validation_metric_curves_": {}}
     return {**curves, "t_": 0, "best_loss_": None, "_progress": {}}
 
 
@@ -294,5 +306,6 @@ CONSTRAINTS = {
     "init": constraints.one_of("glorot", "uniform", "fan_in") | constraints.CALLABLE,
     "init_range": constraints.POSITIVE,
     "weight_decay": constraints.number("a number in [0, 0.5)", lambda value: 0 <= value < 0.5),
+    "curve_metrics": CURVE_METRICS,
     "n_jobs": constraints.N_JOBS,
 }

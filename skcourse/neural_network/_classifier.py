@@ -132,6 +132,10 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         Any of these three takes the place of `tol` as the rule for the training loss.
     class_weight : dict or "balanced", optional
         A factor on the weight of each class's rows.
+    curve_metrics : callable, str, list or dict, optional
+        What to record after each epoch, on the training and the validation rows: a function of
+        `y_true` and `y_pred`, a scorer or a scorer's name, or several. Unequal row weights, class
+        weights included, are passed as `sample_weight`. Training is not affected.
     n_jobs : int, optional
         The number of threads. By default, as many as BLAS may use.
 
@@ -145,6 +149,8 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         Each epoch's loss, error and weighted accuracy. A row counts as its batch found it.
     validation_loss_curve_, validation_scores_ : list of float or None
         The error and the weighted accuracy on the validation rows after each epoch.
+    metric_curves_, validation_metric_curves_ : dict from name to list of float
+        The `curve_metrics` after each epoch. An epoch in which one was not recorded has NaN.
     loss_, best_loss_ : float
         The last loss and the lowest. The second is None under early stopping.
     best_epoch_, best_validation_score_ : int and float, or None
@@ -213,6 +219,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         pattern_tol: float | None = None,
         relative_tol: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        curve_metrics: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
@@ -249,6 +256,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         self.pattern_tol = pattern_tol
         self.relative_tol = relative_tol
         self.class_weight = class_weight
+        self.curve_metrics = curve_metrics
         self.n_jobs = n_jobs
 
     @fitting
@@ -425,6 +433,9 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         if self._is_multilabel:
             return Data(X, check_flags(y, n_rows, self.n_outputs_), weight)
         return Data(X, positions_among(self.classes_, y, weight, self.class_weight), weight)
+
+    def _as_given(self, data: Data) -> Any:
+        return data.targets.astype(int) if self._is_multilabel else self.classes_[data.codes]
 
     def _with_class_weights(self, data: Data, validation: Data | None) -> tuple[Data, Data | None]:
         """The factors come from the training rows, and apply to the validation rows too."""

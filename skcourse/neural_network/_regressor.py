@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
 from skcourse._namesakes import twin
 from skcourse._saving import public
@@ -35,9 +36,11 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
 
     Parameters
     ----------
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        E_p is ½ Σ (y − output)², or half the Poisson deviance of outputs exp(z). With several
-        outputs, squared errors are reported as a mean over them, and descend as a sum.
+    loss : {"squared_error", "euclidean", "poisson"}, default="squared_error"
+        E_p is ½ Σ (y − output)², the distance ‖y − output‖, or half the Poisson deviance of outputs
+        exp(z). With several outputs, squared errors are reported as a mean over them, and descend
+        as a sum. The error of "euclidean" is the mean Euclidean error. Its gradient does not shrink
+        near a target, so a falling `learning_rate` helps "sgd" and "adam" to settle.
     hidden_layer_sizes, activation
         The hidden layers, as in `MLPClassifier`.
     solver, batch_size, shuffle, momentum, nesterovs_momentum, beta_1, beta_2, epsilon
@@ -54,7 +57,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
     output_activation : {"auto", "identity", "logistic", "tanh"}, default="auto"
         "auto" is the identity, or exp for "poisson". The last two suit targets in [0, 1] and
         [−1, 1].
-    logistic_slope, init, init_range, random_state, warm_start, verbose, n_jobs
+    logistic_slope, init, init_range, random_state, warm_start, curve_metrics, verbose, n_jobs
         As in `MLPClassifier`.
 
     Attributes
@@ -63,6 +66,8 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         Each layer's weights, of shape (fan_in, fan_out), and its biases.
     loss_curve_, error_curve_, score_curve_, validation_loss_curve_, validation_scores_
         As in `MLPClassifier`, with R² as the score.
+    metric_curves_, validation_metric_curves_
+        As in `MLPClassifier`.
     loss_, best_loss_, best_epoch_, best_validation_score_, n_iter_, t_
         As in `MLPClassifier`.
     n_layers_, n_outputs_, out_activation_, n_features_in_, feature_names_in_
@@ -81,7 +86,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
 
     _constraints: ClassVar = {
         **CONSTRAINTS,
-        "loss": constraints.one_of("squared_error", "poisson"),
+        "loss": constraints.one_of("squared_error", "euclidean", "poisson"),
         "output_activation": constraints.one_of("auto", "identity", "logistic", "tanh"),
     }
     _task = NUMBERS
@@ -122,6 +127,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         error_tol: float | None = None,
         pattern_tol: float | None = None,
         relative_tol: float | None = None,
+        curve_metrics: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.loss = loss
@@ -157,6 +163,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         self.error_tol = error_tol
         self.pattern_tol = pattern_tol
         self.relative_tol = relative_tol
+        self.curve_metrics = curve_metrics
         self.n_jobs = n_jobs
 
     @fitting
@@ -186,6 +193,11 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         z = self._net_inputs(X)
         outputs = activate(self.out_activation_, self.logistic_slope, z)
         return outputs.ravel() if outputs.shape[1] == 1 else outputs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def _output_activation(self) -> str:
         if self.output_activation == "auto":

@@ -30,6 +30,7 @@ from skcourse.neural_network._backpropagation import (
     count_shards,
 )
 from skcourse.neural_network._data import Data, on_another_scale
+from skcourse.neural_network._metrics import Recorder
 
 _AUTO_BATCH = 200
 
@@ -62,6 +63,9 @@ class Training:
         elif model.early_stopping:
             data, validation = self._hold_out(data)
         self.n_rows = len(data)
+        self.recorders = [
+            Recorder(model, architecture, self.weights, rows) for rows in (data, validation)
+        ]
         if not self.takes_batches and "stochastic" not in architecture.activations:
             data = data.merged()
         self.batch_size, self.penalty = self._batch_and_penalty(data)
@@ -147,6 +151,7 @@ class Training:
         return Monitor(
             training=Passes(architecture, self.weights, data, self.n_shards),
             validation=held_out,
+            recorders=self.recorders,
             early_stopping=model.early_stopping and held_out is not None,
             plateau=Plateau(tol, patience),
             rules=StoppingRules.of(model),
@@ -380,6 +385,7 @@ class Monitor:
 
     training: Passes
     validation: Passes | None
+    recorders: list[Recorder]  # of the training rows and of the validation rows
     early_stopping: bool
     plateau: Plateau
     rules: StoppingRules
@@ -413,6 +419,8 @@ class Monitor:
         curves.score.append(score)
         if self.validation is not None:
             self._validate(self.validation)
+        if self.recorders[0].curves:
+            self._record_metrics()
         watched = curves.validation_loss[-1] if self.early_stopping else objective
         self.has_stalled = self.plateau.reached(watched)
         self.report(len(curves.loss) / self.max_iter)
@@ -448,6 +456,12 @@ class Monitor:
                 len(self.curves.loss) - 1,
                 validation.weights.copy(),
             )
+
+    def _record_metrics(self) -> None:
+        """The last step may have blown up, which is no fault of the metric that would meet it."""
+        self.require_finite(np.array(self.training.measure()[0]))
+        for recorder in self.recorders:
+            recorder.record()
 
     def _meets_goal(self) -> bool:
         """Errors are summed while the weights move, so a goal is confirmed on the final ones."""

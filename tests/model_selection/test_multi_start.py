@@ -1,13 +1,19 @@
 import numpy as np
 import pytest
+from sklearn import neural_network as sklearn_networks
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_iris
-from sklearn.linear_model import Perceptron, Ridge
+from sklearn.linear_model import Perceptron, Ridge, SGDRegressor
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+from sklearn.utils import get_tags
 
+from skcourse import neural_network
+from skcourse.metrics import neg_mean_euclidean_error
 from skcourse.model_selection import MultiStartClassifier, MultiStartRegressor
 from skcourse.svm import SVC
 from tests.model_selection.helpers import Log, Shift, numbered_rows
@@ -36,6 +42,34 @@ def test_predictions_are_averaged_for_each_of_several_targets():
     np.testing.assert_allclose(model.predict(X), expected)
     assert mean_squared_error(targets, expected) < model.error_mean_
     assert model.selected_index_ is None
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("combine", ["best", "median", "average"])
+@pytest.mark.parametrize("library", [neural_network, sklearn_networks])
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_networks_with_several_targets(combine, library, is_wrapped):
+    network = library.MLPRegressor(hidden_layer_sizes=(3,), max_iter=3)
+    if is_wrapped:
+        scaled = make_pipeline(StandardScaler(), network)
+        network = TransformedTargetRegressor(scaled, transformer=StandardScaler())
+    rows, targets = FLOWERS[:, :2], FLOWERS[:, 1:]
+    options = {"n_starts": 3, "combine": combine, "scoring": neg_mean_euclidean_error}
+    model = MultiStartRegressor(network, random_state=0, **options).fit(rows, targets)
+    answers = np.array([start.predict(rows) for start in model.estimators_])
+    errors = np.linalg.norm(answers - targets, axis=2).mean(axis=1)
+    best, median, _ = answers[errors.argsort()]
+    expected = {"best": best, "median": median, "average": answers.mean(axis=0)}[combine]
+    np.testing.assert_allclose(model.predict(rows), expected)
+    np.testing.assert_allclose(model.scores_, -errors)
+
+
+def test_several_targets_are_taken_only_if_the_estimator_takes_them():
+    assert get_tags(MultiStartRegressor(neural_network.MLPRegressor())).target_tags.multi_output
+    single = MultiStartRegressor(SGDRegressor())
+    assert not get_tags(single).target_tags.multi_output
+    with pytest.raises(ValueError, match="1d array"):
+        single.fit(FLOWERS, FLOWERS)
 
 
 def test_probabilities_are_averaged():

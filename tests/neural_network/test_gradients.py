@@ -38,6 +38,8 @@ OUTPUTS = [
     ),
     *(("numbers", "squared_error", output) for output in ("identity", "logistic", "tanh")),
     ("number", "squared_error", "auto"),
+    *(("numbers", "euclidean", output) for output in ("identity", "logistic", "tanh")),
+    ("number", "euclidean", "auto"),
     ("counts", "poisson", "auto"),
 ]
 
@@ -51,6 +53,8 @@ def pattern_errors(model, task):
     is_signed = names[-1] == "tanh" and isinstance(model, MLPClassifier)
     if model.loss == "squared_error":
         return 0.5 * ((out - (2 * target - 1 if is_signed else target)) ** 2).sum(axis=1)
+    if model.loss == "euclidean":
+        return np.linalg.norm(out - target, axis=1)
     if model.loss == "poisson":
         return (xlogy(target, target / out) - target + out).sum(axis=1)
     chance = (out + 1) / 2 if is_signed else out
@@ -96,7 +100,7 @@ def test_one_plain_step_is_the_gradient(hidden, task, loss, output):
     ).fit(X, TARGETS[task])
     expected, before = list(finite_differences(model, task)), flat(model)
     error = np.average(pattern_errors(model, task), weights=WEIGHT) / (
-        2 if task == "numbers" else 1
+        2 if (task, loss) == ("numbers", "squared_error") else 1
     )
     model.set_params(learning_rate_init=1.0).fit(X, TARGETS[task], WEIGHT)
     np.testing.assert_allclose(before - flat(model), expected, atol=2e-8)
