@@ -32,7 +32,7 @@ def plot_version_space(model: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : fitted CandidateElimination or ListThenEliminate, or a pipeline or search around one
+    model : fitted CandidateElimination or ListThenEliminate, or a wrapper around one
         Its version space may have up to 100 members.
     ax : Axes, optional
         Where to draw.
@@ -41,7 +41,8 @@ def plot_version_space(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    learner, steps = inner(model, "version_space_size_", "CandidateElimination")
+    found = inner(model, "version_space_size_", "CandidateElimination")
+    learner, steps = found.model, found.steps
     if not 0 < learner.version_space_size_ <= MAX_BOXES:
         raise ValueError(
             f"The version space has {learner.version_space_size_} hypotheses, and a picture takes "
@@ -83,7 +84,7 @@ def plot_tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = Non
 
     Parameters
     ----------
-    model : fitted ID3Classifier, or a pipeline or search around one
+    model : fitted ID3Classifier, or a wrapper around one
         The part that is drawn may have up to 100 leaves.
     max_depth : int, optional
         Draw only this many tests on each path. "…" marks what is left out.
@@ -95,7 +96,8 @@ def plot_tree(model: Any, *, max_depth: int | None = None, ax: Axes | None = Non
     Axes
     """
     (constraints.NONE | constraints.integer(0)).check(max_depth, "max_depth", "plot_tree")
-    tree, steps = inner(model, "root_", "ID3Classifier")
+    found = inner(model, "root_", "ID3Classifier")
+    tree, steps = found.model, found.steps
     own_names = tree.root_.hypothesis.feature_names
     names = dict(zip(own_names, names_after(steps, tree), strict=True))
     ends: list[_Box] = []
@@ -132,7 +134,7 @@ def _draw(ax: Axes | None, boxes: list[_Box], edges: list[tuple[_Box, _Box, str]
     depth = max(box.level for box in boxes) + 1
     width = (right - left) * (letters * _INCHES_PER_LETTER + 0.3)
     ax = style.axes(ax, (max(width, 4.0), depth * (0.17 * lines + 0.75)))
-    room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    room = style.inches(ax)[0]
     centred = {"ha": "center", "va": "center", "fontsize": 9 * min(1.3 * room / width, 1.0)}
     for upper, lower, text in edges:
         ax.plot([upper.x, lower.x], [upper.level, lower.level], color=style.GREY, linewidth=1)

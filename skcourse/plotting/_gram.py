@@ -21,7 +21,7 @@ def plot_gram(kernel: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> 
 
     Parameters
     ----------
-    kernel : Kernel, callable, "precomputed", or a fitted model, pipeline or search
+    kernel : Kernel, callable, "precomputed", or a fitted model, or a wrapper around one
         A model lends its ``kernel_``, and its transformers are applied first.
     X : array-like, sparse matrix or list of objects
         At most 5,000 examples.
@@ -91,10 +91,8 @@ def _gram(kernel: Any, X: Any) -> Floats:
     if count_rows(X) > MAX_ROWS:
         raise ValueError(f"X may have at most {MAX_ROWS} rows, not {count_rows(X)}. Use a sample.")
     if hasattr(kernel, "fit"):
-        model, steps = inner(kernel, "kernel_", "model with a kernel")
-        for step in steps:
-            X = step.transform(X)
-        kernel = model.kernel_
+        found = inner(kernel, "kernel_", "model with a kernel")
+        kernel, X = found.model.kernel_, found.transform(X)
     if not callable(kernel) and kernel != "precomputed":
         raise TypeError(
             f"kernel must be a Kernel, such as RBF(), or a fitted model. Got {kernel!r}."

@@ -1,39 +1,86 @@
-"""Looking inside pipelines and searches, and asking a model about a grid of points."""
+"""Looking inside wrappers, and asking a model about a grid of points."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._utils.arrays import Floats, to_dense
 from skcourse._utils.validation import check_vectors
+from skcourse.model_selection._multi_start import MultiStart
+from skcourse.model_selection._scoring import ranks
 from skcourse.plotting._style import escaped
 
 
-def unwrap(model: Any, stop_at: str = "") -> tuple[Any, list[Any]]:
-    """The estimator that does the work, or the first with the attribute `stop_at`; and the
-    transformers before it."""
-    steps: list[Any] = []
+@dataclass
+class Inner:
+    """An estimator inside wrappers, with the transformers of X and of y, the outermost first."""
+
+    model: Any
+    steps: list[Any] = field(default_factory=list)
+    target_steps: list[Any] = field(default_factory=list)
+    answers_alone: bool = True  # and not as one of several starts that are averaged
+
+    def transform(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def restore(self, predictions: Floats) -> Floats:
+        """Predictions of one target, in the user's units."""
+        for step in reversed(self.target_steps):
+            predictions = np.ravel(step.inverse_transform(predictions[:, None]))
+        return predictions
+
+
+def unwrap(model: Any, stop_at: str = "") -> Inner:
+    """The estimator that does the work, or the first with the attribute `stop_at`."""
     if hasattr(model, "fit"):
         check_is_fitted(model)
+    found = Inner(model)
     while not hasattr(model, stop_at):
         if isinstance(model, Pipeline):
             *before, model = (step for _, step in model.steps)
-            steps += [step for step in before if step is not None and step != "passthrough"]
+            found.steps += [step for step in before if step is not None and step != "passthrough"]
+        elif isinstance(model, FrozenEstimator):
+            model = model.estimator
+        elif isinstance(model, TransformedTargetRegressor):
+            found.target_steps.append(model.transformer_)
+            model = model.regressor_
+        elif isinstance(model, MultiStart):
+            chosen = model.selected_index_
+            found.answers_alone &= chosen is not None
+            model = model.estimators_[ranks(model.scores_).argmin() if chosen is None else chosen]
         elif hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         else:
             break
-    return model, steps
+    found.model = model
+    return found
 
 
-def inner(model: Any, attribute: str, wanted: str) -> tuple[Any, list[Any]]:
-    """As `unwrap`, for a picture that cannot do without `attribute`."""
-    found, steps = unwrap(model, attribute)
-    if not hasattr(found, attribute):
-        raise TypeError(f"This picture needs a fitted {wanted}. Got {type(found).__name__}.")
-    return found, steps
+def inner(model: Any, attribute: str, wanted: str) -> Inner:
+    """As `unwrap`, for a picture that needs `attribute`. A transformer on the way may have it."""
+    found = unwrap(model, attribute)
+    if hasattr(found.model, attribute):
+        return found
+    for position, step in reversed(list(enumerate(found.steps))):
+        if hasattr(step, attribute):
+            return Inner(step, found.steps[:position])
+    kind = type(found.model).__name__
+    raise TypeError(f"This picture needs a fitted {wanted}. Got {kind}.{advice(found.model)}")
+
+
+def advice(model: Any) -> str:
+    """What to do about a wrapper that has no single model inside."""
+    if isinstance(model, MultiOutputClassifier | MultiOutputRegressor):
+        return " It holds a model for each target: pass one of its estimators_."
+    return " A search keeps a model only with refit." if hasattr(model, "cv_results_") else ""
 
 
 def names_after(steps: list[Any], model: Any) -> list[str]:

@@ -18,6 +18,29 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
+def panels(ax: Axes | None, count: int, size: tuple[float, float]) -> list[Axes]:
+    """Axes one above another, each of `size` or else sharing the place of `ax`."""
+    if ax is None:
+        figure = pyplot.figure(figsize=(size[0], count * size[1]), layout="constrained")
+        return list(figure.subplots(count, squeeze=False)[:, 0])
+    if count == 1:
+        return [ax]
+    if (place := ax.get_subplotspec()) is None:
+        raise ValueError(f"This picture has {count} panels, so ax must come from pyplot.subplots.")
+    rows = place.subgridspec(count, 1)
+    ax.set_subplotspec(rows[0])
+    return [ax, *(ax.figure.add_subplot(rows[k]) for k in range(1, count))]
+
+
+def inches(ax: Axes) -> tuple[float, float]:
+    return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+
+
+def point_size(n_points: int) -> float:
+    """The area of a marker, which shrinks as the picture fills."""
+    return float(np.clip(280 / np.sqrt(max(n_points, 1)), 4, 32))
+
+
 def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 

@@ -110,6 +110,7 @@ def test_learning_curves_of_a_network(metric, training, validation):
     lines = drawn(plotting.plot_learning_curves(model, metric=metric))
     assert lines["training"].get_ydata().tolist() == getattr(network, training)
     assert lines["validation"].get_ydata().tolist() == getattr(network, validation)
+    assert "training, with the penalty" not in lines
     assert lines["weights kept"].get_xdata()[0] == network.best_epoch_ + 1
 
 
