@@ -375,6 +375,10 @@ class FindS(IncrementalLearner):
     n_samples_seen_, n_features_in_, feature_names_in_
         The number of rows so far, and the number and names of the columns.
 
+    Notes
+    -----
+    Every negative row is kept for `covered_negatives_`, at about a byte for each cell.
+
     Examples
     --------
     >>> from skcourse.concept import FindS

@@ -91,6 +91,11 @@ class ID3Classifier(SymbolicClassifier):
     classes_, categories_, n_features_in_, feature_names_in_
         As in `FindS`, with any number of classes.
 
+    Notes
+    -----
+    More than 2²⁷ counts (nodes × classes) are refused. Use fewer classes then, and drop any column
+    that numbers the rows.
+
     Examples
     --------
     >>> from skcourse.concept import ID3Classifier

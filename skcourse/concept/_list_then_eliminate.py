@@ -48,6 +48,10 @@ class ListThenEliminate(VersionSpaceLearner):
     n_samples_seen_, n_features_in_, feature_names_in_
         The number of rows, and the number and names of the columns.
 
+    Notes
+    -----
+    A general boundary of more than 100,000 members is refused.
+
     Examples
     --------
     >>> from skcourse.concept import ListThenEliminate

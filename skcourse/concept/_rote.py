@@ -39,6 +39,10 @@ class RoteLearner(SymbolicClassifier):
     classes_, categories_, n_features_in_, feature_names_in_
         As in `FindS`, with any number of classes.
 
+    Notes
+    -----
+    More than 2²⁷ counts (distinct rows × classes) are refused.
+
     Examples
     --------
     >>> from skcourse.concept import RoteLearner

@@ -66,6 +66,11 @@ class DensityClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    If `estimator` takes no weights, its rows are repeated instead. That needs whole weights, and at
+    most 2²⁶ entries in a class.
+
     Examples
     --------
     >>> from skcourse.density import DensityClassifier, HistogramDensity

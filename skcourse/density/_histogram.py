@@ -73,6 +73,11 @@ class HistogramDensity(DensityMixin, Estimator):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    A rule that is held to 2²⁰ cells issues a warning. In `partial_fit`, the first batch fixes the
+    grid, and later rows outside it bring a warning: give `range`, or the edges.
+
     Examples
     --------
     >>> from skcourse.density import HistogramDensity

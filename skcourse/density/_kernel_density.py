@@ -123,6 +123,18 @@ class KernelDensity(Estimator):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    `bounds` allows 100,000 mirror images of a point: 10 columns bounded on both sides, or fewer if
+    the window is wider than the box. For more, use a compact window or a smaller bandwidth.
+
+    Binning needs one or two columns, a fixed bandwidth, 4,096 rows or more, and a grid of at most
+    2²² cells. Otherwise the sums are direct, within the same tolerance.
+
+    Under a metric other than a plain p-norm, the bandwidth is a number, "scott", "silverman" or
+    "adaptive". One that is no norm allows no `sample`, `cdf`, `bounds` or Parzen window. `cdf`
+    takes one column. A query more than 1e150 bandwidths from every row scores −inf.
+
     Examples
     --------
     >>> import numpy as np

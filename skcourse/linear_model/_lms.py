@@ -324,6 +324,16 @@ class LMSRegressor(LinearRegressor, LeastMeanSquares):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    With small batches, a row's weight is its number of visits in an epoch. Weights with a mean
+    above 8 are scaled down to that mean, and then equal repeats only in expectation.
+
+    On a sparse X, an online step without momentum costs only the row's entries, while any other
+    touches every column. So use ``batch_size=1``, or large batches.
+
+    Magnitudes in X and y may range from about 1e-140 to 1e154. Beyond that, `fit` raises.
+
     Examples
     --------
     >>> from skcourse.linear_model import LMSRegressor

@@ -90,6 +90,11 @@ class PerceptronClassifier(LinearClassifier):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    A row's weight is its number of visits in an epoch. Weights with a mean above 8 are scaled down
+    to that mean, and then equal repeats only in expectation.
+
     Examples
     --------
     >>> from skcourse.linear_model import PerceptronClassifier

@@ -139,6 +139,20 @@ class TikhonovRegressor(LinearRegressor, _Tikhonov):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    A factorisation takes 10,000 unknowns, unless X stores more values than their square. They are
+    the columns, or the rows of a wide X whose penalty is the default or a positive vector. From
+    about 1,000 of them, Ctrl-C may wait over a second in an ill-conditioned fit, a search or
+    leave-one-out.
+
+    LSQR takes at most 20,000 steps, and issues a `ConvergenceWarning` if its result fails the
+    check. Alphas then share no work. Where a penalty matrix or zero factors leave many solutions,
+    it returns the one with the smallest ‖w‖.
+
+    In a dense X with more than 256 columns and fewer rows than columns, the units may differ by a
+    factor of about 1e12. Smaller directions count as rounding.
+
     Examples
     --------
     >>> from skcourse.linear_model import TikhonovRegressor
@@ -285,6 +299,13 @@ class TikhonovRegressorCV(LinearRegressor):
         The squared leave-one-out error of each row, and 0 for a row with no weight.
     coef_, intercept_, n_features_in_, feature_names_in_
         As in `TikhonovRegressor`, fitted on all rows with `alpha_`.
+
+    Notes
+    -----
+    Only rows that are exactly equal count as copies. For near copies, search with `GroupKFold`.
+
+    A wide sparse X with dependent rows is made dense for an alpha near 0, and is refused beyond 2²⁷
+    entries. Use larger alphas then, or `GridSearchCV`.
 
     Examples
     --------

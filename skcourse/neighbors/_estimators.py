@@ -95,6 +95,21 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    Sparse rows take the Minkowski family without column weights, "sqeuclidean", "cosine", kernels,
+    functions and "precomputed".
+
+    A scan of all pairs is avoided for the Euclidean, cosine, correlation, Mahalanobis and haversine
+    distances at any width, for other Minkowski powers (1 to 20, and ∞) on few columns, and for
+    powers 1 and 2 on sparse rows. Other searches are slower, but as exact, and in bounded memory.
+
+    Under a kernel other than `Linear`, `Bilinear` or `RBF`, a distance is a difference of kernel
+    values, so one below about 1e-7 · √K(x, x) counts as 0. Centre X, or normalise the kernel.
+
+    A grid search keeps up to 2²⁴ neighbours (queries × largest k) for a fold. Beyond that, each
+    candidate finds its own.
+
     Examples
     --------
     >>> from skcourse.neighbors import KNeighborsClassifier

@@ -293,6 +293,12 @@ class NadarayaWatsonRegressor(KernelSmoother):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    With several columns, "cv" and "aicc" find a local minimum, and set the columns' proportions
+    under the Gaussian window. To try others, give a grid of bandwidths to a search. Their memory is
+    linear in the rows.
+
     Examples
     --------
     >>> from skcourse.smoothing import NadarayaWatsonRegressor
@@ -328,6 +334,10 @@ class LocalLinearRegressor(KernelSmoother):
     ----------
     bandwidth_, n_neighbors_, n_features_in_, feature_names_in_
         As in `NadarayaWatsonRegressor`.
+
+    Notes
+    -----
+    In d columns, each pair of a row and a query costs d² operations.
 
     Examples
     --------

@@ -130,6 +130,16 @@ class SVC(ClassifierMixin, SoftMargin):
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
+    Notes
+    -----
+    ``solver="qp"`` takes 10,000 rows for each pair of classes. With a linear kernel it takes any
+    number on up to 2,000 columns, within 2²⁸ entries. At ``max_iter=-1``, SMO stops with a
+    `ConvergenceWarning` after 10⁷ steps, or 100 for each row if that is more.
+
+    A hard margin must be at least about 3e-7 of the data's radius in feature space, or 1e-11 with a
+    linear kernel. A thinner one raises `NotSeparableError`. Its `duality_gap_` is that of the
+    smallest C which gives the same solution, the largest α_i.
+
     Examples
     --------
     >>> import numpy as np
