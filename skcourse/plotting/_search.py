@@ -126,6 +126,7 @@ def _draw_curve(ax: Axes, x: Floats, heights: Floats, chosen: int | None) -> Non
     if chosen is not None:
         ax.scatter(x[chosen], heights[chosen], label="chosen", **_FRAME)
         style.legend(ax, markerscale=0.6)
+    ax.margins(y=0.1)
     ax.set_xscale(_scale(x))
     if ax.get_xscale() == "linear" and not (x % 1).any():
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
