@@ -1,6 +1,6 @@
 """Kernel canonical correlation analysis."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,13 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Matrix, Rows, count_rows, to_dense
 from skcourse._utils.base import Estimator, fitting
 from skcourse._utils.threads import blas_budget
-from skcourse._utils.validation import check_sample_weight, check_targets, holds_vectors
-from skcourse._utils.weights import standard_deviations
-from skcourse.kernel_methods._mercer import MercerFeatures
+from skcourse._utils.validation import (
+    check_sample_weight,
+    check_targets,
+    check_vectors,
+    holds_vectors,
+)
+from skcourse.kernel_methods._mercer import MercerFeatures, held_features
 from skcourse.kernels._expansion import (
     KERNEL_CONSTRAINTS,
     KernelLike,
@@ -26,6 +30,9 @@ from skcourse.kernels._expansion import (
 )
 
 _UNCORRELATED = 1e-10
+
+# What is taken off the columns of a view, if anything, and what they are then divided by.
+Scaling: TypeAlias = tuple[Floats | None, Floats] | None
 
 
 @public
@@ -50,6 +57,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         The kernel for y, and its gamma. By default, the same settings as for X.
     scale : bool, default=True
         Whether a view with a named kernel first has each column divided by its standard deviation.
+        gamma="scale" is then 1 over the number of columns that vary.
     n_landmarks : int or None, default=1000
         From more distinct rows than this, so many are drawn to span the functions. None takes all.
     random_state : int or RandomState, optional
@@ -133,13 +141,14 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         y_gamma = self.gamma if self.y_gamma is None else self.y_gamma
         given, y = y, _second_view(y, y_kernel, len(weight))
         random, share = check_random_state(self.random_state), weight / weight.sum()
-        self.x_features_, self._x_unit, A = self._fit_view(
+        self.x_features_, self._x_scaling, A = self._fit_view(
             X, self.kernel, self.gamma, weight, random
         )
-        self.y_features_, self._y_unit, B = self._fit_view(y, y_kernel, y_gamma, weight, random)
+        self.y_features_, self._y_scaling, B = self._fit_view(y, y_kernel, y_gamma, weight, random)
 
         roots = np.sqrt(share)[:, None]
-        A, B = roots * A, roots * B
+        A *= roots
+        B *= roots
         with blas_budget(A.size * A.shape[1]):
             for_x, for_y = _whitening(A, self.alpha), _whitening(B, self.alpha)
             left, values, right = np.linalg.svd(for_x.T @ (A.T @ B) @ for_y, full_matrices=False)
@@ -166,13 +175,14 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Return the scores f(x). With `y`, return the pair of f(x) and g(y)."""
         check_is_fitted(self)
         X = check_examples(X, self.x_features_.kernel, self, reset=False)
-        x_scores = self.x_features_.transform(_divided(X, self._x_unit)) @ self.x_rotations_
+        x_scores = self.x_features_.transform(_scaled(X, self._x_scaling)) @ self.x_rotations_
         if y is None:
             return x_scores
         y = _second_view(y, self.y_features_.kernel, len(x_scores))
-        if self._y_unit is not None and y.shape[1] != len(self._y_unit):
-            raise ValueError(f"y has {y.shape[1]} columns, and in fit it had {len(self._y_unit)}.")
-        return x_scores, self.y_features_.transform(_divided(y, self._y_unit)) @ self.y_rotations_
+        width = getattr(self.y_features_, "n_features_in_", None)
+        if len(getattr(y, "shape", ())) == 2 and width not in (None, y.shape[1]):
+            raise ValueError(f"y has {y.shape[1]} columns, and in fit it had {width}.")
+        return x_scores, self.y_features_.transform(_scaled(y, self._y_scaling)) @ self.y_rotations_
 
     def predict(self, X: Any) -> Floats:
         """Return the least-squares prediction of a numeric y from the scores of `X`."""
@@ -195,17 +205,24 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _fit_view(
         self, view: Rows, kernel: KernelLike, gamma: Any, weight: Floats, random: Any
-    ) -> tuple[MercerFeatures, Floats | None, Floats]:
-        """The view's features, what its columns are divided by, and the features of its rows."""
-        unit = None
+    ) -> tuple[MercerFeatures, Scaling, Floats]:
+        """The view's features, how its columns are scaled, and the features of its rows."""
+        scaling = None
         if self.scale and isinstance(kernel, str) and not is_precomputed(kernel):
-            unit = _spreads(working_form(view, kernel), weight)
+            view = working_form(view, kernel)
+            spreads = _spreads(view, weight)
+            # The division would round away what lies far from the origin. Only these two kernels
+            # allow a shift, and a sparse view is near the origin already.
+            may_shift = kernel in ("rbf", "linear") and not sparse.issparse(view)
+            origin = view[weight.argmax()].copy() if may_shift else None
+            scaling = origin, np.where(spreads > 0, spreads, 1.0)
+            gamma = 1 / max(int(np.count_nonzero(spreads)), 1) if gamma == "scale" else gamma
         settings: dict[str, Any] = {
             "degree": self.degree,
             "coef0": self.coef0,
             "n_landmarks": self.n_landmarks,
         }
-        seed, view = int(random.randint(2**31 - 1)), _divided(view, unit)
+        seed, view = int(random.randint(2**31 - 1)), _scaled(view, scaling)
         features = MercerFeatures(
             kernel=kernel,
             gamma=gamma,
@@ -215,13 +232,13 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             **settings,
         )
         features.set_output(transform="default").fit(view, sample_weight=weight)
-        return features, unit, features.transform(view)
+        return features, scaling, held_features(features, view)
 
 
 def _second_view(y: Any, kernel: KernelLike, n_rows: int) -> Rows:
     if y is None or getattr(kernel, "requires_vector_input", isinstance(kernel, str)):
         y = (
-            y
+            check_vectors(y)
             if sparse.issparse(y)
             else check_targets(y, n_rows, multi_output=True).reshape(n_rows, -1)
         )
@@ -233,16 +250,23 @@ def _second_view(y: Any, kernel: KernelLike, n_rows: int) -> Rows:
 
 
 def _spreads(view: Matrix, weight: Floats) -> Floats:
+    """The standard deviation of each column, which is exactly 0 for a constant one."""
+    view, weight = view[np.flatnonzero(weight)], weight[weight > 0]
     if sparse.issparse(view):
-        spreads = np.sqrt(mean_variance_axis(view.tocsr().astype(float), 0, weight)[1])
-    else:
-        spreads = standard_deviations(view[weight > 0], weight[weight > 0])
-    return np.where(spreads > 0, spreads, 1.0)
+        varies = np.ravel(to_dense(view.max(axis=0) - view.min(axis=0))) > 0
+        return varies * np.sqrt(mean_variance_axis(view, 0, weight)[1])
+    offsets = view - view[0]
+    offsets -= np.average(offsets, axis=0, weights=weight)
+    unit = np.abs(offsets).max(axis=0, initial=np.finfo(float).tiny)  # or the squares overflow
+    return unit * np.sqrt(np.average((offsets / unit) ** 2, axis=0, weights=weight))
 
 
-def _divided(view: Rows, unit: Floats | None) -> Rows:
-    if unit is None:
+def _scaled(view: Rows, scaling: Scaling) -> Rows:
+    if scaling is None:
         return view
+    origin, unit = scaling
+    if origin is not None:
+        return (to_dense(view) - origin) / unit
     return view @ sparse.diags_array(1 / unit) if sparse.issparse(view) else view / unit
 
 

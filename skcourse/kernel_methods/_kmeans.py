@@ -291,6 +291,8 @@ class _Lloyd:
         # A cluster that stayed empty repeats another, which wins each tie as it comes first.
         empty, first = sizes == 0, int(np.flatnonzero(sizes)[0])
         coef[:, empty], squares[empty] = coef[:, [first]], squares[first]
+        nearest = np.where(sizes[nearest] > 0, nearest, nearness.argmin(axis=1))
+        errors = np.maximum(self.own + nearness[everyone, nearest], 0.0)
         inertia = float(np.einsum("i,i", weight, errors))
         return _Clustering(nearest, coef, squares, inertia, n_iter, converged=not len(moved))
 

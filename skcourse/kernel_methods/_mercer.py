@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Matrix, count_rows, take_rows
+from skcourse._utils.arrays import Floats, Matrix, Rows, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import progress_bar
@@ -24,6 +24,7 @@ from skcourse.kernels._expansion import KernelExpansion, KernelLike, prepare_row
 # negative one is not.
 _NEGLIGIBLE = 1e-13
 _REALLY_NEGATIVE = 1e-6
+MAX_HELD_FEATURES = 2**28
 
 
 @public
@@ -185,6 +186,16 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
             features: Matrix = kernel.features(everyone)
             return share @ features @ self._weights
         return kernel.weighted_sum(landmarks, everyone, share) @ self.dual_coef_
+
+
+def held_features(mercer: MercerFeatures, X: Rows) -> Floats:
+    """The features of `X`, for an estimator that holds them all while it fits."""
+    if count_rows(X) * mercer.n_components_ > MAX_HELD_FEATURES:
+        raise ValueError(
+            f"The fit holds at most {MAX_HELD_FEATURES:,} feature values, and X needs "
+            f"{count_rows(X):,} × {mercer.n_components_:,}. Use a smaller n_landmarks."
+        )
+    return mercer.transform(X)
 
 
 def _principal_axes(gram: Floats, weight: Floats, center: bool) -> tuple[Floats, Floats]:

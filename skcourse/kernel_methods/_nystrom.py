@@ -16,10 +16,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, lapack, solve_triangular
+from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular
 from sklearn.utils import check_random_state
 
-from skcourse._utils.arrays import Floats, Indices, slices, take_rows
+from skcourse._utils.arrays import Floats, Indices, Matrix, slices, take_rows
 from skcourse._utils.cholesky import cholesky
 from skcourse._utils.display import Report
 from skcourse._utils.threads import blas_budget, checkpoint
@@ -71,8 +71,12 @@ def solve_nystrom(
 ) -> NystromFit:
     """The first few of the `rows` must be an even sample of them all."""
     share = weight / weight.sum() * fit_intercept
-    kernel, rows, centre = centred_features(kernel, rows, share)
-    features = _Features(kernel, rows, landmarks)
+    drawn = take_rows(rows, landmarks)
+    explicit, (kernel, rows, centre) = kernel.features(drawn), centred_features(kernel, rows, share)
+    if centre is not None:
+        # Explicit features far from the origin have a Gram matrix that rounding makes singular.
+        drawn, triangle, landmarks = _orthonormal_basis(explicit, landmarks)
+    features = _Features(kernel, rows, drawn)
 
     def weighted_deviations(values: Floats) -> Floats:
         return weight[:, None] * (values - np.einsum("i,ij->j", share, values))
@@ -80,30 +84,41 @@ def solve_nystrom(
     def system(w: Floats) -> Floats:
         return features.transposed_times(weighted_deviations(features.times(w))) + alpha * w
 
-    factor = features.preconditioner(weight, alpha, fit_intercept)
+    factor = features.preconditioner(weight, alpha, fit_intercept, lambda done: report(done / 4))
     with blas_budget(0):  # or its threads would spin during the passes
         rhs = features.transposed_times(weighted_deviations(y))
-        w, converged = _conjugate_gradients(system, factor, rhs, report)
+        w, converged = _conjugate_gradients(
+            system, factor, rhs, lambda done: report((1 + 3 * done) / 4)
+        )
         intercept, coef = share @ (y - features.times(w)), features.coef(w)
-    weights = None if centre is None else features.landmarks.T @ coef
-    if weights is not None:
-        intercept -= centre @ weights
-    return NystromFit(features.chosen, coef, intercept, weights, converged)
+    if centre is None:
+        return NystromFit(landmarks[features.kept], coef, intercept, None, converged)
+    weights = features.landmarks.T @ coef
+    coef = np.linalg.lstsq(triangle, drawn @ weights, rcond=0)[0]
+    return NystromFit(landmarks, coef, intercept - centre @ weights, weights, converged)
+
+
+def _orthonormal_basis(vectors: Matrix, landmarks: Indices) -> tuple[Floats, Floats, Indices]:
+    """Qᵀ and R, where QR has the independent `vectors` as its columns, and which those are."""
+    with blas_budget(vectors.size * min(vectors.shape)):
+        Q, R, order = qr(require_finite(vectors).T, mode="economic", pivoting=True)
+    rank = max(np.count_nonzero(np.abs(R.diagonal()) > 1e-14 * abs(R[0, 0])), 1)
+    return np.ascontiguousarray(Q[:, :rank].T), R[:rank, :rank], landmarks[order[:rank]]
 
 
 class _Features:
     """Φ, known through its products."""
 
-    def __init__(self, kernel: Kernel, rows: Prepared, landmarks: Indices) -> None:
-        self.kernel, self.rows, drawn = kernel, rows, take_rows(rows, landmarks)
+    def __init__(self, kernel: Kernel, rows: Prepared, drawn: Prepared) -> None:
+        self.kernel, self.rows = kernel, rows
         require_symmetric(kernel, drawn)
         gram = require_finite(kernel.gram(drawn, drawn))
         least = _DEPENDENT * np.abs(gram.diagonal()).max()
         with blas_budget(len(gram) ** 3):
             factor, order, rank, _ = lapack.dpstrf(gram.T, tol=least, lower=1, overwrite_a=1)
         self.root = np.asfortranarray(factor[:rank, :rank]) if rank else np.ones((1, 1))
-        self.chosen = landmarks[order[: len(self.root)] - 1]
-        self.landmarks = take_rows(rows, self.chosen)
+        self.kept = order[: len(self.root)].astype(np.intp) - 1
+        self.landmarks = take_rows(drawn, self.kept)
 
     def coef(self, w: Floats) -> Floats:
         """The coefficients of the kernel expansion that equals w·φ(x)."""
@@ -120,7 +135,9 @@ class _Features:
         )
         return solve_triangular(self.root, sums, lower=True, check_finite=False)
 
-    def preconditioner(self, weight: Floats, alpha: float, is_centred: bool) -> Floats:
+    def preconditioner(
+        self, weight: Floats, alpha: float, is_centred: bool, report: Report
+    ) -> Floats:
         """The Cholesky factor of the system, as a sample of the rows estimates it."""
         m = len(self.root)
         sample = weight[: max(_SAMPLE_FOR_A_LANDMARK * m, _LEAST_SAMPLE, len(weight) // 50)]
@@ -134,7 +151,8 @@ class _Features:
                 block = blas.dtrsm(1.0, self.root, block.T, lower=1, overwrite_b=1)
                 scatter = blas.dsyrk(1.0, block, 1.0, scatter, overwrite_c=1)
             total += np.einsum("ij,j->i", block, roots[part])
-        rounding = 1e-14 * np.trace(scatter)
+            report(part.stop / len(sample))
+        rounding = 1e-14 * np.trace(require_finite(scatter))
         scatter -= is_centred * np.outer(total, total / weight.sum())
         return cholesky(require_finite(scatter.T), alpha + rounding)
 

@@ -1,12 +1,12 @@
 """Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -17,27 +17,50 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Rows, count_rows, to_dense
 from skcourse._utils.base import fitting
-from skcourse._utils.threads import blas_budget
+from skcourse._utils.cholesky import cholesky
+from skcourse._utils.pairwise import squared_norms, used_columns
+from skcourse._utils.threads import blas_budget, thread_budget
 from skcourse._utils.validation import check_vectors
-from skcourse.kernel_methods._eigen import largest_eigenpairs, suits_lanczos
-from skcourse.kernels import Kernel, Linear, Normalized
+from skcourse.kernel_methods import _eigen as eigen
+from skcourse.kernels import RBF, Kernel, Linear, Normalized
 from skcourse.kernels._base import Prepared, require_finite
 from skcourse.kernels._expansion import (
     KernelExpansion,
     KernelLike,
     as_kernel,
     centred_features,
+    check_examples,
+    expand,
     is_function,
     is_precomputed,
     require_symmetric,
     resolve_kernel,
+    working_form,
 )
+from skcourse.kernels._vectors import gamma_for
 
 MAX_DENSE_ROWS = 30_000
 _ZERO, _REALLY_NEGATIVE = 1e-12, 1e-5  # as shares of the largest eigenvalue
-_TOLERANCE = 1e-10
+_TOLERANCE, _MAX_ITER = 1e-10, 1000
 _STORED_MEGABYTES = 2000
 _CHEAP_COLUMNS = 48  # with more, reading a stored value is faster than computing it
+_WIDE = 256  # columns
+_FEWEST_STREAMED_ROWS = 2000  # a smaller matrix is read from the processor's cache
+
+
+class _UnlessFittedWithout:
+    """Hides `inverse_transform` from `hasattr` after a fit that did not learn it.
+
+    Unlike `available_if`, it raises the `NotFittedError` that scikit-learn's class does.
+    """
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if hasattr(model, "eigenvalues_") and not hasattr(model, "dual_coef_"):
+            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        return self.method.__get__(model, owner)
 
 
 @public
@@ -67,9 +90,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
     eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
         "dense" diagonalises the whole matrix. The others choose the faster exact method.
     tol : float, default=0
-        The relative residual at which the iteration ends. 0 asks for ten digits.
+        The relative residual at which the iteration ends. 0 asks for at least ten digits.
     max_iter : int, optional
-        The most passes over the kernel. By default 1000.
+        The most iterations, by default 1000. If they run out, a matrix that is held is diagonalised
+        whole, and otherwise there is a warning.
     iterated_power, random_state, copy_X
         Taken for compatibility. The result is not random, and the model has its own copy of X.
     remove_zero_eig : bool, default=False
@@ -164,17 +188,24 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components. `y` is ignored."""
-        X = check_vectors(X, self) if is_function(self.kernel) else self._check_training(X)
+        given = (
+            check_vectors(X, self)
+            if is_function(self.kernel)
+            else check_examples(X, self.kernel, self, reset=True)
+        )
+        X = working_form(given, self.kernel)
         n_rows, kernel = count_rows(X), self._choose_kernel(X)
         self._store_support(X, np.arange(n_rows), None)
-        self.X_fit_ = X.copy() if is_precomputed(self.kernel) else self.support_vectors_
-        rows = self._just_prepared = kernel.prepare(X)
+        is_matrix = is_precomputed(self.kernel)
+        self.X_fit_ = given.copy() if is_matrix or X is not given else self.support_vectors_
+        rows = self._just_prepared = kernel.prepare(X if is_matrix else self.support_vectors_)
 
         kernel, rows, self._centre = centred_features(kernel, rows, np.full(n_rows, 1 / n_rows))
-        values, vectors, self._means = self._diagonalise(kernel, rows)
-        self._store_spectrum(values, vectors, np.abs(kernel.diagonal(rows)).max())
+        self._diagonalise(kernel, rows, min(self.n_components or n_rows, n_rows))
         if self._centre is not None:
             self._weights = rows.T @ self._axes()
+        for stale in ("dual_coef_", "X_transformed_fit_"):
+            self.__dict__.pop(stale, None)
         if self.fit_inverse_transform:
             self._fit_inverse(X)
         return self
@@ -191,13 +222,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         offset = self._means @ axes if self._weights is None else self._centre @ self._weights
         return _like(X, self._evaluate(X, axes, -offset))
 
+    @_UnlessFittedWithout
     def inverse_transform(self, X: Any) -> Floats:
         """Return rows whose components are about `X`, by kernel ridge regression."""
-        if not hasattr(self, "dual_coef_") or not self.fit_inverse_transform:
-            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        return _like(
-            X, as_kernel(self.kernel_)(check_vectors(X), self.X_transformed_fit_) @ self.dual_coef_
-        )
+        check_is_fitted(self)
+        given, X, kernel = X, to_dense(check_vectors(X)), as_kernel(self.kernel_)
+        if X.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, and the model has {self._n_features_out} components."
+            )
+        with thread_budget(self.n_jobs):
+            queries, support = kernel.prepare(X), kernel.prepare(self.X_transformed_fit_)
+            return _like(given, require_finite(expand(kernel, queries, support, self.dual_coef_)))
 
     @property
     def _n_features_out(self) -> int:
@@ -222,55 +258,68 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         self.kernel_ = resolve_kernel(kernel, X, np.empty(0), **settings)
         return as_kernel(self.kernel_)
 
-    def _diagonalise(self, kernel: Kernel, rows: Prepared) -> tuple[Floats, Floats, Floats]:
-        """The leading eigenpairs of the centred Gram matrix, and the mean of each row of K."""
-        n = count_rows(rows)
-        k = min(self.n_components or n, n)
-        if type(kernel) is Linear and isinstance(rows, np.ndarray) and rows.shape[1] < min(n, 500):
-            require_finite(kernel.diagonal(rows))
-            with blas_budget(rows.size * rows.shape[1]):
-                left, singular, _ = np.linalg.svd(rows, full_matrices=False)
-            if k <= len(singular) or self.n_components is None:
-                return singular[:k] ** 2, left[:, :k], np.zeros(n)
-        if self.eigen_solver != "dense" and suits_lanczos(n, k):
-            return self._by_lanczos(kernel, rows, k)
-        if n > MAX_DENSE_ROWS:
+    def _diagonalise(self, kernel: Kernel, rows: Prepared, k: int) -> None:
+        """Store the leading eigenpairs of the centred Gram matrix, and the row means of K."""
+        n, may_iterate = count_rows(rows), self.eigen_solver != "dense"
+        width = rows.shape[1] if isinstance(rows, np.ndarray) and rows.ndim == 2 else np.inf
+        if self._centre is not None and width < n and (k <= width or self.n_components is None):
+            return self._from_features(rows, k)
+        is_small = 8 * n * n <= _STORED_MEGABYTES * 2**20
+        is_quick = kernel.is_cheap and width <= _CHEAP_COLUMNS and n >= _FEWEST_STREAMED_ROWS
+        features = kernel.features(rows)
+        if may_iterate and sparse.issparse(features) and eigen.suits_arpack(n, k):
+            return self._from_products(Linear(), used_columns(features)[0], k)
+        if may_iterate and (is_quick or not is_small) and eigen.suits_lanczos(n, k):
+            return self._from_products(kernel, rows, k)
+        return self._from_gram(kernel, rows, k)
+
+    def _of_stored(self, matrix: Floats, k: int) -> tuple[Floats, Floats]:
+        if self.eigen_solver == "dense":
+            return eigen.by_lapack(matrix, k)
+        return eigen.of_stored(matrix, k, self.tol, self.max_iter or _MAX_ITER)
+
+    def _from_features(self, centred: Floats, k: int) -> None:
+        """With fewer columns than rows, this is ordinary PCA."""
+        scale = require_finite(Linear().diagonal(centred)).max()
+        with blas_budget(centred.size * centred.shape[1]):
+            if 2 * k < centred.shape[1]:
+                centred = (
+                    centred @ self._of_stored(require_finite(_inner_products(centred.T)), k)[1]
+                )
+            left, singular, _ = np.linalg.svd(centred, full_matrices=False)
+        self._means = np.zeros(len(left))
+        self._store_spectrum(singular[:k] ** 2, left[:, :k], scale)
+
+    def _from_gram(self, kernel: Kernel, rows: Prepared, k: int) -> None:
+        if (n := count_rows(rows)) > MAX_DENSE_ROWS:
             raise ValueError(
                 f"Diagonalising the whole Gram matrix takes at most {MAX_DENSE_ROWS:,} rows, and X "
                 f"has {n:,}. Use a small n_components with eigen_solver='auto', or MercerFeatures."
             )
-        require_symmetric(kernel, rows)
-        gram = require_finite(kernel.gram(rows, rows))
-        means = gram.mean(axis=1)
-        gram -= means - means.mean() / 2
-        gram -= (means - means.mean() / 2)[:, None]
-        method = {"driver": "evd"} if 4 * k > n else {"subset_by_index": (n - k, n - 1)}
-        with blas_budget(n**3):
-            values, vectors = linalg.eigh(gram.T, overwrite_a=True, check_finite=False, **method)
-        return values[::-1][:k], vectors[:, ::-1][:, :k], means
+        # Given one argument, `pairwise_kernels` calls a plain function for only half of the pairs.
+        gram = self.kernel_(rows) if isinstance(self.kernel_, partial) else _gram(kernel, rows)
+        self._means, scale = require_finite(gram.mean(axis=1)), np.abs(gram.diagonal()).max()
+        halves = self._means - self._means.mean() / 2
+        gram -= halves
+        gram -= halves[:, None]
+        self._store_spectrum(*self._of_stored(gram, k), scale)
 
-    def _by_lanczos(self, kernel: Kernel, rows: Prepared, k: int) -> tuple[Floats, Floats, Floats]:
-        n = count_rows(rows)
+    def _from_products(self, kernel: Kernel, rows: Prepared, k: int) -> None:
+        n, max_iter = count_rows(rows), self.max_iter or _MAX_ITER
         require_symmetric(kernel, rows)
-        is_narrow = (
-            isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] <= _CHEAP_COLUMNS
-        )
-        is_stored = not (kernel.is_cheap and is_narrow) and 8 * n * n <= _STORED_MEGABYTES * 2**20
-        gram = require_finite(kernel.gram(rows, rows)) if is_stored else None
-
-        def sums(columns: Floats) -> Floats:
-            return (
-                kernel.weighted_sum(rows, rows, columns) if gram is None else (columns.T @ gram).T
-            )
+        scale = np.abs(require_finite(kernel.diagonal(rows))).max() or 1.0
 
         def centred(columns: Floats) -> Floats:
-            images = sums(columns - columns.mean(axis=0))
-            return images - images.mean(axis=0)
+            images = kernel.weighted_sum(rows, rows, columns - columns.mean(axis=0))
+            return (images - images.mean(axis=0)) / scale
 
-        means = sums(np.full((n, 1), 1 / n))[:, 0]
-        with blas_budget(0 if gram is None else gram.size * k):
-            tol, max_iter = max(self.tol, _TOLERANCE), self.max_iter or 1000
-            values, vectors, converged = largest_eigenpairs(centred, n, k, tol, max_iter)
+        self._means = kernel.weighted_sum(rows, rows, np.full(n, 1 / n))
+        with blas_budget(0):  # or its threads would spin during the passes
+            is_linear = type(kernel) is Linear
+            if is_linear and (found := eigen.by_arpack(centred, n, k, self.tol, max_iter)):
+                return self._store_spectrum(scale * found[0], found[1], scale)
+            tol = max(self.tol, _TOLERANCE)
+            values, vectors, converged = eigen.by_block_lanczos(centred, n, k, tol, max_iter)
         if not converged:
             warnings.warn(
                 f"KernelPCA did not converge in max_iter={max_iter} passes. Raise max_iter or tol, "
@@ -278,7 +327,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
                 ConvergenceWarning,
                 stacklevel=5,
             )
-        return values, vectors, means
+        return self._store_spectrum(scale * values, vectors, scale)
 
     def _store_spectrum(self, values: Floats, vectors: Floats, scale: float) -> None:
         rounding = 1e-15 * scale * len(vectors)
@@ -305,13 +354,53 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
                 "Cannot fit_inverse_transform with a precomputed kernel, or one on objects: there "
                 "are no columns to go back to."
             )
+        if not self._n_features_out:
+            raise ValueError("Cannot fit_inverse_transform: no component has any variance.")
+        if count_rows(X) > MAX_DENSE_ROWS:
+            raise ValueError(
+                f"fit_inverse_transform takes at most {MAX_DENSE_ROWS:,} rows. Use "
+                "KernelTikhonovRegressor with n_landmarks to map the components back."
+            )
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
-        gram = as_kernel(self.kernel_)(self.X_transformed_fit_)
-        gram.flat[:: len(gram) + 1] += self.alpha
-        with blas_budget(len(gram) ** 3):
-            self.dual_coef_ = linalg.solve(gram, to_dense(X), assume_a="pos", overwrite_a=True)
+        kernel = as_kernel(self.kernel_)
+        scores = kernel.prepare(self.X_transformed_fit_)
+        try:
+            factor = cholesky(require_finite(kernel.gram(scores, scores)), self.alpha)
+        except np.linalg.LinAlgError:
+            raise np.linalg.LinAlgError(
+                f"With alpha={self.alpha:g}, the Gram matrix of the components plus alpha·I is not "
+                "positive definite, so there is no inverse transform. Raise alpha, or scale X."
+            ) from None
+        with blas_budget(factor.size * X.shape[1]):
+            self.dual_coef_ = linalg.cho_solve((factor.T, False), to_dense(X), check_finite=False)
+
+
+def _gram(kernel: Kernel, rows: Prepared) -> Floats:
+    """For many columns, BLAS's symmetric product is quicker than a kernel's own tiles."""
+    if type(kernel) in (Linear, RBF) and isinstance(rows, np.ndarray) and rows.shape[1] >= _WIDE:
+        with blas_budget(rows.size * len(rows)), np.errstate(over="ignore", invalid="ignore"):
+            if not isinstance(kernel, RBF):
+                return _inner_products(rows)
+            gamma, norms = gamma_for(kernel.gamma, rows), squared_norms(rows)
+            if gamma * norms.max() < 10:  # or ‖x‖² − 2x·z + ‖z‖² would lose digits
+                gram = _inner_products(rows)
+                gram -= norms / 2
+                gram -= norms[:, None] / 2
+                return np.exp(np.multiply(gram, 2 * gamma, out=gram), out=gram)
+    require_symmetric(kernel, rows)
+    return kernel.gram(rows, rows)
+
+
+def _inner_products(rows: Floats) -> Floats:
+    """By SciPy's BLAS, which the eigensolvers use. NumPy's threads would spin and slow them."""
+    is_turned = rows.flags.c_contiguous
+    upper = linalg.blas.dsyrk(1.0, rows.T if is_turned else rows, trans=is_turned)
+    upper += np.triu(upper, 1).T
+    return upper.T
 
 
 def _like(X: Any, values: Floats) -> Any:
     """The work is done in float64, and as in scikit-learn float32 goes out where it came in."""
-    return values.astype(np.float32) if getattr(X, "dtype", None) == np.float32 else values
+    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    is_single = all(str(dtype).lower() == "float32" for dtype in dtypes)
+    return values.astype(np.float32) if is_single else values

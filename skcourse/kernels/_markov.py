@@ -5,6 +5,7 @@ averaged over their posterior. The forward–backward algorithm (Rabiner, 1989) 
 Only the model's public attributes are read, so hmmlearn itself is never imported.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -122,6 +123,9 @@ def _emissions(model: Any, observed: Floats) -> tuple[Floats, list[Floats] | Non
         rates = np.asarray(model.lambdas_, float)
         logs = [(xlogy(observed, rate) - rate).sum(axis=1) for rate in rates]
         return np.transpose(logs), [(observed - rate) * _inverse_root(rate) for rate in rates]
+    if not hasattr(model, "n_features"):  # a model that was set by hand, where `covars_` needs it
+        model = copy(model)
+        model.n_features = observed.shape[1]
     # hmmlearn repeats a spherical covariance once for each column.
     covariances = model.covars_[:: len(model.covars_) // len(model.means_)]
     roots = np.linalg.cholesky(np.linalg.inv(covariances))

@@ -58,7 +58,7 @@ class Semantic(Kernel):
         if self.vectors is not None:
             return inner_products(A, B)
         matrix, out = self._matrix(), np.empty((A.shape[0], B.shape[0]))
-        for rows in row_blocks(*A.shape):
+        for rows in _blocks(A, matrix):
             checkpoint()
             out[rows] = to_dense(B @ (A[rows] @ matrix).T).T
         return out
@@ -70,7 +70,8 @@ class Semantic(Kernel):
     def diagonal(self, A: Matrix) -> Floats:
         if self.vectors is not None:
             return squared_norms(A)
-        matrix, blocks = self._matrix(), (A[rows] for rows in row_blocks(*A.shape))
+        matrix = self._matrix()
+        blocks = (A[rows] for rows in _blocks(A, matrix))
         return np.concatenate(
             [np.ravel(part.multiply(part @ matrix).sum(axis=1)) for part in blocks]
         )
@@ -99,6 +100,15 @@ class Semantic(Kernel):
                 "The 'similarity' parameter of Semantic must be square and symmetric. For a matrix "
                 "with a vector for each term, write Semantic(vectors=...)."
             )
+
+
+def _blocks(bags: Matrix, similarity: Matrix) -> list[slice]:
+    """Cut the bags so that a block's product with S is small, however many terms there are."""
+    n_rows, width = bags.shape
+    if sparse.issparse(similarity):
+        entries = int(np.diff(similarity.indptr)[bags.indices].sum())
+        width = min(width, entries // max(n_rows, 1))
+    return row_blocks(n_rows, width)
 
 
 def _is_symmetric(matrix: Matrix) -> bool:

@@ -106,6 +106,8 @@ class IncrementalSVC(SVC):
             return sparse.vstack([old, type(old)(new)], format="csr")
         if hasattr(old, "iloc"):
             return import_module("pandas").concat([old, new])
+        if hasattr(old, "vstack"):  # polars
+            return old.vstack(new)
         return np.concatenate([old, to_dense(new)])
 
     def _learn(self, seen: dict[str, Any], last: dict[str, Any] | None) -> Self:

@@ -14,6 +14,7 @@ stage ends with a duality gap, which bounds its distance from the true optimum.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from skcourse._utils.arrays import Floats, Indices
 from skcourse._utils.copies import scattered
@@ -23,6 +24,7 @@ from skcourse.svm._primal import step_length
 
 _NARROWING, _NARROWEST = 4.0, 1e-10
 _PAIRS_FOR_A_COLUMN, _FEWEST_PAIRS = 6, 2000  # in the sample that estimates the Hessian
+_PAIRS_FOR_A_ROW = 50
 _STEPS_A_STAGE = 60
 
 
@@ -95,7 +97,7 @@ class Pairs:
         first = ends.searchsorted(picks, "right")
         second = order[stops[first] - (ends[first] - picks)]
         kept = np.flatnonzero(self.levels[first] > self.levels[second])
-        stride = max(len(kept) // most, 1)
+        stride = max(round(len(kept) / most), 1)
         first, second = first[kept[::stride]], second[kept[::stride]]
         share = stride * ends[-1] / max(count, 1)
         return first, second, share * self.weight[first] * self.weight[second]
@@ -116,7 +118,9 @@ def solve_ranking(features: Floats, pairs: Pairs, C: float, tol: float, report: 
         newton.minimise(width, tol)
         found = newton.assess(width)
         best = found if best is None or found.duality_gap < best.duality_gap else best
-        if found.duality_gap <= tol * found.objective:
+        # The sums over the rounded pairs are divided by h, so at last their rounding takes over.
+        is_spent = best is not found and best.duality_gap < 1e-6 * best.objective
+        if found.duality_gap <= tol * found.objective or is_spent:
             break
         report(float(np.log(min(found.duality_gap / found.objective, 1.0)) / np.log(min(tol, 0.5))))
         newton.narrow(width)
@@ -134,7 +138,7 @@ class _Newton:
         def coef_of(errors: Floats) -> Floats:
             return self._coef(-errors, width).sum(axis=0)
 
-        enough = 0.02 * tol * (self.w @ self.w / 2 + self.C * self.pairs.hinge(self.f))
+        enough = 0.02 * tol * self._objective(1.0)
         for _ in range(_STEPS_A_STAGE):
             downhill = self.features.T @ coef_of(-self.f) - self.w
             if downhill @ downhill <= enough:  # half of this is its share of the duality gap
@@ -154,10 +158,17 @@ class _Newton:
         self.f = self.features @ self.w
 
     def assess(self, width: float) -> Ranking:
-        primal = self.w @ self.w / 2 + self.C * self.pairs.hinge(self.f)
+        # Under a nearly hard margin all slacks are tiny, and a slightly longer w has none.
+        first, second, _ = self.pairs.rounded(self.f, width, 10 * _FEWEST_PAIRS)
+        stretch = 1 / max((self.f[first] - self.f[second]).min(initial=1.0), 0.5)
+        primal, scale = min((self._objective(scale), scale) for scale in (1.0, stretch))
         dual_w = self.features.T @ self._coef(self.f, width).sum(axis=0)
         dual = self.C * self.pairs.slopes(self.f, width).sum() - dual_w @ dual_w / 2
-        return Ranking(self.w, float(primal), float(max(primal - dual, 0.0)), self.n_iter)
+        # A gap below 0 is rounding, and shows how little the two values can be trusted.
+        return Ranking(scale * self.w, primal, float(abs(primal - dual)), self.n_iter)
+
+    def _objective(self, scale: float) -> float:
+        return float(scale**2 * (self.w @ self.w) / 2 + self.C * self.pairs.hinge(scale * self.f))
 
     def _coef(self, f: Floats, width: float) -> Floats:
         """Each pair pushes its better row up and its worse row down."""
@@ -166,10 +177,24 @@ class _Newton:
     def _solve(self, downhill: Floats, width: float, curved_over: float) -> Floats:
         checkpoint()
         self.n_iter += 1
-        most = max(_PAIRS_FOR_A_COLUMN * len(self.w), _FEWEST_PAIRS)
-        first, second, weight = self.pairs.rounded(self.f, width, most)
-        gaps = self.features[first] - self.features[second]
-        gaps *= np.sqrt(self.C * weight / curved_over)[:, None]
-        hessian = gaps.T @ gaps
+        hessian = self._scatter(width) * (self.C / curved_over)
         hessian.flat[:: len(hessian) + 1] += 1 + 1e-14 * hessian.diagonal()
         return np.linalg.solve(hessian, downhill).astype(np.float64, copy=False)
+
+    def _scatter(self, width: float) -> Floats:
+        """Σ s_i s_j (F_i − F_j)(F_i − F_j)ᵀ over the rounded pairs, or an estimate of it."""
+        (n, d), features = self.features.shape, self.features
+        if n <= (most := max(_PAIRS_FOR_A_COLUMN * d, _FEWEST_PAIRS)):
+            # Through the Laplacian of the pairs' graph, the dense work grows only with the rows.
+            first, second, weight = self.pairs.rounded(self.f, width, _PAIRS_FOR_A_ROW * n)
+            graph = sparse.csr_array((weight, (first, second)), (n, n))
+            graph = graph + graph.T
+            used = np.flatnonzero(degrees := graph.sum(axis=1))
+            return features[used].T @ (
+                degrees[used, None] * features[used] - graph[used] @ features
+            )
+        first, second, weight = self.pairs.rounded(self.f, width, most)
+        gaps = features[first]
+        gaps -= features[second]
+        gaps *= np.sqrt(weight)[:, None]
+        return gaps.T @ gaps

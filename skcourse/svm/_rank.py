@@ -16,7 +16,7 @@ from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import progress_bar
 from skcourse._utils.threads import blas_budget
 from skcourse._utils.validation import check_labels, check_sample_weight, check_targets
-from skcourse.kernel_methods import MercerFeatures
+from skcourse.kernel_methods._mercer import MercerFeatures, held_features
 from skcourse.kernels import Linear
 from skcourse.kernels._base import require_finite
 from skcourse.kernels._expansion import KernelExpansion, KernelLike
@@ -42,7 +42,8 @@ class RankSVM(KernelExpansion):
     kernel, degree, gamma, coef0
         The kernel, as in `SVC`.
     tol : float, default=1e-5
-        The duality gap to accept, as a share of the objective.
+        The duality gap to accept, as a share of the objective. Rounding may not allow less than
+        about 1e-6.
     n_landmarks : int or None, default=1000
         From more distinct rows than this, so many are drawn to span f, which is still fitted to
         all the pairs. None takes all.
@@ -147,7 +148,7 @@ class RankSVM(KernelExpansion):
 
         with progress_bar(self.verbose, "RankSVM") as (report,):
             mercer = self._mercer_features(X, weight)
-            features = mercer.transform(take_rows(X, distinct.first))
+            features = held_features(mercer, take_rows(X, distinct.first))
             with blas_budget(features.size * features.shape[1]):
                 found = solve_ranking(features, pairs, self.C_, float(self.tol), report)
 

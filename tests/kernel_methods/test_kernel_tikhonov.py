@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
-from skcourse.kernel_methods import KernelTikhonovRegressor, _tikhonov
+from skcourse.kernel_methods import KernelTikhonovRegressor, _ridge
 from skcourse.kernels import RBF, Bilinear, Linear, Mapped, Sigmoid, Spectrum
 
 
@@ -129,7 +129,7 @@ def test_a_penalty_that_is_lost_in_rounding_is_reported(monkeypatch):
     with pytest.warns(ConvergenceWarning, match="Raise alpha") as caught:
         model.fit(X * 1e4, y)
     assert caught[0].filename == __file__
-    monkeypatch.setattr(_tikhonov, "MAX_EIGEN_ROWS", 59)
+    monkeypatch.setattr(_ridge, "MAX_EIGEN_ROWS", 59)
     with pytest.raises(ValueError, match="not positive definite"):
         model.fit(X * 1e4, y)
 
@@ -152,7 +152,7 @@ def test_the_path_equals_ordinary_fits(n_alphas):
 
 
 def test_too_many_objects_are_refused_before_they_are_prepared():
-    seen, y = [], np.arange(_tikhonov.MAX_ROWS + 1.0)
+    seen, y = [], np.arange(_ridge.MAX_ROWS + 1.0)
 
     def read(number):
         seen.append(number)

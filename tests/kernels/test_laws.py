@@ -24,6 +24,7 @@ from skcourse.kernels import (
     Mapped,
     Normalized,
     Rescaled,
+    Semantic,
     Spectrum,
     Subsequence,
     Subsets,
@@ -63,6 +64,13 @@ def has_a(word):
     return 1 if "a" in word else -1
 
 
+def letter_counts(word):
+    return [word.count(letter) for letter in "abcdefghix"]
+
+
+# Whole numbers, so that no sum depends on the order of its terms.
+LETTER_VECTORS = np.eye(10) + np.eye(10, k=1)
+
 ON_OBJECTS = {
     "spectrum": (Spectrum(2), str),
     "subsequence": (Subsequence(3), str),
@@ -71,6 +79,8 @@ ON_OBJECTS = {
     "graph": (WeisfeilerLehman(2), as_graph),
     "direct sum": (DirectSum([("a", Spectrum(1), 0), ("b", Subsequence(2), 1)]), halves),
     "convolution": (Convolution(Spectrum(1), halves), str),
+    "similar terms": (Mapped(Semantic(LETTER_VECTORS @ LETTER_VECTORS.T), letter_counts), str),
+    "term vectors": (Mapped(Semantic(vectors=LETTER_VECTORS), letter_counts), str),
     "zero extension": (ZeroExtension(Spectrum(1), bool), str),
 }
 

@@ -63,8 +63,13 @@ CASES = [
     ),
     Case(KernelTikhonovRegressor(n_landmarks=100, alpha=0.1), "landmarks", **RADIAL),
     Case(
+        KernelTikhonovRegressor(n_landmarks=20, kernel="linear"),
+        "linear-landmarks",
+        ignores_origin=True,
+        rescaled=higher_penalty,
+    ),
+    Case(
         KernelPCA(2, kernel="rbf", gamma=1e-3),
-        twin=decomposition.KernelPCA,
         ignores_origin=True,
         rescaled=lambda model, scale: model.set_params(gamma=model.gamma / scale**2),
         keeps_float32=True,
@@ -72,6 +77,13 @@ CASES = [
         slow_fit=lambda: (KernelPCA(2, kernel="rbf"), *noise(50_000)),
     ),
     Case(KernelPCA(), "linear", ignores_origin=True, keeps_float32=True),
+    Case(
+        KernelPCA(2, kernel="rbf", gamma=1e-3, fit_inverse_transform=True),
+        "inverse",
+        twin=decomposition.KernelPCA,
+        keeps_float32=True,
+        many_rows=1500,
+    ),
     Case(KernelKMeans(3, n_init=2), **RADIAL, slow_fit=lambda: (KernelKMeans(), *noise(50_000))),
     Case(KernelKMeans(3, kernel="linear", n_init=2), "linear", ignores_origin=True),
     Case(
