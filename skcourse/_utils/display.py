@@ -1,4 +1,4 @@
-"""What estimators show: progress bars, and text inside the HTML of a notebook."""
+"""What estimators show: progress bars, warnings, names of metrics, and text in the HTML of a notebook."""
 
 import html
 import re
@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 # Takes the share of a job, from 0 to 1, that is done so far.
 Report: TypeAlias = Callable[[float], None]
@@ -60,3 +60,12 @@ def users_stacklevel() -> int:
     while frame.f_back and str(frame.f_globals.get("__name__")).startswith("skcourse."):
         level, frame = level + 1, frame.f_back
     return level
+
+
+def scoring_name(scoring: Any, default: str = "score") -> str:
+    """What to call a single metric. A scorer shows its function only in its repr."""
+    if isinstance(scoring, str):
+        return scoring
+    if found := re.match(r"make_scorer\((\w+)", repr(scoring)):
+        return "neg_" * ("greater_is_better=False" in repr(scoring)) + found[1]
+    return default

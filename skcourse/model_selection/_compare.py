@@ -18,7 +18,7 @@ from sklearn.base import is_classifier, is_regressor
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices
-from skcourse._utils.display import plain_text
+from skcourse._utils.display import plain_text, scoring_name
 from skcourse.model_selection._folds import CV, Fold, run_all
 from skcourse.model_selection._nested import Procedure, outer_folds, prepare
 from skcourse.model_selection._scoring import (
@@ -30,7 +30,6 @@ from skcourse.model_selection._scoring import (
     ranks,
     report_trouble,
     score_column,
-    scoring_name,
 )
 
 _CONFIDENCE = constraints.number("a number between 0 and 1", lambda value: 0 < value < 1)

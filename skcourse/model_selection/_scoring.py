@@ -5,7 +5,6 @@ scikit-learn's metrics spend longer on checking their input than a path spends o
 """
 
 import inspect
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -216,15 +215,6 @@ def report_trouble(outcomes: Sequence[Outcome], error_score: float | str) -> Non
         FitFailedWarning,
         stacklevel=3,
     )
-
-
-def scoring_name(scoring: Any) -> str:
-    """What to call a single metric. A scorer shows its function only in its repr."""
-    if isinstance(scoring, str):
-        return scoring
-    if type(scoring) is _MetricScorer and (found := re.match(r"make_scorer\((\w+)", repr(scoring))):
-        return "neg_" * ("greater_is_better=False" in repr(scoring)) + found[1]
-    return "score"
 
 
 def metric_names(outcomes: Sequence[Outcome]) -> list[str]:

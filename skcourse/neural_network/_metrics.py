@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import re
 from collections.abc import Callable
 from copy import copy
 from numbers import Real
@@ -11,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from skcourse._utils import constraints
+from skcourse._utils.display import scoring_name
 from skcourse.exceptions import InvalidParameterError
 from skcourse.neural_network._backpropagation import Architecture, Reals
 from skcourse.neural_network._data import Data
@@ -77,11 +77,8 @@ def _named_scorers(metrics: Any) -> dict[str, Scorer]:
 
 
 def _name(metric: Any) -> str:
-    if isinstance(metric, str):
-        return metric
-    if found := re.match(r"make_scorer\((\w+)", repr(metric)):
-        return "neg_" * ("greater_is_better=False" in repr(metric)) + found[1]
-    return getattr(getattr(metric, "func", metric), "__name__", type(metric).__name__)
+    function = getattr(metric, "func", metric)
+    return scoring_name(metric, getattr(function, "__name__", type(metric).__name__))
 
 
 def _as_scorer(metric: Any) -> Scorer:

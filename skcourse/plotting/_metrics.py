@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from skcourse._utils.display import scoring_name
 from skcourse.model_selection._folds import last_step
-from skcourse.model_selection._scoring import scoring_name
 from skcourse.plotting._style import escaped
 
 _WORDS = {"r2": "R²", "f1": "F1", "roc": "ROC", "auc": "AUC"} | {

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
-from skcourse.model_selection._scoring import scoring_name
+from skcourse._utils.display import scoring_name
 from skcourse.plotting import _style as style
 from skcourse.plotting._metrics import own_score, shown_as
 from skcourse.plotting._models import inner
