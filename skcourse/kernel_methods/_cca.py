@@ -144,7 +144,14 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.x_features_, self._x_scaling, A = self._fit_view(
             X, self.kernel, self.gamma, weight, random
         )
-        self.y_features_, self._y_scaling, B = self._fit_view(y, y_kernel, y_gamma, weight, random)
+        try:
+            self.y_features_, self._y_scaling, B = self._fit_view(
+                y, y_kernel, y_gamma, weight, random
+            )
+        except ValueError as error:
+            raise ValueError(
+                f"y does not suit its kernel, which y_kernel sets. Read as X: {error}"
+            ) from error
 
         roots = np.sqrt(share)[:, None]
         A *= roots

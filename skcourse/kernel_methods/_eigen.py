@@ -84,7 +84,10 @@ def of_stored(matrix: Floats, k: int, tol: float, max_iter: int) -> tuple[Floats
 def by_block_lanczos(
     times: Callable[[Floats], Floats], n: int, k: int, tol: float, max_iter: int
 ) -> tuple[Floats, Floats, bool]:
-    """The k largest values, their vectors, and whether the residuals fell to `tol` of the first."""
+    """The k largest values, their vectors, and whether the residuals fell to `tol` of the first.
+
+    The matrix's entries should be of about size 1, which says where rounding ends all progress.
+    """
     width = k + _SPARE_VECTORS
     n_blocks = min(_BLOCKS_IN_A_BASIS, n // width - 1)
     basis, images = np.empty((2, n_blocks * width, n))  # a row for each vector
@@ -102,7 +105,7 @@ def by_block_lanczos(
         values, mixes = values[::-1], mixes[:, ::-1].T
         vectors = mixes[:width] @ basis[:size]
         block = mixes[:width] @ images[:size] - values[:width, None] * vectors
-        if converged := bool(np.abs(block[:k]).max() * np.sqrt(n) <= tol * largest):
+        if converged := bool(np.abs(block[:k]).max() * np.sqrt(n) <= max(tol * largest, 1e-15 * n)):
             break
         if size == len(basis):  # start again from the best third
             kept, size = mixes[: size // width // 3 * width], size // width // 3 * width

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -40,12 +40,15 @@ from skcourse.kernels._expansion import (
 from skcourse.kernels._vectors import gamma_for
 
 MAX_DENSE_ROWS = 30_000
-_ZERO, _REALLY_NEGATIVE = 1e-12, 1e-5  # as shares of the largest eigenvalue
+_ZERO, _ZERO_IN_FLOAT32, _REALLY_NEGATIVE = 1e-12, 2e-7, 1e-5  # of the largest eigenvalue
 _TOLERANCE, _MAX_ITER = 1e-10, 1000
 _STORED_MEGABYTES = 2000
 _CHEAP_COLUMNS = 48  # with more, reading a stored value is faster than computing it
 _WIDE = 256  # columns
 _FEWEST_STREAMED_ROWS = 2000  # a smaller matrix is read from the processor's cache
+
+# The leading eigenvalues, their vectors, and the largest K(x, x).
+Eigenpairs: TypeAlias = tuple[Floats, Floats, float]
 
 
 class _UnlessFittedWithout:
@@ -188,6 +191,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components. `y` is ignored."""
+        # A matrix that was rounded to float32 has eigenvalues that are only noise.
+        is_rounded = is_precomputed(self.kernel) and _is_single(X)
         given = (
             check_vectors(X, self)
             if is_function(self.kernel)
@@ -201,7 +206,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         rows = self._just_prepared = kernel.prepare(X if is_matrix else self.support_vectors_)
 
         kernel, rows, self._centre = centred_features(kernel, rows, np.full(n_rows, 1 / n_rows))
-        self._diagonalise(kernel, rows, min(self.n_components or n_rows, n_rows))
+        spectrum = self._diagonalise(kernel, rows, min(self.n_components or n_rows, n_rows))
+        self._store_spectrum(*spectrum, _ZERO_IN_FLOAT32 if is_rounded else _ZERO)
         if self._centre is not None:
             self._weights = rows.T @ self._axes()
         for stale in ("dual_coef_", "X_transformed_fit_"):
@@ -258,8 +264,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         self.kernel_ = resolve_kernel(kernel, X, np.empty(0), **settings)
         return as_kernel(self.kernel_)
 
-    def _diagonalise(self, kernel: Kernel, rows: Prepared, k: int) -> None:
-        """Store the leading eigenpairs of the centred Gram matrix, and the row means of K."""
+    def _diagonalise(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
+        """Those of the centred Gram matrix. Each way to them also stores the row means of K."""
         n, may_iterate = count_rows(rows), self.eigen_solver != "dense"
         width = rows.shape[1] if isinstance(rows, np.ndarray) and rows.ndim == 2 else np.inf
         if self._centre is not None and width < n and (k <= width or self.n_components is None):
@@ -278,9 +284,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
             return eigen.by_lapack(matrix, k)
         return eigen.of_stored(matrix, k, self.tol, self.max_iter or _MAX_ITER)
 
-    def _from_features(self, centred: Floats, k: int) -> None:
+    def _from_features(self, centred: Floats, k: int) -> Eigenpairs:
         """With fewer columns than rows, this is ordinary PCA."""
         scale = require_finite(Linear().diagonal(centred)).max()
+        centred = centred - centred.mean(axis=0)  # or the rounding of the mean is a component
         with blas_budget(centred.size * centred.shape[1]):
             if 2 * k < centred.shape[1]:
                 centred = (
@@ -288,9 +295,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
                 )
             left, singular, _ = np.linalg.svd(centred, full_matrices=False)
         self._means = np.zeros(len(left))
-        self._store_spectrum(singular[:k] ** 2, left[:, :k], scale)
+        return singular[:k] ** 2, left[:, :k], scale
 
-    def _from_gram(self, kernel: Kernel, rows: Prepared, k: int) -> None:
+    def _from_gram(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
         if (n := count_rows(rows)) > MAX_DENSE_ROWS:
             raise ValueError(
                 f"Diagonalising the whole Gram matrix takes at most {MAX_DENSE_ROWS:,} rows, and X "
@@ -298,13 +305,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
             )
         # Given one argument, `pairwise_kernels` calls a plain function for only half of the pairs.
         gram = self.kernel_(rows) if isinstance(self.kernel_, partial) else _gram(kernel, rows)
-        self._means, scale = require_finite(gram.mean(axis=1)), np.abs(gram.diagonal()).max()
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._means, scale = require_finite(gram.mean(axis=1)), np.abs(gram.diagonal()).max()
         halves = self._means - self._means.mean() / 2
         gram -= halves
         gram -= halves[:, None]
-        self._store_spectrum(*self._of_stored(gram, k), scale)
+        return *self._of_stored(gram, k), scale
 
-    def _from_products(self, kernel: Kernel, rows: Prepared, k: int) -> None:
+    def _from_products(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
         n, max_iter = count_rows(rows), self.max_iter or _MAX_ITER
         require_symmetric(kernel, rows)
         scale = np.abs(require_finite(kernel.diagonal(rows))).max() or 1.0
@@ -317,7 +325,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         with blas_budget(0):  # or its threads would spin during the passes
             is_linear = type(kernel) is Linear
             if is_linear and (found := eigen.by_arpack(centred, n, k, self.tol, max_iter)):
-                return self._store_spectrum(scale * found[0], found[1], scale)
+                return scale * found[0], found[1], scale
             tol = max(self.tol, _TOLERANCE)
             values, vectors, converged = eigen.by_block_lanczos(centred, n, k, tol, max_iter)
         if not converged:
@@ -327,16 +335,16 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
                 ConvergenceWarning,
                 stacklevel=5,
             )
-        return self._store_spectrum(scale * values, vectors, scale)
+        return scale * values, vectors, scale
 
-    def _store_spectrum(self, values: Floats, vectors: Floats, scale: float) -> None:
+    def _store_spectrum(self, values: Floats, vectors: Floats, scale: float, zero: float) -> None:
         rounding = 1e-15 * scale * len(vectors)
         if values[-1] < -max(_REALLY_NEGATIVE * values[0], 1e5 * rounding):
             raise ValueError(
                 f"There are significant negative eigenvalues, down to {values[-1]:.3g}: the kernel "
                 "is not positive semi-definite on X. Lower n_components, or use another kernel."
             )
-        values = np.where(values > max(_ZERO * values[0], rounding), values, 0.0)
+        values = np.where(values > max(zero * values[0], rounding), values, 0.0)
         kept = values > 0 if self.remove_zero_eig or self.n_components is None else slice(None)
         values, vectors = values[kept], vectors[:, kept]
         extreme = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
@@ -401,6 +409,9 @@ def _inner_products(rows: Floats) -> Floats:
 
 def _like(X: Any, values: Floats) -> Any:
     """The work is done in float64, and as in scikit-learn float32 goes out where it came in."""
-    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    is_single = all(str(dtype).lower() == "float32" for dtype in dtypes)
-    return values.astype(np.float32) if is_single else values
+    return values.astype(np.float32) if _is_single(X) else values
+
+
+def _is_single(X: Any) -> bool:
+    dtypes = getattr(X, "dtypes", [None]) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return all(str(dtype).lower() == "float32" for dtype in dtypes)

@@ -121,6 +121,8 @@ def test_pairs_beyond_what_the_views_share_are_zero():
 def test_what_it_cannot_do_is_explained(monkeypatch):
     with pytest.raises(ValueError, match="inconsistent numbers"):
         KernelCCA(y_kernel=Spectrum()).fit(X, ["a", "b"])
+    with pytest.raises(ValueError, match="y_kernel"):
+        KernelCCA(kernel=Spectrum(1)).fit(["a", "b"], [1.0, 2.0])
     for scale in (True, False):
         with pytest.raises(ValueError, match="y has 2 columns"):
             KernelCCA(scale=scale).fit(X, Y).transform(X, Y[:, :2])

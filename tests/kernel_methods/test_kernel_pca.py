@@ -158,6 +158,15 @@ def test_float32_goes_out_where_it_came_in(convert):
     assert model.fit_transform(X).dtype == model.transform(X).dtype == np.float32
 
 
+def test_rounding_is_no_component(streamed):
+    X = data(450)
+    assert len(KernelPCA().fit(np.ones((3000, 3))).eigenvalues_) == 0
+    assert len(KernelPCA(kernel="precomputed").fit(np.float32(X @ X.T)).eigenvalues_) == 4
+    # So wide a Gaussian is a constant plus 2·gamma times the linear kernel.
+    nearly_flat = KernelPCA(2, kernel="rbf", gamma=1e-9, max_iter=20).fit(X)
+    assert_allclose(nearly_flat.eigenvalues_, 2e-9 * KernelPCA(2).fit(X).eigenvalues_, rtol=1e-5)
+
+
 def test_the_inverse_exists_only_where_it_was_learned():
     model = KernelPCA(2, fit_inverse_transform=True)
     with pytest.raises(NotFittedError):
