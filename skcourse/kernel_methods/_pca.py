@@ -44,6 +44,7 @@ _ZERO, _ZERO_IN_FLOAT32, _REALLY_NEGATIVE = 1e-12, 2e-7, 1e-5  # of the largest 
 _TOLERANCE, _MAX_ITER = 1e-10, 1000
 _STORED_MEGABYTES = 2000
 _CHEAP_COLUMNS = 48  # with more, reading a stored value is faster than computing it
+_FEW_COMPONENTS = 20  # with more, the blocks of the Lanczos method cost more than they save
 _WIDE = 256  # columns
 _FEWEST_STREAMED_ROWS = 2000  # a smaller matrix is read from the processor's cache
 
@@ -275,7 +276,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         features = kernel.features(rows)
         if may_iterate and sparse.issparse(features) and eigen.suits_arpack(n, k):
             return self._from_products(Linear(), used_columns(features)[0], k)
-        if may_iterate and (is_quick or not is_small) and eigen.suits_lanczos(n, k):
+        if (
+            may_iterate
+            and ((is_quick and k <= _FEW_COMPONENTS) or not is_small)
+            and eigen.suits_lanczos(n, k)
+        ):
             return self._from_products(kernel, rows, k)
         return self._from_gram(kernel, rows, k)
 
