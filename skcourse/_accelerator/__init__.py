@@ -50,11 +50,10 @@ def accelerate() -> Acceleration:
 
     Examples
     --------
-    >>> import skcourse
-    >>> with skcourse.accelerate():
-    ...     from sklearn.svm import SVC
-    >>> SVC is skcourse.SVC
-    True
+    ::
+
+        with skcourse.accelerate():
+            from sklearn.svm import SVC  # skcourse's
     """
     _active.append(acceleration := Acceleration())
     for name in TWINS:

@@ -1,4 +1,4 @@
-"""What estimators show: progress bars, warnings, names of metrics, and text in the HTML of a notebook."""
+"""What estimators show: progress bars, warnings, names of metrics, and text in a notebook."""
 
 import html
 import re

@@ -185,6 +185,8 @@ def _translate(value: Any, source: str) -> Any:
     if names is None:
         return other(**_for_twin(value, other, parameters))
     carried = {new: parameters[old] for old, new in names.items()}
+    if carried.get("probability") is False:
+        del carried["probability"]  # scikit-learn 1.9 warns if it is given at all
     return other(**_kernel_defaults(other, carried), **settings)
 
 

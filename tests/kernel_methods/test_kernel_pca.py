@@ -52,7 +52,7 @@ KERNELS = [
 ]
 
 
-@pytest.mark.parametrize("parameters", KERNELS, ids=str)
+@pytest.mark.parametrize("parameters", KERNELS)
 def test_each_kernel_goes_there_and_back_as_the_built_in(parameters):
     settings = {"n_components": 3, "fit_inverse_transform": True, **parameters}
     ours, theirs = assert_as_built_in(data(), data(7, seed=1), **settings)

@@ -113,6 +113,7 @@ class CountedRows(np.ndarray):
 
 @pytest.mark.parametrize("kind", [PathSearchCV, CoordinateSearchCV])
 def test_the_rows_are_sent_once(client, kind):
+    client.wait_for_workers(2, timeout=120)
     CountedRows.n_sent = 0
     with joblib.parallel_config(backend="dask"):
         kind(PIPELINE, GRID, cv=5).fit(X.view(CountedRows), y)

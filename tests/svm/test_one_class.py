@@ -6,7 +6,7 @@ from sklearn import svm
 from skcourse import OneClassSVM, kernels
 
 rng = np.random.default_rng(0)
-X, QUERIES = rng.normal(1, 1, (150, 3)), rng.normal(1, 2, (40, 3))
+X, QUERIES = rng.normal(2, 1, (150, 3)), rng.normal(2, 2, (40, 3))
 
 
 @pytest.mark.parametrize("solver", ["auto", "smo", "qp"])
