@@ -38,6 +38,12 @@ cdef extern from "neighbors.h" nogil:
             const float* panels, int32_t start, int32_t stop, const float* queries,
             Py_ssize_t width, Py_ssize_t count, float* scores, int32_t* places,
         ) noexcept nogil
+        # Likewise. It adds to `n_found`, and stores those pairs for which there is room.
+        Py_ssize_t (*list_below)(
+            const float* panels, int32_t start, int32_t stop, const float* queries,
+            Py_ssize_t width, const float* limits, int32_t first_query, int32_t* pairs,
+            Py_ssize_t n_found, Py_ssize_t room,
+        ) noexcept nogil
 
     const Search* search_at(int level)
 
@@ -240,6 +246,30 @@ def keep_lowest(
             start += size
 
 
+def list_below(
+    const float[:, :, ::1] queries,
+    const float[:, :, ::1] panels,
+    const float[:, ::1] limits,
+    int32_t[:, ::1] pairs,
+):
+    """Write each query and place whose score is below the query's limit, and return their number.
+
+    That may exceed the room in `pairs`. Scores and places are those of `keep_lowest`.
+    """
+    cdef Py_ssize_t group, start = 0, n_found = 0
+    cdef Py_ssize_t size = max(CACHED_ENTRIES // (panels.shape[1] * TILE_HEIGHT), 1)
+    with nogil:
+        while start < panels.shape[0]:
+            for group in range(queries.shape[0]):
+                n_found = search.list_below(
+                    &panels[0, 0, 0], start, min(start + size, panels.shape[0]),
+                    &queries[group, 0, 0], panels.shape[1] - 1, &limits[group, 0],
+                    group * TILE_WIDTH, &pairs[0, 0], n_found, pairs.shape[0],
+                )
+            start += size
+    return n_found
+
+
 cdef _column_sums(
     Term term,
     const double[:, ::1] queries,
@@ -256,7 +286,6 @@ cdef _column_sums(
     cdef Py_ssize_t together = QUERIES_TOGETHER if rows.shape[0] == 1 else 1
     cdef Py_ssize_t band, chunk, group, first, left, height, width, query, count, i, j
     with nogil:
-        memset(panel, 0, sizeof(double) * PANEL_ROWS * min(PANEL_COLUMNS, X.shape[1]))
         memset(sums, 0, sizeof(sums))
         for band in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
             first = band * PANEL_ROWS
@@ -268,10 +297,10 @@ cdef _column_sums(
                     query = group * together
                     count = min(together, queries.shape[0] - query)
                     if query < rows.shape[0]:
-                        for i in range(height):
-                            members[i] = &X[rows[query, first + i], left]
+                        for i in range(PANEL_ROWS):
+                            members[i] = &X[rows[query, first + min(i, height - 1)], left]
                         for j in range(width):
-                            for i in range(height):
+                            for i in range(PANEL_ROWS):  # a constant length is unrolled
                                 panel[j][i] = members[i][j]
                     for j in range(count):
                         _copy_band(sums[j], &out[query + j, first], height)
@@ -392,88 +421,4 @@ def minkowski(
     return result
 
 
-@cython.final
-cdef class SparseRows:
-    """A CSR matrix of float64 whose columns are sorted in each row."""
-
-    cdef const double[::1] values
-    cdef const Py_ssize_t[::1] columns, starts
-    cdef readonly Py_ssize_t longest
-
-    def __init__(self, X):
-        self.values = np.ascontiguousarray(X.data)
-        self.columns = np.ascontiguousarray(X.indices, dtype=np.intp)
-        self.starts = np.ascontiguousarray(X.indptr, dtype=np.intp)
-        self.longest = np.diff(X.indptr).max(initial=0)
-
-
-cdef inline Py_ssize_t _list_gaps(
-    SparseRows A, Py_ssize_t a_row, SparseRows B, Py_ssize_t b_row, double* gaps
-) noexcept nogil:
-    """Merge two rows, write |a_j − b_j| for each column that either has, and return how many."""
-    cdef Py_ssize_t a = A.starts[a_row], a_end = A.starts[a_row + 1]
-    cdef Py_ssize_t b = B.starts[b_row], b_end = B.starts[b_row + 1], count = 0, j
-    cdef bint from_a, from_b
-    while a < a_end and b < b_end:
-        from_a, from_b = A.columns[a] <= B.columns[b], B.columns[b] <= A.columns[a]
-        gaps[count] = fabs(A.values[a] * from_a - B.values[b] * from_b)
-        a, b, count = a + from_a, b + from_b, count + 1
-    for j in range(a, a_end):
-        gaps[count], count = fabs(A.values[j]), count + 1
-    for j in range(b, b_end):
-        gaps[count], count = fabs(B.values[j]), count + 1
-    return count
-
-
-def sparse_minkowski(SparseRows queries, SparseRows X, const Py_ssize_t[:, ::1] rows, double p):
-    """`minkowski` for sparse rows, without weights."""
-    result = np.empty((queries.starts.shape[0] - 1, rows.shape[1]))
-    cdef double[:, ::1] out = result
-    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
-    cdef Py_ssize_t query, i, count
-    with nogil:
-        for query in range(out.shape[0]):
-            for i in range(out.shape[1]):
-                count = _list_gaps(
-                    queries, query, X, rows[min(query, rows.shape[0] - 1), i], &gaps[0]
-                )
-                out[query, i] = _norm(&gaps[0], &ones[0], count, p)
-    return result
-
-
-def sparse_nearest(
-    SparseRows queries, SparseRows X, SparseRows by_column, const double[::1] sizes, double p,
-    const Py_ssize_t[::1] postings, Heaps heaps,
-):
-    """Fill the heaps by the distance for p = 1 or 2, and measure only rows that may get in.
-
-    Σ |x_j − z_j|^p is the sum of the two rows' `sizes`, Σ |x_j|^p, less a term for each column
-    that they share. Line `postings[e]` of `by_column` lists the rows that share entry e of the
-    queries. That difference may cancel, so it only serves as a lower bound.
-    """
-    cdef double[::1] bounds = np.empty(sizes.shape[0])
-    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
-    cdef double shrink = 1 - 4 * (queries.longest + X.longest + 8) * DBL_EPSILON
-    cdef double a, b, own_size, limit
-    cdef Py_ssize_t query, entry, shared, row, count, line
-    with nogil:
-        for query in range(queries.starts.shape[0] - 1):
-            for row in range(sizes.shape[0]):
-                bounds[row] = shrink * sizes[row]
-            own_size = 0
-            for entry in range(queries.starts[query], queries.starts[query + 1]):
-                a, line = queries.values[entry], postings[entry]
-                own_size += _power(fabs(a), p)
-                for shared in range(by_column.starts[line], by_column.starts[line + 1]):
-                    b = by_column.values[shared]
-                    bounds[by_column.columns[shared]] -= (
-                        2 * a * b if p == 2 else fabs(a) + fabs(b) - fabs(a - b)
-                    )
-            limit = INFINITY
-            for row in range(sizes.shape[0]):
-                if limit < bounds[row] < INFINITY:
-                    continue
-                count = _list_gaps(queries, query, X, row, &gaps[0])
-                if heaps.push(query, _norm(&gaps[0], &ones[0], count, p), row):
-                    limit = _power(heaps._values[query, 0], p) / shrink + SMALLEST_SUM
-                    limit -= shrink * own_size if own_size < INFINITY else 0
+include "sparse_neighbors.pxi"

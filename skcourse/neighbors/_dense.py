@@ -14,8 +14,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skcourse._native import neighbors as native
-from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps, keep_lowest, pack
-from skcourse._utils.arrays import EPS, Floats, Indices, Matrix, as_float64, slices
+from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps, keep_lowest, list_below, pack
+from skcourse._utils.arrays import EPS, Floats, Indices, Matrix, as_float64, row_blocks, slices
 from skcourse._utils.copies import scattered
 from skcourse._utils.threads import checkpoint, parallel_map
 from skcourse.neighbors._search import (
@@ -28,6 +28,7 @@ from skcourse.neighbors._search import (
 )
 
 _SAMPLE = 32
+_LINE = 16  # the rows that the native loop measures side by side
 _FARTHEST = 1e12
 _TREE_ROUNDING = 1e-10
 
@@ -159,12 +160,44 @@ class MinkowskiIndex(DenseIndex):
         back = np.argsort(order)
         return distances.take(back, axis=0), rows.take(back, axis=0)
 
+    def filters_by_radius(self, n_queries: int) -> bool:
+        """Whether `within` serves, which takes the float32 products."""
+        if type(self) is not MinkowskiIndex or self._p != 2 or self._wants_tree:
+            return False
+        self._queries_seen += n_queries
+        if self._source is None and self._repays_candidates(1):
+            self._prepare_candidates()
+        return self._source is not None and self.most_candidates > 0
+
+    def within(self, queries: Floats, radii: Floats) -> tuple[Indices, Indices, Floats]:
+        """The query, row and distance of each pair within that query's radius, in that order."""
+        assert isinstance(self._source, ProductCandidates)
+        points = self._points(queries)
+        with np.errstate(over="ignore"):
+            reach = (radii / self._unit + _rounding(points)) / (1 - _TREE_ROUNDING)
+            which, rows = self._source.within(points, reach)
+        # Lines of a fixed width hold each query's rows, which is how `measure` takes them.
+        counts = np.bincount(which, minlength=len(queries))
+        n_lines = -(-counts // _LINE)
+        places = (
+            np.arange(len(rows))
+            + (_LINE * (n_lines.cumsum() - n_lines) - (counts.cumsum() - counts))[which]
+        )
+        lines = np.zeros((n_lines.sum(), _LINE), np.intp)
+        lines.ravel()[places] = rows
+        owners, table = np.repeat(np.arange(len(queries)), n_lines), np.empty(lines.shape)
+        for part in row_blocks(len(lines), _LINE * self._width):
+            checkpoint()
+            table[part] = self.measure(queries[owners[part]], lines[part])
+        distances = table.take(places)
+        is_inside = (distances <= radii[which]) & (distances < np.inf)
+        return which[is_inside], rows[is_inside], distances[is_inside]
+
     def candidates(self, queries: Floats, count: int) -> tuple[Indices, Floats]:
         assert self._source is not None
         points = self._points(queries)
         rows, bound = self._source(points, count)
-        # Each coordinate of a point is rounded, and so are the tree's sums.
-        bound = bound * (1 - _TREE_ROUNDING) - 16 * EPS * (1 + np.einsum("ij->i", np.abs(points)))
+        bound = bound * (1 - _TREE_ROUNDING) - _rounding(points)
         with np.errstate(over="ignore"):
             return rows, np.maximum(bound, 0.0) * self._unit
 
@@ -172,10 +205,10 @@ class MinkowskiIndex(DenseIndex):
         return native.minkowski(queries, self._rows, rows, self._weights, self._p)
 
     def _repays_candidates(self, k: int) -> bool:
-        """Left to choose, scan until the scans have cost what the preparation would."""
+        """Unless a tree was asked for, scan until that has cost what the preparation would."""
         enough = max(_QUERIES_TO_REPAY, _PAIRS_TO_REPAY // self.n_rows)
         is_due = self._queries_seen >= enough and self.n_rows > _ROWS_FOR_EACH_NEIGHBOR * k
-        is_due = is_due or self._method.algorithm != "auto"
+        is_due = is_due or self._method.algorithm.endswith("tree")
         return is_due and (self._wants_tree or self._p == 2)
 
     def _prepare_candidates(self) -> None:
@@ -226,6 +259,11 @@ class CosineIndex(MinkowskiIndex):
         X = as_float64(X)
         lengths = np.sqrt(np.einsum("ij,ij->i", X, X))
         return X / np.where(lengths > 0, lengths, 1.0)[:, None]
+
+
+def _rounding(points: Floats) -> Floats:
+    """How far the rounding of their coordinates can move the distances from these points."""
+    return 16 * EPS * (1 + np.einsum("ij->i", np.abs(points)))
 
 
 def _centre_and_size(sample: Floats, stretch: Floats) -> tuple[Floats, float]:
@@ -302,11 +340,32 @@ class ProductCandidates:
         squares = highest + self._shrunk_squares(points)
         return self._row_at.take(places), np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
 
+    def within(self, points: Floats, reach: Floats) -> tuple[Indices, Indices]:
+        """Pairs of a point and a row, sorted, among which are all those within its `reach`."""
+        queries = self._packed(-2 * points)
+        limits = np.full((len(queries), TILE_QUERIES), -np.inf, np.float32)
+        highest = reach**2 + _UNDERFLOW - self._shrunk_squares(points)
+        limits.ravel()[: len(points)] = np.nextafter(highest.astype(np.float32), np.inf)
+        pairs, keys = np.empty((256 * len(points), 2), np.int32), []
+        for part in slices(len(self._panels), self._panels_at_once):
+            checkpoint()
+            while (n_found := list_below(queries, self._panels[part], limits, pairs)) > len(pairs):
+                pairs = np.empty((n_found, 2), np.int32)
+            which, places = pairs[:n_found].T.astype(np.intp)
+            keys.append(which << 32 | self._row_at[places + part.start * TILE_ROWS])
+        ordered = np.sort(np.concatenate(keys))
+        return ordered >> 32, ordered & (2**32 - 1)
+
+    def _packed(self, factors: Floats) -> Any:
+        n_groups = -(-len(factors) // TILE_QUERIES)
+        queries = _aligned((n_groups, self._panels.shape[1], TILE_QUERIES), np.float32)
+        pack(factors, np.ones(len(factors)), queries, np.arange(n_groups))
+        return queries
+
     def _in_sorted_lists(self, factors: Floats, count: int) -> tuple[Indices, Floats]:
         """The places of the `count` lowest scores for each query, and the highest of those."""
-        n_queries, n_groups = len(factors), -(-len(factors) // TILE_QUERIES)
-        queries = _aligned((n_groups, self._panels.shape[1], TILE_QUERIES), np.float32)
-        pack(factors, np.ones(n_queries), queries, np.arange(n_groups))
+        queries = self._packed(factors)
+        n_queries, n_groups = len(factors), len(queries)
         shape = n_groups, count, TILE_QUERIES
         scores, places = _aligned(shape, np.float32), _aligned(shape, np.int32)
         scores[:], places[:] = np.inf, 0

@@ -1,6 +1,7 @@
 """The neighbour search on its own: the k nearest rows, or all within a radius."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, row_blocks
+from skcourse._utils.arrays import Floats, Indices, Matrix, row_blocks, slices
 from skcourse._utils.base import fitting
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.threads import parallel_map, thread_budget
 from skcourse.neighbors._base import NeighborSearch
+from skcourse.neighbors._dense import MinkowskiIndex
 from skcourse.neighbors._weights import Queries
 
 _RADIUS = constraints.number("a number ≥ 0", lambda value: value >= 0)
+_QUERIES_AT_ONCE = 256
 _PROBES = 32
 _FIRST_WIDTH = 8
 _GROWTH = 4
@@ -129,7 +132,16 @@ class NearestNeighbors(NeighborSearch):
         with thread_budget(self.n_jobs):
             queries = self._queries(X)
             radii = self._radii(self.radius if radius is None else radius, len(queries))
-            parts = list(self._searches(queries, radii, by_distance))
+            index, is_named = self._cache.finder.index, isinstance(self.effective_metric_, str)
+            if (
+                is_named
+                and isinstance(index, MinkowskiIndex)
+                and index.filters_by_radius(len(queries))
+            ):
+                one_batch = partial(_filtered, index, queries, radii, by_distance)
+                parts = parallel_map(one_batch, slices(len(queries), _QUERIES_AT_ONCE))
+            else:
+                parts = list(self._searches(queries, radii, by_distance))
         counts = np.zeros(len(queries), dtype=np.intp)
         for which, own_counts, _, _ in parts:
             counts[which] = own_counts
@@ -186,6 +198,18 @@ class NearestNeighbors(NeighborSearch):
                 f"radius must be a number ≥ 0, or one for each of {n_queries} queries."
             )
         return radii
+
+
+def _filtered(
+    index: MinkowskiIndex, queries: Queries, radii: Floats, by_distance: bool, part: slice
+) -> tuple[Indices, Indices, Floats, Indices]:
+    """What `_searches` yields, in one pass over the rows."""
+    which, rows, distances = index.within(queries.prepared[part], radii[part])
+    if queries.are_training_rows:
+        which, rows, distances = (a[rows != which + part.start] for a in (which, rows, distances))
+    order = np.lexsort((distances, which)) if by_distance else slice(None)
+    counts = np.bincount(which, minlength=part.stop - part.start)
+    return np.arange(part.start, part.stop), counts, distances[order], rows[order]
 
 
 def _split(values: Any, starts: Indices) -> Any:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, count_rows
 from skcourse._utils.base import Candidate, Path, cache_answer, fitting, groups
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.threads import parallel_map, thread_budget
 from skcourse.kernels import Sigmoid
 from skcourse.kernels._expansion import (
     StoredKernel,
@@ -82,8 +82,8 @@ class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
                 model._walk([C for C, _ in values], training, blocks, posed[0])
                 for model, training in zip(firsts, posed, strict=True)
             ]
-            for (_, place), *models in zip(values, *walks, strict=True):
-                yield place, models
+            for _, place in values:
+                yield place, parallel_map(next, walks)
 
     def _walk(
         self, values: list[float], training: TrainingSet, blocks: Blocks, shared: TrainingSet

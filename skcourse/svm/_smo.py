@@ -83,8 +83,8 @@ def kernel_rows(examples: Examples) -> Callable[[], smo.KernelRows]:
     rows, n = examples.rows, len(examples)
     if is_stored(examples):
         return partial(smo.GramRows, rows.values, rows.positions)
-    # With about as many columns as rows, most rows are support vectors, and all of K is needed.
-    if has_formula(examples) and n > max(_SMALL_GRAM, min(2 * rows.shape[1], LARGEST_WHOLE)):
+    # On many columns, much of K is needed, and a row on its own is bound by the speed of memory.
+    if has_formula(examples) and n > max(_SMALL_GRAM, min(8 * rows.shape[1], LARGEST_WHOLE)):
         formula: Any = examples.kernel._native_formula(rows, rows)
         return partial(smo.FormulaRows, formula, as_float64(rows), examples.diagonal)
     return partial(smo.GramRows, examples.gram(), np.arange(n))

@@ -121,3 +121,11 @@ def test_the_lowest_float32_scores(n_rows, width, n_queries, count):
         native.keep_lowest(groups, panels, start, stop, scores, places)
     found = [array.transpose(0, 2, 1).reshape(-1, count)[:n_queries] for array in (scores, places)]
     assert_array_equal(found, best(queries @ X.T + last, count))
+
+    limits = np.full((len(groups), native.TILE_QUERIES), -np.inf, np.float32)
+    limits.ravel()[:n_queries] = 2
+    expected = np.argwhere(queries @ X.T + last < 2).tolist()
+    for room in (1, len(expected) + 1):
+        pairs = np.empty((room, 2), np.int32)
+        assert native.list_below(groups, panels, limits, pairs) == len(expected)
+    assert sorted(pairs[:-1].tolist()) == expected

@@ -61,3 +61,15 @@ def test_negative_precomputed_distances_are_refused():
     model = NearestNeighbors(n_neighbors=1, metric="precomputed").fit(cdist(X[:3], X[:3]))
     with pytest.raises(ValueError, match=r"(?i)negative"):
         model.kneighbors(sparse.csr_array([[1, -2, 3.0]]))
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("radius", [0, 3, 5, 1e200, np.inf])
+def test_float32_products_lose_no_row_on_the_radius(offset, radius):
+    rows = np.random.default_rng(1).integers(0, 3, (601, 20)).astype(float)
+    rows[5], rows[9, 0] = rows[6], 1e15
+    model = NearestNeighbors(radius=radius, algorithm="brute").fit(rows + offset)
+    table = cdist(rows, rows) + np.diag(np.full(len(rows), np.nan))
+    found = model.radius_neighbors(sort_results=True, return_distance=False)
+    for line, own in zip(table, found, strict=True):
+        assert own.tolist() == np.argsort(line, kind="stable")[: np.sum(line <= radius)].tolist()

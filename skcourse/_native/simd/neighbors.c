@@ -160,4 +160,26 @@ static void keep_lowest(const float *panels, int32_t start, int32_t stop, const 
     }
 }
 
-const Search AT_LEVEL(search_at) = {column_sums, keep_lowest};
+static ptrdiff_t list_below(const float *panels, int32_t start, int32_t stop, const float *queries,
+                            ptrdiff_t width, const float *limits, int32_t first_query,
+                            int32_t *pairs, ptrdiff_t n_found, ptrdiff_t room) {
+    ALIGNED Tile tile;
+    for (int32_t panel = start; panel < stop; panel++) {
+        multiply(panels + panel * (width + 1) * TILE_HEIGHT, queries, width, tile);
+        if (!any_below(tile, limits)) continue;
+        for (uint32_t runs = runs_below(tile, limits); runs; runs &= runs - 1) {
+            const int i = lowest_bit(runs) / RUNS_IN_A_ROW;
+            const int first = lowest_bit(runs) % RUNS_IN_A_ROW * RUN;
+            for (int q = first; q < first + RUN; q++) {
+                if (n_found < room) {
+                    pairs[2 * n_found] = first_query + q;
+                    pairs[2 * n_found + 1] = panel * TILE_HEIGHT + i;
+                }
+                n_found += tile[i][q] < limits[q];
+            }
+        }
+    }
+    return n_found;
+}
+
+const Search AT_LEVEL(search_at) = {column_sums, keep_lowest, list_below};

@@ -13,6 +13,9 @@ typedef struct {
                         double *sums);
     void (*keep_lowest)(const float *panels, int32_t start, int32_t stop, const float *queries,
                         ptrdiff_t width, ptrdiff_t count, float *scores, int32_t *places);
+    ptrdiff_t (*list_below)(const float *panels, int32_t start, int32_t stop, const float *queries,
+                            ptrdiff_t width, const float *limits, int32_t first_query,
+                            int32_t *pairs, ptrdiff_t n_found, ptrdiff_t room);
 } Search;
 
 DECLARE_LEVELS(Search, search_at)

@@ -1,0 +1,88 @@
+# The part of neighbors.pyx for sparse rows: their distances, and a search by an inverted index.
+
+
+@cython.final
+cdef class SparseRows:
+    """A CSR matrix of float64 whose columns are sorted in each row."""
+
+    cdef const double[::1] values
+    cdef const Py_ssize_t[::1] columns, starts
+    cdef readonly Py_ssize_t longest
+
+    def __init__(self, X):
+        self.values = np.ascontiguousarray(X.data)
+        self.columns = np.ascontiguousarray(X.indices, dtype=np.intp)
+        self.starts = np.ascontiguousarray(X.indptr, dtype=np.intp)
+        self.longest = np.diff(X.indptr).max(initial=0)
+
+
+cdef inline Py_ssize_t _list_gaps(
+    SparseRows A, Py_ssize_t a_row, SparseRows B, Py_ssize_t b_row, double* gaps
+) noexcept nogil:
+    """Merge two rows, write |a_j − b_j| for each column that either has, and return how many."""
+    cdef Py_ssize_t a = A.starts[a_row], a_end = A.starts[a_row + 1]
+    cdef Py_ssize_t b = B.starts[b_row], b_end = B.starts[b_row + 1], count = 0, j
+    cdef bint from_a, from_b
+    while a < a_end and b < b_end:
+        from_a, from_b = A.columns[a] <= B.columns[b], B.columns[b] <= A.columns[a]
+        gaps[count] = fabs(A.values[a] * from_a - B.values[b] * from_b)
+        a, b, count = a + from_a, b + from_b, count + 1
+    for j in range(a, a_end):
+        gaps[count], count = fabs(A.values[j]), count + 1
+    for j in range(b, b_end):
+        gaps[count], count = fabs(B.values[j]), count + 1
+    return count
+
+
+def sparse_minkowski(SparseRows queries, SparseRows X, const Py_ssize_t[:, ::1] rows, double p):
+    """`minkowski` for sparse rows, without weights."""
+    result = np.empty((queries.starts.shape[0] - 1, rows.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
+    cdef Py_ssize_t query, i, count
+    with nogil:
+        for query in range(out.shape[0]):
+            for i in range(out.shape[1]):
+                count = _list_gaps(
+                    queries, query, X, rows[min(query, rows.shape[0] - 1), i], &gaps[0]
+                )
+                out[query, i] = _norm(&gaps[0], &ones[0], count, p)
+    return result
+
+
+def sparse_nearest(
+    SparseRows queries, SparseRows X, SparseRows by_column, const double[::1] sizes, double p,
+    const Py_ssize_t[::1] postings, Heaps heaps,
+):
+    """Fill the heaps by the distance for p = 1 or 2, and measure only rows that may get in.
+
+    Σ |x_j − z_j|^p is the sum of the two rows' `sizes`, Σ |x_j|^p, less a term for each column
+    that they share. Line `postings[e]` of `by_column` lists the rows that share entry e of the
+    queries. That difference may cancel, so it only serves as a lower bound.
+    """
+    cdef double[::1] bounds = np.empty(sizes.shape[0])
+    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
+    cdef double shrink = 1 - 4 * (queries.longest + X.longest + 8) * DBL_EPSILON
+    cdef double a, b, own_size, limit
+    cdef Py_ssize_t query, entry, shared, row, count, line
+    with nogil:
+        for query in range(queries.starts.shape[0] - 1):
+            for row in range(sizes.shape[0]):
+                bounds[row] = shrink * sizes[row]
+            own_size = 0
+            for entry in range(queries.starts[query], queries.starts[query + 1]):
+                a, line = queries.values[entry], postings[entry]
+                own_size += _power(fabs(a), p)
+                for shared in range(by_column.starts[line], by_column.starts[line + 1]):
+                    b = by_column.values[shared]
+                    bounds[by_column.columns[shared]] -= (
+                        2 * a * b if p == 2 else fabs(a) + fabs(b) - fabs(a - b)
+                    )
+            limit = INFINITY
+            for row in range(sizes.shape[0]):
+                if limit < bounds[row] < INFINITY:
+                    continue
+                count = _list_gaps(queries, query, X, row, &gaps[0])
+                if heaps.push(query, _norm(&gaps[0], &ones[0], count, p), row):
+                    limit = _power(heaps._values[query, 0], p) / shrink + SMALLEST_SUM
+                    limit -= shrink * own_size if own_size < INFINITY else 0
