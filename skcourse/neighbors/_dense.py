@@ -82,7 +82,7 @@ def unit_scales(sizes: Floats) -> Floats:
 def is_safe_to_square(magnitudes: Floats) -> bool:
     """Whether even a product of two squared norms stays in range."""
     is_tiny = (magnitudes < 1e-60) & (magnitudes > 0)
-    return magnitudes.max(initial=0.0) < 1e60 and not is_tiny.any()
+    return bool(magnitudes.max(initial=0.0) < 1e60) and not is_tiny.any()
 
 
 def cosine_distances(products: Floats, own_squares: Floats, squares: Floats) -> Floats:
