@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from scipy import sparse
 from sklearn import config_context, get_config
@@ -256,7 +257,10 @@ def run_all(
         )
         jobs: Any = (delayed(task)() for task in tasks)
         if hasattr(getattr(backend, "client", None), "scatter") and count_workers(n_jobs) > 1:
-            jobs = _jobs_for_dask(tasks, backend.client, {} if sent is None else sent)
+            fills_cluster = len(tasks) >= count_workers(n_jobs)
+            jobs = _jobs_for_dask(
+                tasks, backend.client, {} if sent is None else sent, fills_cluster
+            )
         results = []
         for result, report in zip(parallel(jobs), reports, strict=True):
             results.append(result)
@@ -264,7 +268,9 @@ def run_all(
         return results
 
 
-def _jobs_for_dask(tasks: Sequence[partial[Any]], client: Any, sent: dict[int, Any]) -> list[Any]:
+def _jobs_for_dask(
+    tasks: Sequence[partial[Any]], client: Any, sent: dict[int, Any], fills_cluster: bool
+) -> list[Any]:
     """Send the arguments of all the tasks together, so that the X which they share goes once.
 
     They go as the result of a task, which Dask runs again if its worker is lost. Scattered data
@@ -282,14 +288,16 @@ def _jobs_for_dask(tasks: Sequence[partial[Any]], client: Any, sent: dict[int, A
     jobs = []
     for task in tasks:
         parcels, places, _ = zip(*(sent[id(value)] for value in task.args), strict=True)
-        jobs.append(delayed(_call_on_parcels)(task.func, places, *parcels))
+        jobs.append(delayed(_call_on_parcels)(task.func, fills_cluster, places, *parcels))
     return jobs
 
 
 def _call_on_parcels(
-    function: Callable[..., Result], places: Sequence[int], *parcels: Any
+    function: Callable[..., Result], stays_local: bool, places: Sequence[int], *parcels: Any
 ) -> Result:
-    return function(*(parcel[place] for parcel, place in zip(parcels, places, strict=True)))
+    """If every worker has a task, a search inside one gains nothing from the cluster."""
+    with parallel_config(backend="sequential") if stays_local else nullcontext():
+        return function(*(parcel[place] for parcel, place in zip(parcels, places, strict=True)))
 
 
 def count_workers(n_jobs: int | None) -> int:

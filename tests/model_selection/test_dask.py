@@ -129,3 +129,10 @@ def test_a_path_is_split_among_more_workers_than_folds(client):
         search.fit(X, y)
     assert search.cv_results_["mean_test_score"].tolist() == expected.tolist()
     assert sum("_call_on_parcels" in str(task["key"]) for task in stream.data) == 2
+
+
+def test_inner_searches_stay_on_their_worker_when_the_folds_fill_the_cluster(client):
+    client.wait_for_workers(2, timeout=120)
+    with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+        by_nesting(None)
+    assert 0 < sum("_call_on_parcels" in str(task["key"]) for task in stream.data) <= 3
