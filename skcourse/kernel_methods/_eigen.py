@@ -65,7 +65,9 @@ def by_arpack(
             operator, k, which="LA", v0=start, tol=tol, maxiter=max_iter, **_SEED
         )
         order = np.argsort(-values, kind="stable")
-        return values[order], vectors[:, order]
+        # Equal values make ARPACK restart, and an unseeded restart gives other vectors each time.
+        if _SEED or (np.diff(values[order]) < -1e-9 * np.abs(values).max()).all():
+            return values[order], vectors[:, order]
     return None
 
 
