@@ -62,7 +62,8 @@ def compare(work, cap):
         cells = [format_seconds(ours[0]), "cap", f"> {format_ratio(ratio)}", f"{ours[1]:.0f}"]
         return ratio, [work.title, *cells, "", ""]
     ratio, is_heavy = theirs[0] / ours[0], ours[1] > 2 * theirs[1] + 50
-    close = np.isclose(ours[2], theirs[2], rtol=1e-2, atol=1e-2).mean()
+    is_alike = ours[2].shape == theirs[2].shape
+    close = is_alike and np.isclose(ours[2], theirs[2], rtol=1e-2, atol=1e-2).mean()
     cells = [format_seconds(ours[0]), format_seconds(theirs[0]), format_ratio(ratio)]
     cells += [f"{ours[1]:.0f}" + ", **heavy**" * is_heavy, f"{theirs[1]:.0f}", f"{close:.0%}"]
     return ratio, [work.title, *cells]

@@ -16,6 +16,7 @@ cdef extern from "neighbors.h" nogil:
     enum:
         PANEL_ROWS
         QUERIES_TOGETHER
+        ROWS_TOGETHER
         TILE_HEIGHT
         TILE_WIDTH
 
@@ -31,6 +32,11 @@ cdef extern from "neighbors.h" nogil:
         # is stored column by column.
         void (*column_sums)(
             Term term, int n_queries, const double* queries, Py_ssize_t step, const double* panel,
+            const double* weights, Py_ssize_t n_columns, double* sums,
+        ) noexcept nogil
+        # The whole sums for one query and a few rows, of float32 or float64.
+        void (*row_sums)(
+            Term term, bint is_single, const double* query, const void** rows,
             const double* weights, Py_ssize_t n_columns, double* sums,
         ) noexcept nogil
         # For one panel of queries. See the function of this name below.
@@ -280,28 +286,69 @@ cdef _column_sums(
     """Sum a term over the columns, for query i and each of rows[i]. One line may serve all."""
     result = np.zeros((queries.shape[0], rows.shape[1]))
     cdef double[:, ::1] out = result
+    cdef const Py_ssize_t[::1] line
+    if rows.shape[0] == 1 and queries.shape[0] > 1:
+        line = rows[0]
+        _sum_by_panels(term, queries, X, line, weights, out)
+    else:
+        _sum_by_rows(term, queries, X, rows, weights, out)
+    return result
+
+
+cdef _sum_by_rows(
+    Term term,
+    const double[:, ::1] queries,
+    const floating[:, ::1] X,
+    const Py_ssize_t[:, ::1] rows,
+    const double[::1] weights,
+    double[:, ::1] out,
+):
+    cdef double[ROWS_TOGETHER] sums
+    cdef const void* members[ROWS_TOGETHER]
+    cdef Py_ssize_t query, band, first, height, i
+    with nogil:
+        for query in range(queries.shape[0] if X.shape[1] else 0):
+            for band in range((rows.shape[1] + ROWS_TOGETHER - 1) // ROWS_TOGETHER):
+                first = band * ROWS_TOGETHER
+                height = min(ROWS_TOGETHER, rows.shape[1] - first)
+                for i in range(ROWS_TOGETHER):
+                    members[i] = &X[rows[query, first + min(i, height - 1)], 0]
+                search.row_sums(
+                    term, floating is float, &queries[query, 0], members, &weights[0], X.shape[1],
+                    sums,
+                )
+                for i in range(height):
+                    out[query, first + i] = sums[i]
+
+
+cdef _sum_by_panels(
+    Term term,
+    const double[:, ::1] queries,
+    const floating[:, ::1] X,
+    const Py_ssize_t[::1] rows,
+    const double[::1] weights,
+    double[:, ::1] out,
+):
     cdef double[PANEL_COLUMNS][PANEL_ROWS] panel
     cdef double[QUERIES_TOGETHER][PANEL_ROWS] sums
     cdef const floating* members[PANEL_ROWS]
-    cdef Py_ssize_t together = QUERIES_TOGETHER if rows.shape[0] == 1 else 1
     cdef Py_ssize_t band, chunk, group, first, left, height, width, query, count, i, j
     with nogil:
         memset(sums, 0, sizeof(sums))
-        for band in range((rows.shape[1] + PANEL_ROWS - 1) // PANEL_ROWS):
+        for band in range((rows.shape[0] + PANEL_ROWS - 1) // PANEL_ROWS):
             first = band * PANEL_ROWS
-            height = min(PANEL_ROWS, rows.shape[1] - first)
+            height = min(PANEL_ROWS, rows.shape[0] - first)
             for chunk in range((X.shape[1] + PANEL_COLUMNS - 1) // PANEL_COLUMNS):
                 left = chunk * PANEL_COLUMNS
                 width = min(PANEL_COLUMNS, X.shape[1] - left)
-                for group in range((queries.shape[0] + together - 1) // together):
-                    query = group * together
-                    count = min(together, queries.shape[0] - query)
-                    if query < rows.shape[0]:
-                        for i in range(PANEL_ROWS):
-                            members[i] = &X[rows[query, first + min(i, height - 1)], left]
-                        for j in range(width):
-                            for i in range(PANEL_ROWS):  # a constant length is unrolled
-                                panel[j][i] = members[i][j]
+                for i in range(PANEL_ROWS):
+                    members[i] = &X[rows[first + min(i, height - 1)], left]
+                for j in range(width):
+                    for i in range(PANEL_ROWS):
+                        panel[j][i] = members[i][j]
+                for group in range((queries.shape[0] + QUERIES_TOGETHER - 1) // QUERIES_TOGETHER):
+                    query = group * QUERIES_TOGETHER
+                    count = min(QUERIES_TOGETHER, queries.shape[0] - query)
                     for j in range(count):
                         _copy_band(sums[j], &out[query + j, first], height)
                     search.column_sums(
@@ -310,7 +357,6 @@ cdef _column_sums(
                     )
                     for j in range(count):
                         _copy_band(&out[query + j, first], sums[j], height)
-    return result
 
 
 cdef inline void _copy_band(double* to, const double* source, Py_ssize_t height) noexcept nogil:

@@ -28,7 +28,7 @@ from skcourse.neighbors._search import (
 )
 
 _SAMPLE = 32
-_LINE = 16  # the rows that the native loop measures side by side
+_LINE = 8  # the rows that the native loop measures side by side
 _FARTHEST = 1e12
 _TREE_ROUNDING = 1e-10
 
@@ -38,6 +38,7 @@ _HIGHEST_POWER = 20
 # Preparing for candidates costs about as much as a scan of this many queries, or this many pairs.
 _QUERIES_TO_REPAY = 32
 _PAIRS_TO_REPAY = 2**15
+_FEWEST_ROWS = 128  # scanning so many costs about as much as preparing a query
 _ROWS_FOR_EACH_NEIGHBOR = 24  # with fewer, too many of them would be candidates
 
 # Maps rows to points of about unit size, whose squares float32 can hold.
@@ -207,7 +208,8 @@ class MinkowskiIndex(DenseIndex):
     def _repays_candidates(self, k: int) -> bool:
         """Unless a tree was asked for, scan until that has cost what the preparation would."""
         enough = max(_QUERIES_TO_REPAY, _PAIRS_TO_REPAY // self.n_rows)
-        is_due = self._queries_seen >= enough and self.n_rows > _ROWS_FOR_EACH_NEIGHBOR * k
+        fewest = _FEWEST_ROWS + k * _ROWS_FOR_EACH_NEIGHBOR // (1 if self._width < 128 else 2)
+        is_due = self._queries_seen >= enough and self.n_rows > fewest
         is_due = is_due or self._method.algorithm.endswith("tree")
         return is_due and (self._wants_tree or self._p == 2)
 

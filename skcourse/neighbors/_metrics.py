@@ -17,9 +17,9 @@ from skcourse._utils.arrays import (
     Rows,
     as_float64,
     count_rows,
-    dense_if_cheaper,
     slices,
     take_rows,
+    to_dense,
 )
 from skcourse._utils.threads import checkpoint
 from skcourse._utils.validation import check_vectors
@@ -35,8 +35,9 @@ from skcourse.neighbors._search import (
     MergedIndex,
     has_many_copies,
 )
-from skcourse.neighbors._sparse import SparseCosineIndex, SparseMinkowskiIndex
+from skcourse.neighbors._sparse import DenseOnceRepaid, SparseCosineIndex, SparseMinkowskiIndex
 
+_ALWAYS_DENSE = 2**14  # entries
 POWERS = {**NORMS, "minkowski": 2.0, "p": 2.0}
 SPARSE_METRICS = (*POWERS, "sqeuclidean", "cosine")
 
@@ -89,8 +90,13 @@ def build_index(
     if metric not in SPARSE_METRICS and getattr(X, "dtype", None) == np.float32:
         X = as_float64(X)
     build = partial(_by_name, name=metric, parameters=parameters, method=method)
-    X = dense_if_cheaper(X, always_up_to=2**14)
-    return MergedIndex(X, build) if has_many_copies(X) else build(X)
+
+    def build_any(rows: Matrix) -> Index:
+        return MergedIndex(rows, build) if has_many_copies(rows) else build(rows)
+
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] > _ALWAYS_DENSE:
+        return DenseOnceRepaid(X, build_any)
+    return build_any(to_dense(X))
 
 
 def _by_name(X: Matrix, name: str, parameters: dict[str, Any], method: Method) -> Index:

@@ -1,5 +1,6 @@
 """Indexes over sparse rows. Their sums run over the columns in order, as those of dense rows do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from skcourse._native import neighbors as native
-from skcourse._utils.arrays import Floats, Indices, Matrix, as_float64, canonical
+from skcourse._utils.arrays import Floats, Indices, Matrix, as_float64, canonical, dense_if_cheaper
 from skcourse.neighbors._dense import (
     cosine_distances,
     is_safe_to_square,
@@ -26,6 +27,7 @@ from skcourse.neighbors._search import (
 _STEPS_IN_A_TASK = 2**23
 _PAIRS_AT_ONCE = 2**18
 _QUERIES_TO_REPAY = 8  # fewer than this look up their own columns sooner than all are indexed
+_QUERIES_TO_REPAY_A_TABLE = 128
 _NARROW = 2**17  # columns
 
 
@@ -141,3 +143,20 @@ class SparseCosineIndex(_SparseIndex):
 
         step = min(_PAIRS_AT_ONCE // self.n_rows, STEPS_BETWEEN_CHECKS // (self._X.nnz + 1))
         return in_batches(search, queries, k, max(step, 1))
+
+
+class DenseOnceRepaid(Index):
+    """Rows that are not very sparse are searched faster as a dense table, once that is made."""
+
+    def __init__(self, X: Matrix, build: Callable[[Matrix], Index]) -> None:
+        self._X, self._build, self.n_rows = X, build, X.shape[0]
+        self._sparse: Index = build(X)
+        self._inner: Index | None = None
+        self._queries_seen = 0
+
+    def search(self, queries: Matrix, k: int) -> Found:
+        self._queries_seen += queries.shape[0]
+        if self._inner is None and self._queries_seen >= _QUERIES_TO_REPAY_A_TABLE:
+            rows = dense_if_cheaper(self._X)
+            self._inner = self._sparse if rows is self._X else self._build(rows)
+        return (self._inner or self._sparse).query(queries, k)

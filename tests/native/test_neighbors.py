@@ -61,6 +61,17 @@ def test_sums_over_the_columns(width, shape):
     assert_allclose(native.known_squares(queries, X, rows), expected, 1e-13)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_a_pair_has_one_distance_whether_or_not_queries_share_their_rows(dtype, p):
+    rng = np.random.default_rng(0)
+    queries, X = rng.normal(size=(5, 300)), rng.normal(size=(21, 300)).astype(dtype)
+    rows, weights = np.tile(np.arange(21), (5, 1)), rng.random(300)
+    shared, own = (native.minkowski(queries, X, lines, weights, p) for lines in (rows[:1], rows))
+    assert_array_equal(shared, own)
+    assert_array_equal(native.products(queries, X, rows[:1]), native.products(queries, X, rows))
+
+
 def test_no_queries():
     X, rows = np.ones((2, 3)), np.array([[0, 1]])
     assert native.minkowski(X[:0], X, rows, X[0], 2).shape == (0, 2)

@@ -174,3 +174,14 @@ def test_impossible_requests_are_refused():
         index.query(np.eye(3), 4)
     with pytest.raises(ValueError, match="2 columns"):
         index.query(np.eye(2), 1)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_fairly_full_sparse_rows_answer_alike_before_and_after_they_are_made_dense(metric):
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(rng.random((600, 40)) * (rng.random((600, 40)) < 0.4))
+    index, expected = build_index(X, metric), build_index(X.toarray(), metric).query(X, 7)
+    for n_queries in (3, 600, 3):
+        found = index.query(X[:n_queries], 7)
+        np.testing.assert_allclose(found[0], expected[0][:n_queries], atol=1e-15)
+        np.testing.assert_array_equal(found[1], expected[1][:n_queries])

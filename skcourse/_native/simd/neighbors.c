@@ -3,8 +3,25 @@
 #include <math.h>
 #include <string.h>
 
-/* The speed comes from summing for many rows side by side, so each sum keeps its order. A term is
-   rounded before it is weighted, so with weights of 1 a fused multiply-add changes nothing. */
+/* Left to the compiler, one loop might fuse the two steps and another not, and a pair of rows would
+   have two distances. */
+#ifdef FP_FAST_FMA
+#define multiply_add fma
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* A term is rounded before it is weighted, so with weights of 1 fusing changes nothing. */
+INLINE double add_term(Term term, double sum, double x, double z, double weight) {
+    const double gap = fabs(x - z), square = gap * gap;
+    if (term == MAGNITUDE) return multiply_add(weight, gap, sum);
+    if (term == SQUARE) return multiply_add(weight, square, sum);
+    if (term == LARGEST) return sum > gap ? sum : gap;
+    if (term == PRODUCT) return multiply_add(weight, x * z, sum);
+    return multiply_add(weight, square > 0 ? square : 0, sum);
+}
+
+/* The speed comes from summing for many rows side by side, so each sum keeps its order. */
 INLINE void sum_terms(Term term, int n_queries, const double *queries, ptrdiff_t step,
                       const double *panel, const double *weights, ptrdiff_t n_columns,
                       double *out) {
@@ -15,14 +32,8 @@ INLINE void sum_terms(Term term, int n_queries, const double *queries, ptrdiff_t
             const double value = queries[query * step + j], weight = weights[j];
             double *sums = all_sums[query];
 #pragma omp simd simdlen(PANEL_ROWS)
-            for (int i = 0; i < PANEL_ROWS; i++) {
-                const double gap = fabs(panel[i] - value), square = gap * gap;
-                if (term == MAGNITUDE) sums[i] += weight * gap;
-                if (term == SQUARE) sums[i] += weight * square;
-                if (term == LARGEST) sums[i] = sums[i] > gap ? sums[i] : gap;
-                if (term == PRODUCT) sums[i] += weight * (panel[i] * value);
-                if (term == KNOWN_SQUARE) sums[i] += weight * (square > 0 ? square : 0);
-            }
+            for (int i = 0; i < PANEL_ROWS; i++)
+                sums[i] = add_term(term, sums[i], panel[i], value, weight);
         }
     memcpy(out, all_sums, n_queries * sizeof all_sums[0]);
 }
@@ -43,6 +54,35 @@ static void column_sums(Term term, int n_queries, const double *queries, ptrdiff
                         const double *panel, const double *weights, ptrdiff_t n, double *sums) {
 #define CASE(TERM) \
     case TERM: sum_by_groups(TERM, n_queries, queries, step, panel, weights, n, sums); break
+    switch (term) {
+        CASE(MAGNITUDE);
+        CASE(SQUARE);
+        CASE(LARGEST);
+        CASE(PRODUCT);
+        CASE(KNOWN_SQUARE);
+    }
+}
+
+/* For a single query, reading the rows where they lie is quicker than turning them into a panel. */
+INLINE void sum_in_place(Term term, int is_single, const double *query, const void *const *rows,
+                         const double *weights, ptrdiff_t n_columns, double *out) {
+    double sums[ROWS_TOGETHER] = {0};
+    for (ptrdiff_t j = 0; j < n_columns; j++)
+        for (int i = 0; i < ROWS_TOGETHER; i++) {
+            const double x = is_single ? ((const float *)rows[i])[j] : ((const double *)rows[i])[j];
+            sums[i] = add_term(term, sums[i], x, query[j], weights[j]);
+        }
+    memcpy(out, sums, sizeof sums);
+}
+
+static void row_sums(Term term, int is_single, const double *query, const void *const *rows,
+                     const double *weights, ptrdiff_t n, double *sums) {
+#undef CASE
+#define CASE(TERM)                                                           \
+    case TERM:                                                               \
+        if (is_single) sum_in_place(TERM, 1, query, rows, weights, n, sums); \
+        else sum_in_place(TERM, 0, query, rows, weights, n, sums);           \
+        break
     switch (term) {
         CASE(MAGNITUDE);
         CASE(SQUARE);
@@ -182,4 +222,4 @@ static ptrdiff_t list_below(const float *panels, int32_t start, int32_t stop, co
     return n_found;
 }
 
-const Search AT_LEVEL(search_at) = {column_sums, keep_lowest, list_below};
+const Search AT_LEVEL(search_at) = {column_sums, row_sums, keep_lowest, list_below};

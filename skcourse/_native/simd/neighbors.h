@@ -3,7 +3,7 @@
 
 #include "levels.h"
 
-enum { PANEL_ROWS = 16, QUERIES_TOGETHER = 4, TILE_HEIGHT = 6, TILE_WIDTH = 32 };
+enum { PANEL_ROWS = 16, QUERIES_TOGETHER = 4, ROWS_TOGETHER = 8, TILE_HEIGHT = 6, TILE_WIDTH = 32 };
 
 typedef enum { MAGNITUDE, SQUARE, LARGEST, PRODUCT, KNOWN_SQUARE } Term;
 
@@ -11,6 +11,8 @@ typedef struct {
     void (*column_sums)(Term term, int n_queries, const double *queries, ptrdiff_t step,
                         const double *panel, const double *weights, ptrdiff_t n_columns,
                         double *sums);
+    void (*row_sums)(Term term, int is_single, const double *query, const void *const *rows,
+                     const double *weights, ptrdiff_t n_columns, double *sums);
     void (*keep_lowest)(const float *panels, int32_t start, int32_t stop, const float *queries,
                         ptrdiff_t width, ptrdiff_t count, float *scores, int32_t *places);
     ptrdiff_t (*list_below)(const float *panels, int32_t start, int32_t stop, const float *queries,
