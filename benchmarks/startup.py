@@ -15,7 +15,7 @@ import skcourse
 from benchmarks import datasets
 from benchmarks.__main__ import format_ratio, format_seconds, print_row
 
-ROUNDS = 3
+ROUNDS = 5
 ACCELERATOR = ("-m", "skcourse")
 
 PREAMBLE = """

@@ -100,7 +100,8 @@ def kernel_block(formula: Formula, X: Matrix, Z: Matrix) -> Floats:
         for top in range(rows.start, rows.stop, _SHORTEST_BLOCK):
             band = slice(top, min(top + _SHORTEST_BLOCK, rows.stop))
             native.kernel_block(formula, Z[: band.stop], Z[band], out[: band.stop, band])
-            out[band, :top] = out[:top, band].T
+            for square in slices(top, _SHORTEST_BLOCK):  # a whole strip would leave the cache
+                out[band, square] = out[square, band].T
 
     for_row_blocks(len(out), out.shape[1], fill)
     return out

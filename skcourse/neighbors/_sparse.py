@@ -28,6 +28,7 @@ _STEPS_IN_A_TASK = 2**23
 _PAIRS_AT_ONCE = 2**18
 _QUERIES_TO_REPAY = 8  # fewer than this look up their own columns sooner than all are indexed
 _QUERIES_TO_REPAY_A_TABLE = 128
+_FILLED_FOR_A_TABLE = 0.07  # the share of stored entries from which a table is searched faster
 _NARROW = 2**17  # columns
 
 
@@ -157,6 +158,6 @@ class DenseOnceRepaid(Index):
     def search(self, queries: Matrix, k: int) -> Found:
         self._queries_seen += queries.shape[0]
         if self._inner is None and self._queries_seen >= _QUERIES_TO_REPAY_A_TABLE:
-            rows = dense_if_cheaper(self._X)
+            rows = dense_if_cheaper(self._X, always_up_to=0, share=_FILLED_FOR_A_TABLE)
             self._inner = self._sparse if rows is self._X else self._build(rows)
         return (self._inner or self._sparse).query(queries, k)

@@ -52,11 +52,13 @@ def solve_smo(
     coef, residual = np.empty((2, len(problem)))
     coef[:], residual[:] = start or (0.0, problem.target)
     examples = problem.examples
+    # Stored rows need no cache. Only those of the half that shrinking leaves must fit in one.
+    is_small = len(problem) <= LARGEST_WHOLE * (2 if is_stored(examples) else 1)
     for _ in range(_ATTEMPTS):
         up, low = problem.slopes(coef, residual)
         if up.max() - low.min() <= tol:
             pass  # a good start needs no kernel value
-        elif len(problem) <= LARGEST_WHOLE:
+        elif is_small:
             kernel = kernel_rows(examples)()
             _solve_block(problem, kernel, coef, residual, tol, shrinking, budget)
         else:

@@ -70,6 +70,19 @@ def test_decomposition_equals_the_reference_solver(estimator, shrinking, monkeyp
     assert smo.dual_objective_ == pytest.approx(qp.dual_objective_, rel=1e-12)
 
 
+@pytest.mark.parametrize("largest_whole", [300, 600], ids=["in rounds", "whole"])
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_a_large_stored_matrix_gives_the_built_in_answer(estimator, largest_whole, monkeypatch):
+    for module in ("_smo", "_multiclass"):
+        monkeypatch.setattr(f"skcourse.svm.{module}.LARGEST_WHOLE", largest_whole)
+    X, y, _ = classes(2, n_rows=900)
+    gram, settings = (X @ X.T / X.shape[1] + 1) ** 2, {"kernel": "precomputed", "tol": 1e-8}
+    ours = estimator(solver="smo", **settings).fit(gram, y)
+    theirs = getattr(svm, estimator.__name__)(**settings).fit(gram, y)
+    answer = "decision_function" if estimator is SVC else "predict"
+    np.testing.assert_allclose(getattr(ours, answer)(gram), getattr(theirs, answer)(gram), 0, 1e-3)
+
+
 @pytest.mark.parametrize("break_ties", [False, True])
 def test_votes_and_ties_follow_the_built_in(break_ties):
     rng = np.random.default_rng(0)
