@@ -61,7 +61,7 @@ def report_job(job: Job) -> dict[str, float]:
     ours = measured.pop(measure.OURS)
     left = [job.name, format_seconds(ours.best), f"{ours.megabytes:.0f}"]
     if not measured:
-        print_row([*left, "", "", "", "", "", race.agreement(ours.result, None)])
+        print_row([*left, "", "", "", "", "", race.outcome(ours.result)])
     ratios = {peer: theirs.best / ours.best for peer, theirs in measured.items()}
     for peer, theirs in measured.items():
         cost = [peer, format_seconds(theirs.best), f"{theirs.megabytes:.0f}"]

@@ -16,6 +16,7 @@ class Race:
     peers: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     # Takes our result and a peer's, and says in a few words how well they agree. It is not timed.
     agreement: Callable[[Any, Any], str] = lambda ours, theirs: ""
+    outcome: Callable[[Any], str] = lambda ours: ""  # said instead, where there is no peer
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def memory_race():
     X, queries = normal(200_000, 50_000, 2)
     return Race(
         partial(densities, KernelDensity(bandwidth=0.03), X, queries),
-        agreement=lambda ours, _: f"mean log density {np.log(ours).mean():.2f}",
+        outcome=lambda ours: f"mean log density {np.log(ours).mean():.2f}",
     )
 
 

@@ -91,7 +91,7 @@ def rank_race():
     X, y = graded(12_000)
     return Race(
         partial(RankSVM(random_state=0).fit, X[:10_000], y[:10_000]),
-        agreement=lambda model, _: f"{model.score(X[10_000:], y[10_000:]):.1%} of pairs in order",
+        outcome=lambda model: f"{model.score(X[10_000:], y[10_000:]):.1%} of pairs in order",
     )
 
 

@@ -66,7 +66,7 @@ def memory_race():
     data = generated(200_000, 50_000, 20)
     return Race(
         partial(classify, skcourse.neighbors, data),
-        agreement=lambda labels, _: f"{np.mean(labels == data[3]):.1%} right",
+        outcome=lambda labels: f"{np.mean(labels == data[3]):.1%} right",
     )
 
 

@@ -48,7 +48,7 @@ def memory_race():
     (X, y), (queries, targets) = wave(200_000, 3), wave(50_000, 3, seed=1)
     return Race(
         lambda: NadarayaWatsonRegressor(bandwidth=0.1).fit(X, y).score(queries, targets),
-        agreement=lambda score, _: f"R² = {score:.3f}",
+        outcome=lambda score: f"R² = {score:.3f}",
     )
 
 

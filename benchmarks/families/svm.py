@@ -97,7 +97,7 @@ def memory_race():
     X, X_test, y, y_test = generated(100_000)
     return Race(
         partial(skcourse.svm.SVC().fit, X, y),
-        agreement=lambda model, _: f"{model.score(X_test, y_test):.1%} right",
+        outcome=lambda model: f"{model.score(X_test, y_test):.1%} right",
     )
 
 

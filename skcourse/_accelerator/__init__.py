@@ -5,9 +5,9 @@ is asking for a name. scikit-learn and other installed libraries may rely on pri
 built-ins, and so still get those. A twin is imported when it is first asked for.
 """
 
+import os
 import sys
 from importlib import import_module
-from pathlib import PurePath
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -118,7 +118,7 @@ def _is_users(frame: FrameType | None) -> bool:
             )
             if "tests" in parts or is_program:
                 return True
-            folders = PurePath(str(frame.f_globals.get("__file__"))).parts
+            folders = os.path.normpath(str(frame.f_globals.get("__file__"))).split(os.sep)
             return package not in _TOOLS and _LIBRARY_FOLDERS.isdisjoint(folders)
         frame = frame.f_back
     return True

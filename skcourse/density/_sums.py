@@ -134,8 +134,9 @@ class WindowSums:
             # Subtracting the copies may cancel a digit or two, but no more.
             np.log(sums, out=result, where=sums > own / 16)
         if len(rest := np.flatnonzero(np.isnan(result))):
+            left = queries if len(rest) == len(queries) else queries[rest]
             bandwidths = np.array([bandwidth])
-            result[rest] = self.log_table(queries[rest], bandwidths, rtol, copies is not None)[:, 0]
+            result[rest] = self.log_table(left, bandwidths, rtol, copies is not None)[:, 0]
         return result
 
     def log_table(

@@ -45,6 +45,7 @@ _ROWS_FOR_EACH_NEIGHBOR = 24  # with fewer, too many of them would be candidates
 Embedding: TypeAlias = Callable[[Floats], Floats]
 
 _PACKED_ENTRIES = 2**15
+_BATCH_ENTRIES = 2**18
 _ENTRIES_WORTH_THREADS = 2**19
 _STEPS_IN_A_VISIT = 200
 _PRODUCTS_IN_A_STEP = 16
@@ -330,7 +331,9 @@ class ProductCandidates:
         else:
             parallel_map(fill, parts)
         products = STEPS_BETWEEN_CHECKS * _PRODUCTS_IN_A_STEP
-        self.batch = min(max(2**26 // X.size, 256), 2048) // TILE_QUERIES * TILE_QUERIES
+        # A batch is copied several times, which must not cost more than reading the rows again.
+        batch = min(max(2**26 // X.size, 256), 2048, max(n_rows // 4, _BATCH_ENTRIES // width))
+        self.batch = max(batch // TILE_QUERIES, 1) * TILE_QUERIES
         self._panels_at_once = max(products // (self.batch * self._panels[0].size), 1)
         # On few columns, measuring every row costs little more than the heaps of a long list.
         most = max(min(n_rows // 8, _LONGEST_SORTED_LIST), n_rows * min(width, 256) // 2048)
