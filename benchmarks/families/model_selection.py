@@ -13,7 +13,7 @@ from benchmarks.job import Job, Race
 from skcourse.model_selection import PathSearchCV
 
 BUILT_IN = "scikit-learn"
-PLAIN = "ours in GridSearchCV"
+PLAIN = "ours in the built-in search"
 
 
 def agreement(ours, theirs):

@@ -24,8 +24,6 @@ from skcourse.svm._smo import LARGEST_WHOLE, solve_smo
 _QUICK_FEATURES = 256
 _QUICK_ROWS = 2_000
 
-_WIDE_FOR_PRIMAL = 64  # columns
-
 
 @dataclass(frozen=True)
 class SolverOptions:
@@ -63,12 +61,12 @@ def solve_dual(
     budget = Budget(checkpoint, options.max_steps(n), max_work)
     budget.steps, budget.work = spent
     if n > LARGEST_WHOLE and options.max_iter is None and suits_primal(problem):
-        # Newton's steps are dear on many columns, where well-separated classes take SMO few.
-        if (width := examples.rows.shape[1]) >= _WIDE_FOR_PRIMAL:
-            budget.max_work = budget.work + n * width**2 / 100
-            if (solution := by_smo(start)).converged:
-                return solution
-            budget.max_work = max_work
+        # Well-separated classes take SMO a few rounds, which cost far less than Newton's steps.
+        width = examples.rows.shape[1]
+        budget.max_work = budget.work + n * (40 + 5 * width + width**2 / 100)
+        if (solution := by_smo(start)).converged:
+            return solution
+        budget.steps, budget.max_work = spent[0], max_work  # the next start owes nothing to those
         start = primal_start(problem, options.tol, report) or start
     elif options.max_iter is None and suits_coordinates(examples) and not problem.is_hard:
         start = coordinate_start(problem, options.tol, start)

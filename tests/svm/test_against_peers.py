@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
 from skcourse import kernels
-from skcourse.svm import SVC, SVR
+from skcourse.svm import SVC, SVR, _solve
 
 SOLVERS = ["smo", "qp", "auto"]
 KERNELS = [
@@ -81,6 +81,19 @@ def test_a_large_stored_matrix_gives_the_built_in_answer(estimator, largest_whol
     theirs = getattr(svm, estimator.__name__)(**settings).fit(gram, y)
     answer = "decision_function" if estimator is SVC else "predict"
     np.testing.assert_allclose(getattr(ours, answer)(gram), getattr(theirs, answer)(gram), 0, 1e-3)
+
+
+@pytest.mark.parametrize(("distance", "needs_newton"), [(8.0, False), (0.5, True)])
+def test_newton_starts_only_the_large_linear_problems_that_smo_finds_hard(
+    distance, needs_newton, monkeypatch
+):
+    calls, start = [], _solve.primal_start
+    monkeypatch.setattr(_solve, "primal_start", lambda *given: calls.append(1) or start(*given))
+    y = np.arange(3000) % 2
+    X = np.random.default_rng(0).normal(size=(3000, 30)) + distance * y[:, None] / 3
+    ours, theirs = (kind(kernel="linear", C=0.1).fit(X, y) for kind in (SVC, svm.SVC))
+    assert bool(calls) == needs_newton
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=2e-3)
 
 
 @pytest.mark.parametrize("break_ties", [False, True])
