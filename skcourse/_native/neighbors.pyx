@@ -2,7 +2,6 @@
 
 cimport cython
 from cython cimport floating
-from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset

@@ -35,54 +35,43 @@ cdef inline Py_ssize_t _list_gaps(
 
 
 def sparse_minkowski(SparseRows queries, SparseRows X, const Py_ssize_t[:, ::1] rows, double p):
-    """`minkowski` for sparse rows, without weights."""
-    result = np.empty((queries.starts.shape[0] - 1, rows.shape[1]))
+    """`minkowski` for sparse rows, without weights. A row past the last is infinitely far."""
+    result = np.full((queries.starts.shape[0] - 1, rows.shape[1]), INFINITY)
     cdef double[:, ::1] out = result
     cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
-    cdef Py_ssize_t query, i, count
+    cdef Py_ssize_t query, i, row, count
     with nogil:
         for query in range(out.shape[0]):
             for i in range(out.shape[1]):
-                count = _list_gaps(
-                    queries, query, X, rows[min(query, rows.shape[0] - 1), i], &gaps[0]
-                )
-                out[query, i] = _norm(&gaps[0], &ones[0], count, p)
+                row = rows[min(query, rows.shape[0] - 1), i]
+                if row < X.starts.shape[0] - 1:
+                    count = _list_gaps(queries, query, X, row, &gaps[0])
+                    out[query, i] = _norm(&gaps[0], &ones[0], count, p)
     return result
 
 
-def sparse_nearest(
-    SparseRows queries, SparseRows X, SparseRows by_column, const double[::1] sizes, double p,
-    const Py_ssize_t[::1] postings, Heaps heaps,
+def sparse_estimates(
+    SparseRows queries, SparseRows by_column, const double[::1] sizes, double p,
+    const Py_ssize_t[::1] postings,
 ):
-    """Fill the heaps by the distance for p = 1 or 2, and measure only rows that may get in.
+    """Σ |x_j − z_j|^p − Σ |z_j|^p for each query z and each row x, where p is 1 or 2.
 
-    Σ |x_j − z_j|^p is the sum of the two rows' `sizes`, Σ |x_j|^p, less a term for each column
-    that they share. Line `postings[e]` of `by_column` lists the rows that share entry e of the
-    queries. That difference may cancel, so it only serves as a lower bound.
+    That is the row's size Σ |x_j|^p, less a term for each column that the two share. Line
+    `postings[e]` of `by_column` lists the rows that share entry e of the queries. The difference
+    may cancel, so it cannot serve as a distance.
     """
-    cdef double[::1] bounds = np.empty(sizes.shape[0])
-    cdef double[::1] gaps = np.empty(queries.longest + X.longest + 1), ones = np.ones(len(gaps))
-    cdef double shrink = 1 - 4 * (queries.longest + X.longest + 8) * DBL_EPSILON
-    cdef double a, b, own_size, limit
-    cdef Py_ssize_t query, entry, shared, row, count, line
+    result = np.empty((queries.starts.shape[0] - 1, sizes.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef double a, b
+    cdef Py_ssize_t query, entry, shared, line
     with nogil:
-        for query in range(queries.starts.shape[0] - 1):
-            for row in range(sizes.shape[0]):
-                bounds[row] = shrink * sizes[row]
-            own_size = 0
+        for query in range(out.shape[0]):
+            memcpy(&out[query, 0], &sizes[0], sizes.shape[0] * sizeof(double))
             for entry in range(queries.starts[query], queries.starts[query + 1]):
                 a, line = queries.values[entry], postings[entry]
-                own_size += _power(fabs(a), p)
                 for shared in range(by_column.starts[line], by_column.starts[line + 1]):
                     b = by_column.values[shared]
-                    bounds[by_column.columns[shared]] -= (
+                    out[query, by_column.columns[shared]] -= (
                         2 * a * b if p == 2 else fabs(a) + fabs(b) - fabs(a - b)
                     )
-            limit = INFINITY
-            for row in range(sizes.shape[0]):
-                if limit < bounds[row] < INFINITY:
-                    continue
-                count = _list_gaps(queries, query, X, row, &gaps[0])
-                if heaps.push(query, _norm(&gaps[0], &ones[0], count, p), row):
-                    limit = _power(heaps._values[query, 0], p) / shrink + SMALLEST_SUM
-                    limit -= shrink * own_size if own_size < INFINITY else 0
+    return result

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from skcourse._native import neighbors as native
-from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, Heaps, keep_lowest, list_below, pack
+from skcourse._native.neighbors import TILE_QUERIES, TILE_ROWS, keep_lowest, list_below, pack
 from skcourse._utils.arrays import EPS, Floats, Indices, Matrix, as_float64, row_blocks, slices
 from skcourse._utils.copies import scattered
 from skcourse._utils.threads import checkpoint, parallel_map
@@ -23,6 +23,7 @@ from skcourse.neighbors._search import (
     STEPS_IN_A_POWER,
     Found,
     Index,
+    lowest_cells,
     scan,
     search_candidates,
 )
@@ -39,7 +40,7 @@ _HIGHEST_POWER = 20
 _QUERIES_TO_REPAY = 32
 _PAIRS_TO_REPAY = 2**15
 _FEWEST_ROWS = 128  # scanning so many costs about as much as preparing a query
-_ROWS_FOR_EACH_NEIGHBOR = 24  # with fewer, too many of them would be candidates
+_ROWS_FOR_EACH_NEIGHBOR = 8  # with fewer, too many of them would be candidates
 
 # Maps rows to points of about unit size, whose squares float32 can hold.
 Embedding: TypeAlias = Callable[[Floats], Floats]
@@ -50,7 +51,7 @@ _ENTRIES_WORTH_THREADS = 2**19
 _STEPS_IN_A_VISIT = 200
 _PRODUCTS_IN_A_STEP = 16
 _LONGEST_SORTED_LIST = 80
-_SCORES_AT_ONCE = 2**17
+_SCORES_AT_ONCE = 2**18
 _UNDERFLOW = 1e-30
 
 
@@ -147,7 +148,7 @@ class MinkowskiIndex(DenseIndex):
         self._p, self._method, self.steps = p, method, steps_in_a_pair(self._width, p)
         self._wants_tree = method.wants_tree(self.n_rows, self._width, p)
         self._source: TreeCandidates | ProductCandidates | None = None
-        self._queries_seen = 0
+        self._queries_seen = self.filter_steps = 0
 
     def search(self, queries: Floats, k: int) -> Found:
         if self._source is None:
@@ -209,7 +210,7 @@ class MinkowskiIndex(DenseIndex):
     def _repays_candidates(self, k: int) -> bool:
         """Unless a tree was asked for, scan until that has cost what the preparation would."""
         enough = max(_QUERIES_TO_REPAY, _PAIRS_TO_REPAY // self.n_rows)
-        fewest = _FEWEST_ROWS + k * _ROWS_FOR_EACH_NEIGHBOR // (1 if self._width < 128 else 2)
+        fewest = _FEWEST_ROWS // (1 if self._width < 128 else 2) + k * _ROWS_FOR_EACH_NEIGHBOR
         is_due = self._queries_seen >= enough and self.n_rows > fewest
         is_due = is_due or self._method.algorithm.endswith("tree")
         return is_due and (self._wants_tree or self._p == 2)
@@ -226,6 +227,8 @@ class MinkowskiIndex(DenseIndex):
         else:
             source = ProductCandidates(self._rows, self._points)
         self.batch, self.most_candidates = source.batch, source.most
+        if not self._wants_tree:
+            self.filter_steps = self.n_rows + self._rows.size // _PRODUCTS_IN_A_STEP
         self._source = source  # last, since another thread may be searching too
 
     def _coordinates(self, X: Floats) -> Floats:
@@ -246,7 +249,7 @@ class CosineIndex(MinkowskiIndex):
     def prepare(self, queries: Matrix) -> Floats:
         """Scale each row by a power of two: that rounds nothing, and keeps its square in range."""
         rows = super().prepare(queries)
-        if is_safe_to_square(np.abs(rows)):
+        if queries.dtype == np.float32 or is_safe_to_square(np.abs(rows)):
             return rows
         return rows * unit_scales(np.maximum(rows.max(axis=1), -rows.min(axis=1)))[:, None]
 
@@ -335,12 +338,11 @@ class ProductCandidates:
         batch = min(max(2**26 // X.size, 256), 2048, max(n_rows // 4, _BATCH_ENTRIES // width))
         self.batch = max(batch // TILE_QUERIES, 1) * TILE_QUERIES
         self._panels_at_once = max(products // (self.batch * self._panels[0].size), 1)
-        # On few columns, measuring every row costs little more than the heaps of a long list.
-        most = max(min(n_rows // 8, _LONGEST_SORTED_LIST), n_rows * min(width, 256) // 2048)
+        most = n_rows // (_ROWS_FOR_EACH_NEIGHBOR - 1)  # room for the spare candidates
         self.most = most if len(self._row_at) < 2**31 else 0  # places have 32 bits
 
     def __call__(self, points: Floats, count: int) -> tuple[Indices, Floats]:
-        select = self._in_sorted_lists if count <= _LONGEST_SORTED_LIST else self._in_heaps
+        select = self._in_sorted_lists if count <= _LONGEST_SORTED_LIST else self._by_selection
         places, highest = select(-2 * points, count)
         squares = highest + self._shrunk_squares(points)
         return self._row_at.take(places), np.sqrt(np.maximum(squares - _UNDERFLOW, 0.0))
@@ -381,17 +383,23 @@ class ProductCandidates:
         places = places.transpose(0, 2, 1).reshape(-1, count)
         return places[:n_queries], scores[:, -1].ravel()[:n_queries]
 
-    def _in_heaps(self, factors: Floats, count: int) -> tuple[Indices, Floats]:
+    def _by_selection(self, factors: Floats, count: int) -> tuple[Indices, Floats]:
         """The same for long lists, in which an insertion would move too many entries."""
         queries = np.column_stack([factors, np.ones(len(factors))]).astype(np.float32)
-        heaps = Heaps(len(queries), count)
-        step = max(_SCORES_AT_ONCE // (len(queries) * TILE_ROWS), 1)
-        for part in slices(len(self._panels), min(step, self._panels_at_once)):
+        lowest, places = queries[:, :0], np.empty((len(queries), 0), np.intp)
+        step = min(_SCORES_AT_ONCE // (len(queries) * TILE_ROWS), self._panels_at_once)
+        for part in slices(len(self._panels), max(step, 8 * count // TILE_ROWS)):
             checkpoint()
             columns = self._panels[part].transpose(1, 0, 2).reshape(queries.shape[1], -1)
             with np.errstate(invalid="ignore"):  # some BLAS raise this flag on the padding
-                heaps.push_block((queries @ columns).astype(np.float64), part.start * TILE_ROWS)
-        return heaps.rows, heaps.values[:, 0]
+                scores = np.hstack([queries @ columns, lowest])
+            cells = lowest_cells(scores, count)
+            found = cells - scores.shape[1] * np.arange(len(queries))[:, None]
+            is_old = found >= columns.shape[1]
+            found += part.start * TILE_ROWS
+            found[is_old] = places[np.nonzero(is_old)[0], found[is_old] - part.stop * TILE_ROWS]
+            lowest, places = scores.take(cells), found
+        return places, lowest.max(axis=1)
 
     def _shrunk_squares(self, points: Floats) -> Floats:
         return self._shrink * np.einsum("ij,ij->i", points, points)

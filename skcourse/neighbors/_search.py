@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from skcourse._native.neighbors import Heaps
@@ -25,7 +26,7 @@ from skcourse._utils.arrays import (
     take_rows,
 )
 from skcourse._utils.copies import first_copies, projection
-from skcourse._utils.threads import checkpoint, parallel_map
+from skcourse._utils.threads import checkpoint, parallel_map, thread_count
 from skcourse._utils.weights import COUNT_ROUNDING
 
 # Distances and rows, each of shape (n_queries, k), with the nearest first.
@@ -44,6 +45,7 @@ _FEWEST_QUERIES = 8  # that a block is sized for, as each of its rows may be cop
 _SMALLEST_TASK = 2**22  # in steps; less does not repay waking a thread
 
 _GROWTH = 6
+_STEPS_IN_A_RANKING = 64  # for each candidate
 _SHORT_LIST = 48
 _CANDIDATES_AT_ONCE = 2**18
 
@@ -150,20 +152,32 @@ def _prefers_selection(n_rows: int, k: int) -> bool:
     return k > max(_SHORT_LIST, n_rows // 128)
 
 
+def kth_lowest(values: Floats, k: int) -> Floats:
+    """The k-th lowest of each line, as a column."""
+    if _prefers_selection(values.shape[1], k):
+        return np.partition(values, k - 1, axis=1)[:, k - 1, None]
+    return k_lowest(values, k)[0][:, -1:]
+
+
+def lowest_cells(values: NDArray[np.floating], k: int) -> Indices:
+    """Where the k lowest of each line stand in the flattened table, from left to right."""
+    edge = np.partition(values, k - 1, axis=1)[:, k - 1, None]
+    chosen = values <= edge
+    if np.count_nonzero(chosen) > k * len(values):
+        tied = np.flatnonzero(np.count_nonzero(chosen, axis=1) > k)
+        below = values[tied] < edge[tied]
+        room = k - np.count_nonzero(below, axis=1, keepdims=True)
+        chosen[tied] &= below | ((values[tied] == edge[tied]).cumsum(axis=1) <= room)
+    return np.flatnonzero(chosen).reshape(-1, k)
+
+
 def k_lowest(values: Floats, k: int) -> Found:
     """The k lowest of each line, and their positions. NaN counts as infinity."""
     if not _prefers_selection(values.shape[1], k):
         heaps = Heaps(len(values), k)
         heaps.push_block(values, 0)
         return heaps.sorted()
-    values = np.fmin(values, np.inf, out=values)
-    edge = np.partition(values, k - 1, axis=1)[:, k - 1, None]
-    chosen = values <= edge
-    if len(tied := np.flatnonzero(np.count_nonzero(chosen, axis=1) > k)):
-        below = values[tied] < edge[tied]
-        room = k - np.count_nonzero(below, axis=1, keepdims=True)
-        chosen[tied] &= below | ((values[tied] == edge[tied]).cumsum(axis=1) <= room)
-    cells = np.flatnonzero(chosen).reshape(-1, k)
+    cells = lowest_cells(np.fmin(values, np.inf, out=values), k)
     lines = np.arange(len(values))[:, None]
     cells = cells.take(np.argsort(values.take(cells), axis=1) + k * lines)
     lowest = values.take(cells)
@@ -181,6 +195,7 @@ class HasCandidates(Protocol):
     batch: int  # queries in one task
     most_candidates: int  # beyond this, a scan is cheaper
     steps: int  # in measuring one pair
+    filter_steps: int  # in finding the candidates of one query
 
     def candidates(self, queries: Any, count: int) -> tuple[Indices, Floats]:
         """Likely rows for each query, and a lower bound on the distance of every other row."""
@@ -203,20 +218,36 @@ def search_candidates(index: HasCandidates, queries: Any, k: int, is_rough: bool
     return _rank(index, queries, k, count, index.most_candidates)
 
 
+def nearest_candidates(
+    measure: Callable[[Any, Indices], Floats], queries: Any, candidates: Indices, k: int
+) -> Found:
+    """The k nearest of each query's candidates."""
+    if k <= _SHORT_LIST:
+        heaps = Heaps(len(candidates), k)
+        heaps.push_candidates(measure(queries, candidates), candidates)
+        return heaps.sorted()
+    candidates = np.sort(candidates, axis=1)  # so that equal distances go by row order
+    distances, places = k_lowest(measure(queries, candidates), k)
+    return distances, np.take_along_axis(candidates, places, axis=1)
+
+
 def _rank(index: HasCandidates, queries: Any, k: int, count: int, most: int) -> Found:
     if count > most:
         return index.scan(queries, k)
 
     def search(batch: Any) -> Found:
         candidates, lower_bound = index.candidates(batch, count)
-        heaps = Heaps(len(candidates), k)
-        heaps.push_candidates(index.measure(batch, candidates), candidates)
-        distances, rows = heaps.sorted()
+        distances, rows = nearest_candidates(index.measure, batch, candidates, k)
         rows[~(distances[:, -1] < lower_bound), 0] = -1
         return distances, rows
 
     pairs = min(_CANDIDATES_AT_ONCE, STEPS_BETWEEN_CHECKS // index.steps)
-    distances, rows = in_batches(search, queries, k, max(min(index.batch, pairs // count), 1))
+    step = max(min(index.batch, pairs // count), 1)
+    work = len(queries) * (index.filter_steps + count * (index.steps + _STEPS_IN_A_RANKING))
+    if work >= 2 * _SMALLEST_TASK:  # give the threads equal shares
+        n_tasks = -(-len(queries) // (step * thread_count())) * thread_count()
+        step = -(-len(queries) // n_tasks)
+    distances, rows = in_batches(search, queries, k, step)
     unproven = np.flatnonzero(rows[:, 0] < 0)
     if len(unproven):
         # Another try may fail too, so it must cost far less than the scan.

@@ -4,11 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from skcourse._native import neighbors as native
-from skcourse._utils.arrays import Floats, Indices, Matrix, as_float64, canonical, dense_if_cheaper
+from skcourse._utils.arrays import (
+    EPS,
+    Floats,
+    Indices,
+    Matrix,
+    as_float64,
+    canonical,
+    dense_if_cheaper,
+)
 from skcourse.neighbors._dense import (
     cosine_distances,
     is_safe_to_square,
@@ -21,6 +30,8 @@ from skcourse.neighbors._search import (
     Index,
     in_batches,
     k_lowest,
+    kth_lowest,
+    nearest_candidates,
     scan,
 )
 
@@ -28,8 +39,9 @@ _STEPS_IN_A_TASK = 2**23
 _PAIRS_AT_ONCE = 2**18
 _QUERIES_TO_REPAY = 8  # fewer than this look up their own columns sooner than all are indexed
 _QUERIES_TO_REPAY_A_TABLE = 128
-_FILLED_FOR_A_TABLE = 0.07  # the share of stored entries from which a table is searched faster
+_FILLED_FOR_A_TABLE = 0.12  # the share of stored entries from which a table is searched faster
 _NARROW = 2**17  # columns
+_LARGEST_SIZE, _UNDERFLOW = 1e280, 1e-280  # of a sum of powers
 
 
 @dataclass(frozen=True)
@@ -96,25 +108,41 @@ class SparseMinkowskiIndex(_SparseIndex):
     def search(self, queries: Matrix, k: int) -> Found:
         entries = self._X.nnz // self.n_rows + queries.nnz // max(queries.shape[0], 1)
         steps = 4 * steps_in_a_pair(entries, self._p)
-        if self._p not in (1, 2) or 4 * k > self.n_rows:
+        can_estimate = self._p in (1, 2) and 2 * k <= self.n_rows
+        sizes = self._sizes_of(queries) if can_estimate else np.empty(0)
+        if not can_estimate or max(sizes.max(initial=0), self._sizes.max()) > _LARGEST_SIZE:
             return scan(self._block, queries, self.n_rows, k, steps)
         inverted = self._inverted_for(queries)
-        stored = self._rows, native.SparseRows(inverted.lines), self._sizes, self._p
+        by_column = native.SparseRows(inverted.lines)
 
-        def search(batch: Matrix) -> Found:
-            heaps = native.Heaps(batch.shape[0], k)
-            native.sparse_nearest(
-                native.SparseRows(batch), *stored, inverted.lines_of(batch), heaps
-            )
-            return heaps.sorted()
+        def search(part: Indices) -> Found:
+            batch = queries[part[0] : part[-1] + 1] if len(part) < len(sizes) else queries
+            own, lines = native.SparseRows(batch), inverted.lines_of(batch)
+            estimates = native.sparse_estimates(own, by_column, self._sizes, self._p, lines)
+            # An estimate errs by a few roundings of the two rows' sizes for each entry, and the
+            # size of a row is at most twice the query's plus twice the sum that is estimated.
+            edge, rounding = kth_lowest(estimates, k), (own.longest + self._rows.longest + 8) * EPS
+            slack = 32 * rounding * (np.abs(edge) + 2 * sizes[part, None]) + _UNDERFLOW
+            return nearest_candidates(self._measure, own, _listed(estimates <= edge + slack), k)
 
-        usual, worst = 8 * (self.n_rows + k * steps), self.n_rows * steps
-        step = min(_STEPS_IN_A_TASK // usual, 2 * STEPS_BETWEEN_CHECKS // worst)
-        return in_batches(search, queries, k, max(step, 1))
+        step = min(_PAIRS_AT_ONCE // self.n_rows, 2 * STEPS_BETWEEN_CHECKS // (self.n_rows * steps))
+        step = min(step, _STEPS_IN_A_TASK // (8 * self.n_rows + k * steps))
+        return in_batches(search, np.arange(len(sizes)), k, max(step, 1))
+
+    def _measure(self, queries: native.SparseRows, rows: Indices) -> Floats:
+        return native.sparse_minkowski(queries, self._rows, rows, self._p)
 
     def _block(self, queries: Matrix, part: slice) -> Floats:
-        rows = np.arange(part.start, part.stop)[None]
-        return native.sparse_minkowski(native.SparseRows(queries), self._rows, rows, self._p)
+        return self._measure(native.SparseRows(queries), np.arange(part.start, part.stop)[None])
+
+
+def _listed(chosen: NDArray[np.bool_]) -> Indices:
+    """The chosen places of each line. Short lists are filled up with the place after the last."""
+    (n_lines, width), cells = chosen.shape, np.flatnonzero(chosen)
+    counts = np.diff(np.searchsorted(cells, width * np.arange(n_lines + 1)))
+    places = np.full((n_lines, counts.max()), width)
+    places[np.arange(places.shape[1]) < counts[:, None]] = cells % width
+    return places
 
 
 class SparseCosineIndex(_SparseIndex):

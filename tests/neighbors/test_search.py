@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from skcourse.neighbors import _dense
 from skcourse.neighbors._dense import DenseIndex, Method
 from skcourse.neighbors._metrics import build_index
 from skcourse.neighbors._search import MergedIndex
@@ -80,6 +81,28 @@ def test_long_lists_of_candidates_match_the_formula(kind):
     X, queries = DATA[kind](rng, (1501, 5)), DATA[kind](rng, (100, 5))
     index = build_index(X, method=Method("brute"))
     assert_found(index.query(queries, 120), plain_search(X, queries, 120))
+
+
+@pytest.mark.parametrize("kind", ["normal", "ties", "sorted"])
+def test_long_lists_are_carried_from_one_block_of_rows_to_the_next(monkeypatch, kind):
+    monkeypatch.setattr(_dense, "_SCORES_AT_ONCE", 1)
+    rng = np.random.default_rng(0)
+    X, queries = DATA[kind](rng, (3001, 12)), DATA[kind](rng, (20, 12))
+    if kind == "normal":  # a scan would make up for wrong candidates
+        monkeypatch.setattr(DenseIndex, "scan", None)
+    index = build_index(X, method=Method("brute"))
+    assert_found(index.query(queries, 90), plain_search(X, queries, 90))
+
+
+@pytest.mark.parametrize("kind", DATA)
+@pytest.mark.parametrize(("metric", "p"), [("manhattan", 1), ("euclidean", 2)])
+def test_sparse_rows_match_the_formula_for_any_k(kind, metric, p):
+    rng = np.random.default_rng(0)
+    X = DATA[kind](rng, (1100, 9)) * (rng.random((1100, 9)) < 0.4)
+    index = SparseMinkowskiIndex(sparse.csr_array(X[300:]), p)
+    distances, rows = plain_search(X[300:], X[:350], 800, metric)
+    for k in (1, 48, 49, 400, 401):
+        assert_found(index.query(sparse.csr_array(X[:350]), k), (distances[:, :k], rows[:, :k]))
 
 
 def test_the_answers_stay_the_same_when_scans_give_way_to_candidates():
