@@ -1,6 +1,7 @@
 """Sums of a window over weighted rows, in log space, by the fastest method that is accurate.
 
-A k-d tree leaves out the rows that add nothing. A wide Gaussian takes all pairs instead.
+A k-d tree leaves out the rows that add nothing, and a flat window counts the boxes inside it whole.
+A wide Gaussian takes all pairs instead.
 In one dimension, many rows are first replaced by a few. The line is cut into cells one bandwidth
 long. Within a cell, a Gaussian equals its interpolating polynomial up to rounding, so the weight of
 each row can be shared out among the cell's Chebyshev nodes (Fong and Darve, 2009).
@@ -251,6 +252,7 @@ class BoxTree(NamedTuple):
     starts: Indices  # the first row of each leaf, and then the number of rows
     boxes: Floats  # (node, column, 2): the least and the greatest value among a node's rows
     least_shrink: Floats  # (node,)
+    totals: Floats  # (node,): the weight of a node's rows
 
 
 def build_tree(
@@ -283,6 +285,7 @@ def build_tree(
         of_leaves = combine.reduceat(values, starts[:-1].clip(max=len(order) - 1), axis=-1)
         return _fill_upwards(of_leaves.T, combine)
 
+    leaf_of = np.repeat(np.arange(leaves), np.diff(starts))
     return BoxTree(
         order,
         columns,
@@ -291,6 +294,7 @@ def build_tree(
         starts,
         as_float64(np.stack([by_node(columns, np.minimum), by_node(columns, np.maximum)], axis=2)),
         np.ones(2 * leaves) if radii is None else by_node(radii[order], np.maximum) ** -2,
+        _fill_upwards(np.bincount(leaf_of, weights[order], leaves), np.add),
     )
 
 
@@ -299,7 +303,7 @@ def visiting_order(tree: BoxTree, queries: Floats, unit: Floats) -> Indices:
     is_cached = tree.columns.size < _FITS_IN_CACHE
     if is_cached or len(queries) <= LEAF_SIZE or len(unit) > _MOST_LOCAL_COLUMNS:
         return np.arange(len(queries))
-    return build_tree(queries, np.empty(len(queries)), unit, leaf_size=32).order
+    return build_tree(queries, np.ones(len(queries)), unit, leaf_size=32).order
 
 
 def _arrange(columns: Floats, unit: Floats, depth: int) -> Indices:

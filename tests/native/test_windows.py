@@ -46,6 +46,21 @@ def test_sums_with_radii_and_without_copies(name, p, d):
     assert log_sums(tree, queries[:0], widths, p, name, scales).shape == (0, 2)
 
 
+@pytest.mark.parametrize("name", ["tophat", "parzen"])
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+@pytest.mark.parametrize("leaf_size", [1, 8, 500])
+@pytest.mark.parametrize("scales", [[1.0], [2.0, 3.0], [50.0]])
+def test_a_flat_window_counts_the_boxes_inside_it_and_keeps_its_edge(name, p, leaf_size, scales):
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(-3, 4, (131, 2)) * 1.0, rng.uniform(1, 2, 131)
+    t = np.linalg.norm(X[:, None] - X, p, axis=2)
+    tree = build_tree(X, weights, np.ones(2), leaf_size=leaf_size)
+    for skips in (False, True):
+        heights = [PROFILES[name](t / h) * ((t > 0) | (not skips)) for h in scales]
+        found = log_sums(tree, X, np.ones(2), p, name, scales, skips_copies=skips)
+        assert_allclose(np.exp(found), (heights @ weights).T, rtol=1e-13)
+
+
 def test_a_tree_holds_each_row_once_even_where_a_leaf_is_empty():
     X = np.random.default_rng(0).normal(size=(33, 2))
     tree = build_tree(X, np.ones(33), np.ones(2), leaf_size=1)
