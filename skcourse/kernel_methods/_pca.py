@@ -268,8 +268,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
     def _diagonalise(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
         """Those of the centred Gram matrix. Each way to them also stores the row means of K."""
         n, may_iterate = count_rows(rows), self.eigen_solver != "dense"
+        if isinstance(self.kernel, str) and self.kernel == "cosine":  # linear on unit rows
+            kernel, rows = Linear(), sparse.diags_array(rows.second, format="csr") @ rows.first
         width = rows.shape[1] if isinstance(rows, np.ndarray) and rows.ndim == 2 else np.inf
-        if self._centre is not None and width < n and (k <= width or self.n_components is None):
+        if type(kernel) is Linear and width < n and (k <= width or self.n_components is None):
             return self._from_features(rows, k)
         is_small = 8 * n * n <= _STORED_MEGABYTES * 2**20
         is_quick = kernel.is_cheap and width <= _CHEAP_COLUMNS and n >= _FEWEST_STREAMED_ROWS
@@ -289,17 +291,17 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
             return eigen.by_lapack(matrix, k)
         return eigen.of_stored(matrix, k, self.tol, self.max_iter or _MAX_ITER)
 
-    def _from_features(self, centred: Floats, k: int) -> Eigenpairs:
+    def _from_features(self, rows: Floats, k: int) -> Eigenpairs:
         """With fewer columns than rows, this is ordinary PCA."""
-        scale = require_finite(Linear().diagonal(centred)).max()
-        centred = centred - centred.mean(axis=0)  # or the rounding of the mean is a component
+        scale, mean = require_finite(Linear().diagonal(rows)).max(), rows.mean(axis=0)
+        self._means = np.einsum("ij,j->i", rows, mean)
+        centred = rows - mean  # even if they were centred, or the mean's rounding is a component
         with blas_budget(centred.size * centred.shape[1]):
             if 2 * k < centred.shape[1]:
                 centred = (
                     centred @ self._of_stored(require_finite(_inner_products(centred.T)), k)[1]
                 )
             left, singular, _ = np.linalg.svd(centred, full_matrices=False)
-        self._means = np.zeros(len(left))
         return singular[:k] ** 2, left[:, :k], scale
 
     def _from_gram(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:

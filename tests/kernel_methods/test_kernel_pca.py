@@ -86,6 +86,23 @@ def test_components_without_variance(kernel, n_components, remove_zero_eig):
     assert_as_built_in(X, data(5, 3, seed=1), kernel=kernel, **settings)
 
 
+@pytest.mark.parametrize("n_components", [None, 2, 3, 7])
+def test_cosines_with_a_row_of_zeros_and_more_components_than_columns(n_components):
+    X, queries = data(16, 3), data(5, 3, seed=1)
+    X[2] = queries[0] = 0
+    assert_as_built_in(X, queries, kernel="cosine", n_components=n_components)
+
+
+def test_cosines_of_few_columns_need_no_gram_matrix(monkeypatch):
+    monkeypatch.setattr(_pca, "MAX_DENSE_ROWS", 10)
+    assert_as_built_in(data(), data(5, seed=1), kernel="cosine")
+
+
+def test_rows_of_one_direction_have_no_cosine_component():
+    X = np.outer(np.arange(1, 9), [0.3, 0.7])
+    assert_array_equal(KernelPCA(1, kernel="cosine").fit(X).transform(-X), np.zeros((8, 1)))
+
+
 @pytest.mark.parametrize("solver", ["auto", "dense", "arpack", "randomized"])
 def test_every_solver_is_exact(solver):
     settings = {"iterated_power": 0, "random_state": 1, "copy_X": False, "n_jobs": 2}
