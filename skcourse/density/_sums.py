@@ -294,7 +294,7 @@ def build_tree(
         starts,
         as_float64(np.stack([by_node(columns, np.minimum), by_node(columns, np.maximum)], axis=2)),
         np.ones(2 * leaves) if radii is None else by_node(radii[order], np.maximum) ** -2,
-        _fill_upwards(np.bincount(leaf_of, weights[order], leaves), np.add),
+        _fill_upwards(as_float64(np.bincount(leaf_of, weights[order], leaves)), np.add),
     )
 
 
