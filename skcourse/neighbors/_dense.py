@@ -399,7 +399,7 @@ class ProductCandidates:
             found += part.start * TILE_ROWS
             found[is_old] = places[np.nonzero(is_old)[0], found[is_old] - part.stop * TILE_ROWS]
             lowest, places = scores.take(cells), found
-        return places, lowest.max(axis=1)
+        return places, as_float64(lowest.max(axis=1))
 
     def _shrunk_squares(self, points: Floats) -> Floats:
         return self._shrink * np.einsum("ij,ij->i", points, points)
