@@ -32,8 +32,9 @@ def test_pairwise_work_equals_plain_differences(n, m, width, layout, convert):
             np.testing.assert_allclose(gaussian_sums(X, Z, 0.3, columns), gram @ columns, 0, 1e-11)
 
 
-def test_a_gram_matrix_is_mirrored_whole():
-    X = np.random.default_rng(0).normal(size=(900, 20))
+@pytest.mark.parametrize("n_columns", [20, 40])  # only wide rows are mirrored
+def test_a_gram_matrix_is_filled_whole(n_columns):
+    X = np.random.default_rng(0).normal(size=(900, n_columns))
     with thread_budget(2):
         gram = gaussian_block(X, X, 0.1)
     np.testing.assert_allclose(gram, np.exp(-0.1 * squared_distances(X, X)), 0, 1e-13)
