@@ -53,10 +53,13 @@ def test_sums_with_radii_and_without_copies(name, p, d):
 def test_a_flat_window_counts_the_boxes_inside_it_and_keeps_its_edge(name, p, leaf_size, scales):
     rng = np.random.default_rng(0)
     X, weights = rng.integers(-3, 4, (131, 2)) * 1.0, rng.uniform(1, 2, 131)
-    t = np.linalg.norm(X[:, None] - X, p, axis=2)
+    # Whole powers are exact, and roots are not: with AVX-512, NumPy's cube root of 27 is below 3.
+    sizes = np.abs(X[:, None] - X).astype(int)
+    powers, degree = (sizes.max(axis=2), 1) if p == np.inf else ((sizes**p).sum(axis=2), p)
     tree = build_tree(X, weights, np.ones(2), leaf_size=leaf_size)
     for skips in (False, True):
-        heights = [PROFILES[name](t / h) * ((t > 0) | (not skips)) for h in scales]
+        counts = (powers > 0) | (not skips)
+        heights = [PROFILES[name](powers / int(h) ** degree) * counts for h in scales]
         found = log_sums(tree, X, np.ones(2), p, name, scales, skips_copies=skips)
         assert_allclose(np.exp(found), (heights @ weights).T, rtol=1e-13)
 
