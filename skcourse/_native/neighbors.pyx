@@ -397,16 +397,22 @@ def squared_norms(const floating[:, ::1] X):
     return result
 
 
-cdef inline double _root(double total, double p) noexcept nogil:
-    return sqrt(total) if p == 2 else total if p == 1 else pow(total, 1 / p)
-
-
 cdef inline double _power(double gap, double p) noexcept nogil:
     if p == 1 or p == 2:
         return gap if p == 1 else gap * gap
     if p == 3 or p == 4:  # `pow` takes ten times as long
         return gap * gap * (gap if p == 3 else gap * gap)
     return pow(gap, p)
+
+
+cdef inline double _root(double total, double p) noexcept nogil:
+    if p == 1 or p == 2:
+        return total if p == 1 else sqrt(total)
+    # 1 / p is rounded, so the fifth root of 5⁵ comes out above 5, and a radius of 5 would lose the
+    # rows that lie on it. An exact root with few digits is restored.
+    cdef double root = pow(total, 1 / p)
+    cdef double rounded = <float>root
+    return rounded if fabs(root - rounded) < 1e-14 * root and _power(rounded, p) == total else root
 
 
 cdef inline double _sum_of_powers(

@@ -45,6 +45,21 @@ def test_a_row_exactly_on_the_radius_is_inside():
     assert model.radius_neighbors([[0, 0]], return_distance=False)[0].tolist() == [0, 2]
 
 
+@pytest.mark.parametrize("p", [1, 2, 3, 4, 5, 7, 10])
+@pytest.mark.parametrize("unit", [1, 0.25])
+@pytest.mark.parametrize(
+    ("algorithm", "store"), [("brute", np.array), ("kd_tree", np.array), ("auto", sparse.csr_array)]
+)
+def test_no_root_moves_a_row_off_the_radius(p, unit, algorithm, store):
+    grid = np.indices((8, 8, 8)).reshape(3, -1).T
+    model = NearestNeighbors(p=p, algorithm=algorithm).fit(store(grid * float(unit)))
+    powers = (grid**p).sum(axis=1)
+    for radius in range(1, 8):
+        distances, rows = model.radius_neighbors(store(np.zeros((1, 3))), radius * unit)
+        assert sorted(rows[0]) == np.flatnonzero(powers <= radius**p).tolist()
+        assert distances[0].max() == radius * unit
+
+
 def test_its_graph_feeds_scikit_learn():
     graph = NearestNeighbors(radius=0.9).fit(X).radius_neighbors_graph(X, None, "distance", True)
     clusters = DBSCAN(0.9, metric="precomputed").fit_predict(graph)
