@@ -208,7 +208,7 @@ def _side_by_side(
             if not future.cancel():
                 future.result()
     except BaseException:
-        stop.set()
+        stop.set()  # also ends a helper that Ctrl-C caught starting, which nothing can wait for
         wait([future for future in helping if not future.cancel()])
         raise
     return results

@@ -109,6 +109,14 @@ def interrupt_after(seconds, again):
         signal.signal(signal.SIGPROF, before)
 
 
+def others_end(threads):
+    """Wait until only these threads are left. One that has not begun to run cannot be joined."""
+    deadline = time.monotonic() + 30
+    while (others := set(threading.enumerate()) - threads) and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return not others
+
+
 def test_every_estimator_has_long_work_to_interrupt(family):
     covered = {type(case.estimator) for case in cases_in(family) if case.slow_fit}
     assert covered >= set(estimators_in(family))
@@ -121,14 +129,15 @@ def test_ctrl_c_is_heard_within_a_second_and_leaves_no_half_model(case):
     case.fitted()
     unfitted, X, y = case.slow_fit()
     for n_threads in (1, 2):
-        model, threads, finished = clone(unfitted), threading.active_count(), []
+        model, threads, finished = clone(unfitted), set(threading.enumerate()), []
         with threadpool_limits(n_threads), pytest.raises(KeyboardInterrupt):  # noqa: PT012
             start = time.process_time()
             with interrupt_after(0.3, again=n_threads):
                 finished.append(model.fit(X, y))
                 outputs(model, X)
+        # A helper that was just starting ends by itself. Its work counts towards the limit.
+        assert others_end(threads)
         assert time.process_time() - start - 0.3 < 1.2 * n_threads
-        assert threading.active_count() <= threads
         assert finished or vars(model).keys() == vars(unfitted).keys()
 
 

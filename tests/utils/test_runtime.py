@@ -55,9 +55,10 @@ def test_tasks_run_side_by_side_and_keep_their_order():
 
 
 def test_a_failing_task_stops_the_others():
-    meeting = threading.Barrier(2, timeout=60)
+    meeting, workers = threading.Barrier(2, timeout=60), []
 
     def task(item):
+        workers.append(threading.current_thread())
         meeting.wait()
         while item:
             checkpoint()
@@ -65,6 +66,32 @@ def test_a_failing_task_stops_the_others():
 
     with pytest.raises(KeyError, match="first"), thread_budget(2):
         parallel_map(task, [0, 1])
+    assert [worker for worker in workers if worker.is_alive()] == [threading.current_thread()]
+
+
+def test_a_helper_ends_if_ctrl_c_comes_before_the_executor_has_recorded_it(monkeypatch):
+    start, is_working, helpers = threading.Thread.start, threading.Event(), []
+
+    def interrupted_start(thread):
+        helpers.append(thread)
+        start(thread)
+        is_working.wait(60)
+        raise KeyboardInterrupt
+
+    def task(_):
+        is_working.set()
+        while helpers:
+            checkpoint()
+
+    before = blas_sizes()
+    monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt), thread_budget(2):
+        parallel_map(task, [0, 1])
+    helpers[0].join(60)
+    has_ended = not helpers[0].is_alive()
+    helpers.clear()  # or a helper that never heard would keep Python from exiting
+    assert has_ended
+    assert blas_sizes() == before
 
 
 def blas_sizes():
