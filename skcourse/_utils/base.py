@@ -67,12 +67,12 @@ class Estimator(_AutoRequests, BaseEstimator):
         return None
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Turn a state saved in format `version` into one in format ``version + 1``.
+        """Bring up to date a state that was saved in format `version`, which may be today's.
 
-        A parameter that has been added since gets its default, which is the earlier behaviour.
+        Afterwards, each parameter that the state still lacks gets its default. So a new parameter
+        needs a line here only if older models behaved as another of its values does.
         """
-        parameters = signature(type(self).__init__).parameters.values()
-        return {**{p.name: p.default for p in parameters if p.default is not p.empty}, **state}
+        return state
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION}
@@ -89,9 +89,11 @@ class Estimator(_AutoRequests, BaseEstimator):
                 f"This {type(self).__name__} was saved in format {version}, and the installed "
                 f"skcourse reads formats up to {FORMAT_VERSION}. Upgrade skcourse to load it."
             )
-        for older in range(version, FORMAT_VERSION):
-            state = self._migrate(state, older)
-        super().__setstate__(state)
+        parameters = signature(type(self).__init__).parameters.values()
+        defaults = {
+            each.name: each.default for each in parameters if each.default is not each.empty
+        }
+        super().__setstate__(defaults | self._migrate(state, version))
         if "_cache" in state:
             self._cache = self._build_cache()
 
