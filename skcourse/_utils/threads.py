@@ -1,17 +1,19 @@
-"""Threads: how many an estimator may use, and one way to use them.
+"""Long work: how it is cut into blocks, shared among threads, interrupted and reported.
 
-A budget costs nothing until work comes in several tasks. Only then is BLAS asked how many threads
-it may use, and held to one while ours run, so that the two kinds do not multiply.
+A caller of `map_blocks` says only what one item costs. Threads cost nothing until work comes in
+several blocks. Only then is BLAS asked how many it may use, and held to one while ours run, so that
+the two kinds do not multiply.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import cache, cached_property
-from typing import Any, TypeVar
+from functools import cache, cached_property, partial
+from typing import Any, TypeAlias, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the pools are listed)
@@ -20,7 +22,67 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Report: TypeAlias = Callable[[float], None]  # takes the share of a job that is done so far
+
+# In nanoseconds. A shorter block does not repay waking a thread, and a longer one delays Ctrl-C.
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 5e5, 1e8
+_BLOCKS_WANTED = 16  # so that the threads end at about the same time
+_NUMBERS_IN_A_BLOCK = 2**19  # of temporary tables
+_ITEMS_IN_A_REPORT = 1024
 _LARGE_CALL = 2**24  # in multiplications
+
+_BAR_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+_TICKS = 1000
+
+
+def silent(done: float) -> None:
+    """The report that nobody reads."""
+
+
+def map_blocks(
+    function: Callable[[slice], Result],
+    n_items: int,
+    cost: float,
+    *,
+    width: float = 0,
+    at_least: int = 1,
+    report: Report = silent,
+) -> list[Result]:
+    """Call `function` on consecutive blocks of ``range(n_items)``, side by side. List the results.
+
+    One item takes about `cost` nanoseconds, and temporary tables of `width` numbers. A block has
+    `at_least` so many items, where it must repay some work of its own. The blocks do not depend on
+    the number of threads, and a small job is one block, which starts no thread.
+    """
+    n_wanted = min(n_items * cost / _SHORTEST_BLOCK, _BLOCKS_WANTED)
+    parts = _cut(n_items, cost, width, at_least, 2 ** int(math.log2(max(n_wanted, 1))))
+    reports = in_parts(report, len(parts))
+
+    def run(place: int) -> Result:
+        result = function(parts[place])
+        reports[place](1.0)
+        return result
+
+    return (parallel_map if n_wanted >= 2 else _in_turn)(run, range(len(parts)))
+
+
+def blocks(
+    n_items: int, cost: float = 0, *, width: float = 0, at_least: int = 1, report: Report = silent
+) -> Iterator[slice]:
+    """The blocks of `map_blocks` one after another, for a loop whose order matters."""
+    n_reports = 1 if report is silent else min(n_items // _ITEMS_IN_A_REPORT, _TICKS // 10)
+    for part in _cut(n_items, cost, width, at_least, n_reports):
+        checkpoint()
+        yield part
+        report(part.stop / n_items)
+
+
+def _cut(n_items: int, cost: float, width: float, at_least: int, n_wanted: int) -> list[slice]:
+    """Blocks of nearly equal size: `n_wanted` of them, or more if they would be too large."""
+    largest = min(_LONGEST_BLOCK / max(cost, 1e-9), _NUMBERS_IN_A_BLOCK / max(width, 1e-9))
+    count = max(n_wanted, math.ceil(n_items / max(int(largest), 1)))
+    count = min(count, max(n_items // at_least, 1), n_items)
+    return [slice(k * n_items // count, (k + 1) * n_items // count) for k in range(count)]
 
 
 @cache
@@ -212,3 +274,32 @@ def _side_by_side(
         wait([future for future in helping if not future.cancel()])
         raise
     return results
+
+
+def in_parts(report: Report, n_parts: int) -> list[Report]:
+    """A report for each of the equal parts of a job, which any thread may call."""
+    if report is silent:
+        return [silent] * n_parts
+    shares, lock, total = [0.0] * n_parts, threading.Lock(), 0.0
+
+    def report_part(part: int, done: float) -> None:
+        nonlocal total
+        with lock:
+            gained = max(min(done, 1.0) - shares[part], 0.0)
+            shares[part], total = shares[part] + gained, total + gained
+            report(total / n_parts)
+
+    return [partial(report_part, part) for part in range(n_parts)]
+
+
+@contextmanager
+def progress_bar(verbose: int, title: str, n_parts: int = 1) -> Iterator[list[Report]]:
+    """Show one bar, and give each of its equal parts a report that any thread may call."""
+    if not verbose:
+        yield [silent] * n_parts
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=_TICKS, desc=title, bar_format=_BAR_FORMAT, miniters=0) as bar:
+        yield in_parts(lambda done: bar.update(int(done * _TICKS) - bar.n), n_parts)
+        bar.update(bar.total - bar.n)
