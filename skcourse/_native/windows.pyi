@@ -19,7 +19,14 @@ def log_sums(near: Neighbourhood, queries: Floats, scales: Floats, out: Floats) 
 
 class LocalFit:
     def __init__(
-        self, near: Neighbourhood, targets: Floats, copies: Floats, units: Floats, is_linear: bool
+        self,
+        near: Neighbourhood,
+        targets: Floats,
+        copies: Floats,
+        observations: Floats,
+        units: Floats,
+        is_linear: bool,
+        ridge: float,
     ) -> None: ...
     def answer(
         self,
@@ -31,4 +38,5 @@ class LocalFit:
         leverages: Floats,
         variances: Floats,
         gradients: Floats,
+        gaps: Floats,
     ) -> None: ...

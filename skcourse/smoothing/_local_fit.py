@@ -79,6 +79,7 @@ class Answers(NamedTuple):
     leverages: Floats  # the l of the query's own row
     variances: Floats  # Σ l_j² / copies_j; or empty, if it is not wanted
     gradients: Floats  # of the squared residual and of the leverage, in each log h; or empty
+    gaps: Floats  # for each query, the distance to the nearest row, in bandwidths; or empty
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Smoother:
     is_linear: bool
     widths: Floats
     has_edge: bool = False  # whether a row on the window's edge is inside it
+    ridge: float = 0.0  # how soon a plane's slopes are shrunk: see `native.LocalFit`
 
     def with_targets(self, targets: Floats) -> Self:
         return replace(self, sample=self.sample._replace(targets=targets))
@@ -124,7 +126,7 @@ class Smoother:
             means[pending], leverages[pending], *_ = self.smooth(
                 rows[pending], scale, leaves_out=leaves_out
             )
-        return Answers(means, leverages, np.empty(0), np.empty(0))
+        return Answers(means, leverages, np.empty(0), np.empty(0), np.empty(0))
 
     def suits_dense_sums(self, n_queries: int) -> bool:
         is_large = n_queries >= max(_FEWEST_QUERIES, _FEWEST_PAIRS / len(self.sample.weights))
@@ -162,6 +164,7 @@ class Smoother:
             np.empty(shape),
             np.empty((len(at), shape[1] * variances)),
             np.empty((*shape, 2 * gradients, d)),
+            np.empty(len(at)),
         )
         arrays: list[Any] = [queries, np.broadcast_to(scales, shape), own_rows, kept, *answers]
 
@@ -194,7 +197,7 @@ class Smoother:
     def _local_fit(self, widths: Floats) -> native.LocalFit:
         p = self.window.norm(2.0)
         near = native.Neighbourhood(self._tree, widths, p, self.window.code, self._depth)
-        return native.LocalFit(near, *self._in_tree_order, self.sample.units, self.is_linear)
+        return native.LocalFit(near, *self._in_tree_order, self._units, self.is_linear, self.ridge)
 
     @cached_property
     def _depth(self) -> float:
@@ -212,9 +215,18 @@ class Smoother:
         return np.argsort(self._tree.order)
 
     @cached_property
-    def _in_tree_order(self) -> tuple[Floats, Floats]:
-        order = self._tree.order
-        return as_float64(self.sample.targets.take(order, axis=1)), self.sample.copies[order]
+    def _in_tree_order(self) -> tuple[Floats, Floats, Floats]:
+        """The targets, the copies, and the observations, which only ridging reads."""
+        order, copies = self._tree.order, self.sample.copies
+        observations = self.observations if self.ridge else copies
+        targets = as_float64(self.sample.targets.take(order, axis=1))
+        return targets, copies[order], observations[order]
+
+    @cached_property
+    def _units(self) -> Floats:
+        """0 for a constant column, along which no query counts as far from the rows."""
+        columns = self.sample.columns
+        return self.sample.units * (columns.min(axis=1) < columns.max(axis=1))
 
     @cached_property
     def _dense(self) -> DenseGaussian:

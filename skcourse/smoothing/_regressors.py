@@ -1,5 +1,6 @@
 """Kernel regression by a local constant (Nadaraya–Watson) or a local plane."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -41,6 +42,11 @@ from skcourse.smoothing._local_fit import Sample, Smoother, make_sample
 
 _SMALLEST_BANDWIDTH = 1e-300
 
+# Slopes are shrunk once they would add about half the variance of one observation.
+_AUTO_RIDGE = 2.0
+# A query is far from a row beyond so many Gaussian bandwidths along every column.
+_NEAR = 2.0
+
 _WIDTH = constraints.number("a number > 0", lambda value: value > 0)
 _WIDTHS = constraints.Constraint(
     "one such number for each column",
@@ -60,6 +66,7 @@ class _Cache:
     smoother: Smoother
     index: Any = None  # the neighbour search, for bandwidth="adaptive"
     noise: Smoother | None = None  # made when a standard error is first asked for
+    near: float = math.inf  # made with it: the distance, in `smoother.widths`, at which far begins
 
 
 class KernelSmoother(RegressorMixin, Estimator):
@@ -116,7 +123,7 @@ class KernelSmoother(RegressorMixin, Estimator):
         y = check_targets(y, len(rows), multi_output=True)
         sample = make_sample(rows, y, check_sample_weight(sample_weight, len(y)))
         self._arrays, self._output_shape = tuple(sample), y.shape[1:]
-        self._window = self.kernel
+        self._window, self._ridge = self.kernel, self._choose_ridge()
         is_adaptive = isinstance(self.bandwidth, str) and self.bandwidth == "adaptive"
         self.n_neighbors_: int | None = None
         if is_adaptive:
@@ -135,7 +142,8 @@ class KernelSmoother(RegressorMixin, Estimator):
             Whether to return the standard error of f(x) too. For f(x) = Σ l_i y_i it is
             σ(x) √(Σ l_i²), where σ²(x) is the window's mean of the squared leave-one-out residuals,
             each scaled to have variance σ². It leaves out the bias of smoothing, and the noise of
-            a new target. The first such call smooths all training rows.
+            a new target. Far from all rows, which then say little about f(x), its square gains up
+            to the variance of y. The first such call smooths all training rows.
 
         Returns
         -------
@@ -146,7 +154,7 @@ class KernelSmoother(RegressorMixin, Estimator):
         check_is_fitted(self)
         if not return_std and (known := cached_answer(self, X)) is not None:
             return known.copy()
-        queries = check_vectors(X, self, reset=False, allow_sparse=False)
+        queries = self._queries(X)
         with thread_budget(self.n_jobs), progress_bar(self.verbose, "predict") as (report,):
             smoother, scales = self._cache.smoother, self._scales(queries)
             if not return_std:
@@ -155,8 +163,24 @@ class KernelSmoother(RegressorMixin, Estimator):
             errors = np.full_like(answers.means[:, 0], np.inf)
             if len(smoother.sample.weights) > 1:
                 variances = self._noise().predict(queries, scales) * answers.variances
+                variances += self._remoteness(answers.gaps)
                 errors = np.sqrt(variances) * smoother.sample.target_spreads()
         return self._shaped(answers.means[:, 0]), errors.reshape(-1, *self._output_shape)
+
+    def _queries(self, X: Any) -> Floats:
+        """Native code relies on these checks, as a user may have edited the attributes."""
+        queries = check_vectors(X, self, reset=False, allow_sparse=False)
+        if queries.shape[1] != (n_columns := len(self._cache.smoother.widths)):
+            raise ValueError(f"X has {queries.shape[1]} features, and fit was given {n_columns}.")
+        if self._cache.index is not None or self.n_neighbors_ is not None:
+            constraints.integer(1).check(self.n_neighbors_, "n_neighbors_", type(self).__name__)
+            choose_rank(self.n_neighbors_, float(self._cache.smoother.sample.counts.sum()))
+            if self._cache.index is None:
+                raise ValueError("n_neighbors_ must be None, as the model has a fixed bandwidth_.")
+        return queries
+
+    def _choose_ridge(self) -> float:
+        return 0.0
 
     def _choose_bandwidths(self, sample: Sample, X: Any) -> Floats:
         if not isinstance(self.bandwidth, str):
@@ -194,7 +218,8 @@ class KernelSmoother(RegressorMixin, Estimator):
         # A flat window at the k-th neighbour's radius averages k rows, as k-NN regression does.
         is_adaptive = self.n_neighbors_ is not None
         has_edge = self._window == "parzen" or (self._window == "tophat" and is_adaptive)
-        return Smoother(sample, WINDOWS[self._window], self._is_linear, widths, has_edge)
+        window = WINDOWS[self._window]
+        return Smoother(sample, window, self._is_linear, widths, has_edge, self._ridge)
 
     def _scales(self, queries: Floats) -> Floats | float:
         return 1.0 if self.n_neighbors_ is None else self._radii(queries, [self.n_neighbors_])
@@ -207,8 +232,18 @@ class KernelSmoother(RegressorMixin, Estimator):
     def _noise(self) -> Smoother:
         if self._cache.noise is None:
             smoother = self._cache.smoother
-            self._cache.noise = smoother.noise(self._scales(as_float64(smoother.sample.columns.T)))
+            scales, d = self._scales(as_float64(smoother.sample.columns.T)), len(smoother.widths)
+            fixed = _NEAR * math.sqrt(d) / smoother.window.from_gaussian(d)
+            self._cache.near = fixed if self.n_neighbors_ is None else float(np.max(scales))
+            self._cache.noise = smoother.noise(scales)
         return self._cache.noise
+
+    def _remoteness(self, gaps: Floats) -> Floats:
+        """The share of each output's variance that the rows leave open, at these distances."""
+        near, sample = self._cache.near, self._cache.smoother.sample
+        closeness = np.divide(near, gaps, out=np.ones_like(gaps), where=gaps > near)
+        varies = sample.targets.min(axis=1) < sample.targets.max(axis=1)
+        return np.outer((1 - closeness) ** 2, varies)
 
     def _shaped(self, means: Floats) -> Floats:
         if not np.isfinite(means).all():
@@ -221,13 +256,22 @@ class KernelSmoother(RegressorMixin, Estimator):
     def _build_cache(self) -> _Cache:
         sample = Sample(*map(as_float64, self._arrays))
         if self.bandwidth_ is not None:
-            return _Cache(self._smoother(sample, np.maximum(self.bandwidth_, _SMALLEST_BANDWIDTH)))
+            widths = np.asarray(self.bandwidth_, dtype=float)
+            if widths.shape != sample.units.shape or not (widths >= 0).all():
+                raise ValueError(
+                    f"bandwidth_ must hold a positive number for each of the {len(sample.units)} "
+                    f"columns. Got {self.bandwidth_!r}."
+                )
+            return _Cache(self._smoother(sample, np.maximum(widths, _SMALLEST_BANDWIDTH)))
         # Each query's radius is a multiple of these widths, which keep its square in range.
         widest = float(np.ptp(sample.columns / 2, axis=1).max())
         widths = np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
         metric = "euclidean" if WINDOWS[self._window].norm(2.0) == 2 else "chebyshev"
         index = build_index(as_float64(sample.columns.T), metric=metric)
         return _Cache(self._smoother(sample, widths), index)
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return {"_ridge": 0.0} | state if "_arrays" in state else state
 
     def _fit_path(
         self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
@@ -317,7 +361,13 @@ class LocalLinearRegressor(KernelSmoother):
 
     f(x) is the a that minimises Σ K_i (y_i − a − b·(x_i − x))², where K_i is the height of the
     window at ‖(x − x_i) / h‖. It reproduces a linear trend exactly, so it lacks the bias that the
-    weighted mean has at the edge of the data. Beyond that edge it extrapolates.
+    weighted mean has at the edge of the data.
+
+    Where the window holds few rows, or only rows that lie close together, the slopes b are mostly
+    noise. Ridging (Seifert and Gasser, 1996) shrinks them, which moves f towards the weighted mean.
+    Here they are multiplied by min(1, N / (ridge · D²)). N is the effective number of observations
+    in the window, and D is the Mahalanobis distance of x from them. So a well-filled window keeps
+    its plane, and far from the data f returns to the nearest targets.
 
     A column gets no slope where, among the rows in the window, it is constant or a linear function
     of the columns before it. Where the window holds no row, f is the mean of the nearest rows.
@@ -329,6 +379,9 @@ class LocalLinearRegressor(KernelSmoother):
     ----------
     kernel, bandwidth, n_neighbors, subsample, verbose, n_jobs
         As in `NadarayaWatsonRegressor`. An infinite bandwidth fits one slope along its column.
+    ridge : "auto" or float, default="auto"
+        How soon the slopes are shrunk. "auto" is 2, which shrinks them once they would add about
+        half the variance of one observation. 0 is the plain plane, which extrapolates without end.
 
     Attributes
     ----------
@@ -343,11 +396,45 @@ class LocalLinearRegressor(KernelSmoother):
     --------
     >>> from skcourse.smoothing import LocalLinearRegressor
     >>> model = LocalLinearRegressor(bandwidth=1.0).fit([[0], [1], [2], [3]], [10, 11, 12, 13])
-    >>> print(model.predict([[0], [1.5], [10]]).round(3))
-    [10.  11.5 20. ]
+    >>> print(model.predict([[0], [1.5], [20]]).round(3))
+    [10.  11.5 13. ]
+    >>> model = model.set_params(ridge=0).fit([[0], [1], [2], [3]], [10, 11, 12, 13])
+    >>> print(model.predict([[0], [1.5], [20]]).round(3))
+    [10.  11.5 30. ]
     """
 
     _is_linear = True
+    _constraints: ClassVar = {
+        **KernelSmoother._constraints,
+        "ridge": constraints.one_of("auto") | constraints.NON_NEGATIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "gaussian",
+        bandwidth: Any = "cv",
+        ridge: float | str = "auto",
+        n_neighbors: int | None = None,
+        subsample: int | None = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            kernel=kernel,
+            bandwidth=bandwidth,
+            n_neighbors=n_neighbors,
+            subsample=subsample,
+            verbose=verbose,
+            n_jobs=n_jobs,
+        )
+        self.ridge = ridge
+
+    def _choose_ridge(self) -> float:
+        return _AUTO_RIDGE if self.ridge == "auto" else float(self.ridge)
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return {"ridge": 0} | super()._migrate(state, version)
 
 
 def fit_path(
@@ -373,7 +460,7 @@ def fit_path(
 
 def _answer_together(models: list[Any], query: Any) -> None:
     first = models[0]
-    rows = check_vectors(query, first, reset=False, allow_sparse=False)
+    rows = first._queries(query)
     if first.n_neighbors_ is None:
         if first._cache.smoother.suits_dense_sums(len(rows)):
             return  # each model is faster on its own

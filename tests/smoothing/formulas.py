@@ -9,11 +9,24 @@ def distances(offsets, kernel):
     return np.linalg.norm(offsets, np.inf if kernel == "parzen" else 2, axis=1)
 
 
-def row_factors(X, query, bandwidth, is_linear, kernel="gaussian", weight=1.0):
+def row_factors(X, query, bandwidth, is_linear, kernel="gaussian", weight=1.0, ridge=2.0):
     """The l for which the smoother's answer at `query` is l @ y."""
     heights = weight * PROFILES[kernel](distances((X - query) / bandwidth, kernel))
     design = np.column_stack([np.ones(len(X)), X - query])[:, : None if is_linear else 1]
-    return np.linalg.pinv(np.sqrt(heights)[:, None] * design)[0] * np.sqrt(heights)
+    plain = np.linalg.pinv(np.sqrt(heights)[:, None] * design)[0] * np.sqrt(heights)
+    if not (is_linear and ridge):
+        return plain
+    shares = heights / heights.sum()
+    return shares + shrinkage(X, query, shares, ridge) * (plain - shares)
+
+
+def shrinkage(X, query, shares, ridge):
+    """Rows with the same first column are taken for copies, which are one observation."""
+    n_effective = 1 / np.sum(np.bincount(np.unique(X[:, 0], return_inverse=True)[1], shares) ** 2)
+    centre = shares @ X
+    covariance = (X - centre).T * shares @ (X - centre)
+    squared_distance = (query - centre) @ np.linalg.solve(covariance, query - centre)
+    return n_effective / max(ridge * squared_distance, n_effective)
 
 
 def smoother_matrix(X, queries, *arguments, **options):

@@ -151,7 +151,8 @@ def test_fine_structure_is_found(smoother):
 def test_a_straight_trend_widens_the_local_line_to_a_global_one(seed):
     X = wave(100, 1, seed)[0]
     model = LocalLinearRegressor().fit(X, 2 * X[:, 0] + 1)
-    assert model.predict([[10]]) == pytest.approx(21)
+    assert model.predict([[3]]) == pytest.approx(7)
+    assert model.set_params(ridge=0).fit(X, 2 * X[:, 0] + 1).predict([[10]]) == pytest.approx(21)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])

@@ -1,5 +1,7 @@
 """Predictions and standard errors at given bandwidths, against the formulas."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -107,14 +109,15 @@ def test_the_cube_includes_its_edge_and_the_ball_does_not(h):
 @pytest.mark.parametrize("bandwidth", [0.2, 1, 1e6])
 def test_a_plane_is_reproduced_where_heights_span_many_orders(bandwidth):
     X, queries = wave(200, 2)[0] * [1, 1e-3], wave(50, 2, seed=1)[0] * [1.5, 1.5e-3]
-    model = LocalLinearRegressor(bandwidth=[bandwidth, bandwidth * 1e-3]).fit(X, X @ [3, 2e3] + 5)
+    model = LocalLinearRegressor(bandwidth=[bandwidth, bandwidth * 1e-3], ridge=0)
+    model.fit(X, X @ [3, 2e3] + 5)
     assert_allclose(model.predict(queries), queries @ [3, 2e3] + 5, rtol=0, atol=1e-8)
 
 
 def test_an_infinite_bandwidth_is_least_squares():
     X, y = wave(50, 3)
-    expected = LinearRegression().fit(X, y).predict(3 * X)
-    assert_allclose(LocalLinearRegressor(bandwidth=np.inf).fit(X, y).predict(3 * X), expected)
+    expected = LinearRegression().fit(X, y).predict(1.5 * X)
+    assert_allclose(LocalLinearRegressor(bandwidth=np.inf).fit(X, y).predict(1.5 * X), expected)
 
 
 def test_columns_that_add_nothing_get_no_slope():
@@ -190,8 +193,31 @@ def test_bad_bandwidths_are_explained(parameters, message):
         NadarayaWatsonRegressor(**parameters).fit(*LINE)
 
 
+@both
+@pytest.mark.parametrize(
+    ("bandwidth", "edits"),
+    [
+        (0.5, {"bandwidth_": np.ones(1)}),
+        (0.5, {"bandwidth_": np.ones((3, 1))}),
+        (0.5, {"bandwidth_": np.full(3, np.nan)}),
+        (0.5, {"bandwidth_": None}),
+        (0.5, {"n_neighbors_": 3}),
+        (0.5, {"n_features_in_": 1}),
+        ("adaptive", {"n_neighbors_": 10**7}),
+        ("adaptive", {"n_neighbors_": -1}),
+        ("adaptive", {"n_features_in_": 1}),
+    ],
+)
+def test_edited_attributes_are_refused(smoother, bandwidth, edits):
+    X, y = wave(50, 3)
+    model = smoother(bandwidth=bandwidth).fit(X, y)
+    vars(model).update(edits)
+    with pytest.raises(ValueError, match=r"bandwidth_|n_neighbors|features"):
+        pickle.loads(pickle.dumps(model)).predict(X[:, : model.n_features_in_])
+
+
 def test_a_prediction_that_overflows_is_an_error():
-    model = LocalLinearRegressor(bandwidth=np.inf).fit([[0], [1]], [0, 1e300])
+    model = LocalLinearRegressor(bandwidth=np.inf, ridge=0).fit([[0], [1]], [0, 1e300])
     with pytest.raises(ValueError, match="row 1 of X overflows"):
         model.predict([[0], [1e100]])
 
