@@ -125,12 +125,10 @@ class SymbolicClassifier(ClassifierMixin, Estimator):
         if not any(map(is_fractional, known)):
             self._check_discrete(column, j)
         warn_of_near_match(column.values, known, f"In X, {self._title(j)}")
-        was_text, is_text = ({isinstance(v, str) for v in each} for each in (known, column.values))
-        if was_text.isdisjoint(is_text):
+        if advice := mismatch_advice(column.values, known):
             warnings.warn(
                 f"In X, {self._title(j)} holds values such as {column.values[0]!r}, where the "
-                f"training rows held {known[0]!r}. Text equals only text, so none of them match. "
-                "A NumPy array turns mixed rows into text unless it has dtype=object.",
+                f"training rows held {known[0]!r}, so none of them match.{advice}",
                 stacklevel=4,
             )
 
@@ -240,6 +238,27 @@ def is_fractional(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and value % 1 != 0
 
 
+def kind_of(value: Any) -> str:
+    """Values of different kinds are never equal. Dates and the like count as numbers here."""
+    return "text" if isinstance(value, str) else "bytes" if isinstance(value, bytes) else "numbers"
+
+
+def mismatch_advice(values: Iterable[Any], known: Iterable[Any]) -> str:
+    """What to add to a message if none of `values` is of a known kind, or else nothing."""
+    new, old = set(map(kind_of, values)), set(map(kind_of, known))
+    if not new.isdisjoint(old):
+        return ""
+    if "bytes" in new | old:
+        return (
+            " Bytes equal only bytes. Decode them first, with bytes.decode, or with "
+            'Series.str.decode("utf-8") in a data frame.'
+        )
+    return (
+        " Text equals only text. A NumPy array turns mixed rows into text unless it has "
+        "dtype=object."
+    )
+
+
 def near_match(values: Iterable[Any], known: Iterable[Any] = ()) -> tuple[str, str] | None:
     """A new text that differs from a known or an earlier one only in spaces or letter case."""
     known = set(known)
@@ -342,8 +361,8 @@ def _factorize_array(cells: NDArray[Any]) -> tuple[list[Any], Codes]:
     if cells.min().item() > -(2**53) and cells.max().item() < 2**53:
         whole = cells.astype(np.int64)
         if cells.dtype.kind != "f" or np.array_equal(whole, cells):
-            values, codes = factorize_integers(whole)
-            return values.tolist(), codes
+            integers, ranks = factorize_integers(whole)
+            return integers.tolist(), ranks
     values, codes = np.unique(cells, return_inverse=True)
     return values.tolist(), codes
 

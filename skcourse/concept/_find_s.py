@@ -27,10 +27,13 @@ from skcourse.concept._encoding import (
     encode,
     in_order,
     is_missing,
+    kind_of,
+    mismatch_advice,
     near_match,
     warn_of_near_match,
 )
 from skcourse.concept._hypothesis import MAX_TRACE_ROWS, Hypothesis, Symbol, Trace, TraceStep
+from skcourse.concept._labels import positive_label
 
 ANY = -1
 EMPTY = -3
@@ -166,7 +169,7 @@ class ConjunctionLearner(SymbolicClassifier):
     def _keep(self, evidence: Evidence) -> None:
         self._specific: Codes = evidence.specific
         self._negatives: Codes = evidence.negatives
-        self._negative_rows: Codes = evidence.negative_rows
+        self._negative_rows: Indices = evidence.negative_rows
         self.n_samples_seen_: int = evidence.n_seen
 
     def _examples(self, X: Any, y: Any, classes: Any, *, reset: bool) -> tuple[Codes, Mask]:
@@ -196,8 +199,9 @@ class ConjunctionLearner(SymbolicClassifier):
         if reset:
             self.pos_label_ = self._positive_class(in_order(known))
         ordered = in_order(known | {self.pos_label_})
-        if len({isinstance(label, str) for label in ordered}) > 1:
-            raise ValueError(f"The classes in y and pos_label mix text and numbers: {ordered}.")
+        if len(kinds := sorted({*map(kind_of, ordered)}, reverse=True)) > 1:
+            mixed = " and ".join(kinds)
+            raise ValueError(f"The classes in y and pos_label mix {mixed}: {ordered}.")
         self.classes_: Any = labels if labels.tolist() == ordered else np.array(ordered)
 
     def _positive_class(self, known: list[Any]) -> Any:
@@ -207,7 +211,7 @@ class ConjunctionLearner(SymbolicClassifier):
                 "Set pos_label, or give partial_fit both classes."
             )
         if self.pos_label is None:
-            return known[1]
+            return positive_label(*known)
         if self.pos_label in known:
             return known[known.index(self.pos_label)]
         if len(known) == 2:
@@ -276,6 +280,7 @@ class ConjunctionLearner(SymbolicClassifier):
             if value not in allowed:
                 pair = near_match([value], allowed)
                 hint = f" It differs from {pair[1]!r} only in spaces or case." if pair else ""
+                hint += mismatch_advice([value], allowed)
                 raise ValueError(
                     f"In X, {self._title(j)} holds {value!r} at row {column.first_row(position)}, "
                     f"and categories allows only {self.categories_[j]}.{hint}"
@@ -355,8 +360,9 @@ class FindS(IncrementalLearner):
     Parameters
     ----------
     pos_label : str, int or bool, optional
-        The class to describe. By default it is the later of the two in sorted order, such as "Yes",
-        True or 1. It is needed where y holds one class only.
+        The class to describe. By default it is the one that plainly says yes, such as "+" beside
+        "-" or "Yes" beside "no", and otherwise the later of the two in sorted order, such as True
+        or 1. It is needed where y holds one class only.
     trace : bool, default=False
         Record the hypothesis after each example, for up to 1,000 of them.
 
