@@ -15,7 +15,7 @@ that of the whole computation. A Cython struct cannot have fused types, so the p
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython cimport floating
-from libc.math cimport exp, log, pow, sqrt
+from libc.math cimport exp, fabs, log, pow, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
@@ -124,7 +124,8 @@ cdef class Network:
         self.missed = self.misses = np.zeros(sizes[len(sizes) - 1] if task == "numbers" else 1)
         is_dense = isinstance(X, np.ndarray)
         self.arrays = [X if is_dense else np.ascontiguousarray(X.data)]
-        assert X.dtype == weights.dtype and X.shape == (len(targets), sizes[0])
+        if X.dtype != weights.dtype or X.shape != (len(targets), sizes[0]):
+            raise ValueError(f"X has {X.shape[1]} features, and the network has {sizes[0]} inputs.")
         self.values = address(self.arrays[0])
         if not is_dense:
             self.columns, self.starts = X.indices.astype(np.intp), X.indptr.astype(np.intp)
@@ -421,14 +422,14 @@ cdef void euclidean_error(Network net, floating* z, floating* deltas, Block bloc
 
 
 cdef void poisson_deviance(Network net, floating* z, floating* deltas, Block block) noexcept nogil:
-    """E = Σ t log(t / μ) − t + μ, with μ = exp(z)."""
+    """E = Σ t log(|t| / μ) − t + μ, with μ = exp(z)."""
     cdef size i, j, n = net.top.n_units
     cdef double count, mean, error
     for i in range(block.n_rows):
         error = 0.0
         for j in range(n):
             count, mean = net.targets[block.rows[i], j], exp(z[i * n + j])
-            error += mean - count + (count * (log(count) - z[i * n + j]) if count > 0 else 0.0)
+            error += mean - count + (count * (log(fabs(count)) - z[i * n + j]) if count else 0.0)
             z[i * n + j], deltas[i * n + j] = mean, mean - count
         net.errors[i] = error
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcourse._utils import constraints
 from skcourse._utils.base import Estimator
 from skcourse._utils.descent import DESCENT_CONSTRAINTS, SCHEDULES
-from skcourse._utils.display import progress_bar
+from skcourse._utils.display import users_stacklevel
 from skcourse._utils.threads import thread_budget
 from skcourse.exceptions import InvalidParameterError
 from skcourse.neural_network._backpropagation import (
@@ -67,6 +67,7 @@ _FOREIGN_HOOKS = (
 
 HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic")
 
+_N_LAYERS = constraints.integer(2)
 _SHARE = constraints.number("a number in [0, 1)", lambda value: 0 <= value < 1)
 
 
@@ -146,8 +147,7 @@ class MultilayerPerceptron(Estimator):
             if is_fresh or not hasattr(self, name):
                 setattr(self, name, value)
         training = Training(self, architecture, start, data, validation, random, incremental)
-        with progress_bar(self.verbose, type(self).__name__) as (report,):
-            weights, warning = training.run(report)
+        weights, warning = training.run()
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=4)
         self.coefs_, self.intercepts_ = architecture.unpack(weights)
@@ -191,9 +191,10 @@ class MultilayerPerceptron(Estimator):
         """Edited attributes hold, unless a parameter has been changed since the last fit."""
         before = getattr(self, "_shape", {"sizes": asked, "activations": [output]})
         if asked[1:-1] not in (sizes[1:-1], before["sizes"][1:-1]):
-            raise ValueError(
-                f"The fitted network has hidden_layer_sizes={tuple(sizes[1:-1])}, "
-                f"and cannot go on with {tuple(asked[1:-1])}. Call fit with warm_start=False."
+            warnings.warn(
+                f"Training goes on with the fitted hidden_layer_sizes={tuple(sizes[1:-1])}. "
+                f"For {tuple(asked[1:-1])}, call fit with warm_start=False.",
+                stacklevel=users_stacklevel(),
             )
         if (sizes[0], sizes[-1]) != (asked[0], asked[-1]):
             raise ValueError(
@@ -204,14 +205,18 @@ class MultilayerPerceptron(Estimator):
             self.out_activation_ = output
         allowed = [name for name in _OUTPUTS[self.loss] if name != "softmax" or name == output]
         if self.out_activation_ not in allowed:
-            raise ValueError(
-                f"loss={self.loss!r} cannot train out_activation_={self.out_activation_!r}. "
-                f"Set that to one of {allowed}."
+            warnings.warn(
+                f"loss={self.loss!r} cannot train out_activation_={self.out_activation_!r}, which "
+                f"is therefore set back to {output!r}. It can train any of {allowed}.",
+                stacklevel=users_stacklevel(),
             )
+            self.out_activation_ = output
 
     def _layers(self) -> tuple[list[Reals], list[Reals]]:
         """The weights are read anew each time, as users restore, edit and prune them."""
-        depth = getattr(self, "n_layers_", len(self.coefs_) + 1) - 1
+        n_layers = getattr(self, "n_layers_", len(self.coefs_) + 1)
+        _N_LAYERS.check(n_layers, "n_layers_", type(self).__name__)
+        depth = n_layers - 1
         if depth > len(self.coefs_):
             raise ValueError(
                 f"n_layers_={depth + 1} needs {depth} matrices, and coefs_ has {len(self.coefs_)}."

@@ -18,7 +18,6 @@ from skcourse._utils.arrays import Floats
 from skcourse._utils.base import fitting
 from skcourse._utils.validation import (
     check_labels,
-    check_sample_weight,
     class_weights,
     weighted_classes,
 )
@@ -28,6 +27,7 @@ from skcourse.neural_network._data import (
     Data,
     check_flags,
     check_inputs,
+    check_weights,
     is_table,
     positions_among,
 )
@@ -88,7 +88,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         The least fall in the loss that counts as progress. For "lbfgs" and "cg", the size below
         which every entry of the gradient must be.
     verbose : bool or int, default=False
-        Whether to show a progress bar.
+        Whether to print the loss, and any validation score, after each epoch.
     warm_start : bool, default=False
         Whether `fit` goes on from the present weights.
     momentum : float, default=0.9
@@ -97,6 +97,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         Whether "sgd" takes the gradient where its momentum is about to carry it.
     early_stopping : bool, default=False
         Whether to stop on a plateau of the validation loss, and go back to the best weights.
+        With "lbfgs" it takes effect only if `fit` is given `X_val`.
     validation_fraction : float, default=0.1
         The share of the rows that early stopping holds out when `fit` gets no `X_val`.
     beta_1, beta_2 : float, default=0.9 and 0.999
@@ -421,15 +422,15 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
     def _check_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Data:
         X = check_inputs(X, self, reset=reset)
         n_rows = X.shape[0]
+        weight = check_weights(sample_weight, n_rows)
         if reset and not is_table(y):
-            found = weighted_classes(y, n_rows, sample_weight, self.class_weight)
+            found = weighted_classes(y, n_rows, np.abs(weight), self.class_weight)
             self._set_outputs(y, found.classes)
             dropped = np.asarray(y).ravel()[found.weight == 0]
             self._weightless_classes = np.setdiff1d(dropped, found.classes).tolist()
-            return Data(X, found.codes[:, None].astype(float), found.weight)
+            return Data(X, found.codes[:, None].astype(float), np.sign(weight) * found.weight)
         if reset:
             self._set_outputs(y, None)
-        weight = check_sample_weight(sample_weight, n_rows)
         if self._is_multilabel:
             return Data(X, check_flags(y, n_rows, self.n_outputs_), weight)
         return Data(X, positions_among(self.classes_, y, weight, self.class_weight), weight)

@@ -1,6 +1,7 @@
 """The rows that a network learns from: their inputs, targets and weights."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,13 @@ from sklearn.utils.validation import validate_data
 
 from skcourse._utils.arrays import Floats, Indices, Matrix, take_rows, to_dense
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.validation import check_labels, check_targets, check_vectors
+from skcourse._utils.display import users_stacklevel
+from skcourse._utils.validation import (
+    check_labels,
+    check_sample_weight,
+    check_targets,
+    check_vectors,
+)
 
 _EXACT_IN_FLOAT32 = {"float32", "float16", "int16", "uint16", "int8", "uint8", "bool"}
 
@@ -52,6 +59,8 @@ class Data:
         Line searches and sign tests magnify rounding errors. After this step they cannot tell a
         weight of k from k copies.
         """
+        if self.weight.min() < 0:  # such a row stands for no copies
+            return self
         distinct = distinct_rows(self.X, self.targets, self.weight)
         return Data(
             take_rows(self.X, distinct.first), self.targets[distinct.first], distinct.weight
@@ -88,6 +97,21 @@ def check_inputs(X: Any, estimator: BaseEstimator, *, reset: bool) -> Matrix:
     if not _is_finite(checked):
         check_vectors(X)  # which names the row and the column
     return checked
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """As `check_sample_weight`, but scikit-learn's networks take some negative weights too."""
+    given = np.asarray(1.0 if sample_weight is None else sample_weight)
+    if given.dtype.kind not in "if" or not (given < 0).any():
+        return check_sample_weight(sample_weight, n_rows)
+    weight = check_sample_weight(np.abs(given), n_rows) * np.sign(given)
+    if weight.sum() <= 0:
+        raise ValueError(f"sample_weight must have a positive total. Got {weight.sum():g}.")
+    warnings.warn(
+        "sample_weight is negative for some rows, so the loss may have no lower bound.",
+        stacklevel=users_stacklevel(),
+    )
+    return weight
 
 
 def _plain_query(X: Any, estimator: BaseEstimator) -> Matrix | None:
@@ -162,17 +186,19 @@ def is_table(y: Any) -> bool:
 
 
 def check_flags(y: Any, n_rows: int, n_labels: int) -> Floats:
-    """Return a 0 or a 1 for each row and label."""
+    """Return a 0 or a 1 for each row and label. Any one whole number may stand in for the 1."""
     wanted = f"y must have {n_labels} columns, with a 0 or 1 for each label"
     table = np.asarray(to_dense(y))
     if table.shape[1:] != (n_labels,):
         raise ValueError(f"{wanted}. Its shape is {table.shape}.")
-    if not (is_flag := (table == 0) | (table == 1)).all():
+    yes = table.flat[np.argmax(table != 0)] if table.dtype.kind in "iuf" and table.size else 1
+    yes = yes if float(yes).is_integer() and (table == 0).any() else 1
+    if not (is_flag := (table == 0) | (table == yes)).all():
         raise ValueError(
             f"Unknown label type: {wanted}, and it holds {table[~is_flag].tolist()[0]!r}. For "
             "several outputs with many classes, use sklearn.multioutput.MultiOutputClassifier."
         )
-    return check_targets(table, n_rows, multi_output=True)
+    return check_targets(table != 0, n_rows, multi_output=True)
 
 
 def positions_among(classes: Any, y: Any, weight: Floats, class_weight: Any) -> Floats:
@@ -185,7 +211,7 @@ def positions_among(classes: Any, y: Any, weight: Floats, class_weight: Any) -> 
         weight *= np.array([class_weight.get(label) != 0 for label in labels.tolist()])[codes]
     known = {label: position for position, label in enumerate(classes.tolist())}
     positions = np.array([known.get(label, -1) for label in labels.tolist()])[codes]
-    if (is_new := (positions < 0) & (weight > 0)).any():
+    if (is_new := (positions < 0) & (weight != 0)).any():
         raise ValueError(
             f"y has the classes {labels[np.unique(codes[is_new])].tolist()}, for which the network "
             f"has no output. Its classes_ are {classes.tolist()}."

@@ -13,11 +13,11 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse._utils.base import fitting
-from skcourse._utils.validation import check_sample_weight, check_targets
+from skcourse._utils.validation import check_targets
 from skcourse.exceptions import InvalidParameterError
 from skcourse.neural_network._backpropagation import NUMBERS, Initialiser, activate
 from skcourse.neural_network._base import CONSTRAINTS, MultilayerPerceptron
-from skcourse.neural_network._data import Data, check_inputs, is_table
+from skcourse.neural_network._data import Data, check_inputs, check_weights, is_table
 
 _RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0)}
 
@@ -216,13 +216,17 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
             raise ValueError(
                 f"y has {targets.shape[1]} columns, and the network has {self.n_outputs_} outputs."
             )
-        data = Data(X, targets, check_sample_weight(sample_weight, n_rows))
-        self._check_range(targets[data.weight > 0])
+        data = Data(X, targets, check_weights(sample_weight, n_rows))
+        self._check_range(targets[data.weight != 0])
         return data
 
     def _check_range(self, targets: Floats) -> None:
         if self.loss == "poisson" and targets.min() < 0:
-            raise ValueError(f"loss='poisson' needs y ≥ 0. Got {targets.min():g}.")
+            warnings.warn(
+                f"loss='poisson' is meant for y ≥ 0, and y holds {targets.min():g}. The loss then "
+                "has no lower bound, and predictions stay positive.",
+                stacklevel=5,
+            )
         low, high = _RANGES.get(self.output_activation, (-np.inf, np.inf))
         if targets.min() < low or targets.max() > high:
             warnings.warn(

@@ -19,7 +19,6 @@ from skcourse._utils.descent import (
     check_outcome,
     check_runaway,
 )
-from skcourse._utils.display import Report, silent
 from skcourse._utils.threads import blas_budget
 from skcourse.neural_network._backpropagation import (
     FLAGS,
@@ -60,8 +59,9 @@ class Training:
         if validation is not None:
             validation = validation.without_weightless_rows()
             self._compare_scales(data, validation)
-        elif model.early_stopping:
-            data, validation = self._hold_out(data)
+        elif model.early_stopping and model.solver != "lbfgs":  # as in scikit-learn
+            is_binary = architecture.task == FLAGS and architecture.sizes[-1] == 1
+            data, validation = data.split(model.validation_fraction, is_binary, random)
         self.n_rows = len(data)
         self.recorders = [
             Recorder(model, architecture, self.weights, rows) for rows in (data, validation)
@@ -72,10 +72,9 @@ class Training:
         self.n_shards = count_shards(architecture, data, self.batch_size)
         self.monitor = self._monitor(data, validation)
 
-    def run(self, report: Report) -> tuple[Reals, str]:
+    def run(self) -> tuple[Reals, str]:
         """Return the trained weights, and what there is to warn about, if anything."""
         model, monitor, weights = self.model, self.monitor, self.weights
-        monitor.report = report
         products = self.n_rows * len(weights) * monitor.max_iter
         # Shards set a limit on BLAS themselves. Without them, a wide layer may use its threads.
         with blas_budget(products if self.n_shards == 1 else 0):
@@ -88,10 +87,18 @@ class Training:
             monitor.require_finite(np.array([monitor.plateau.best]))
         weights = weights if monitor.best_weights is None else monitor.best_weights
         monitor.require_finite(weights)
+        if self.incremental:  # one epoch may overshoot, and the next call recover
+            return weights, ""
         coefs = self.start[: self.architecture.n_coefs]
         norm = float(np.einsum("i,i", coefs, coefs))
-        ended_worse = monitor.ended_worse(self.start, 0.5 * self.penalty / self.batch_size * norm)
-        if self.incremental or (has_converged and not ended_worse):
+        growth = monitor.growth(self.start, 0.5 * self.penalty / self.batch_size * norm, weights)
+        if model.verbose and has_converged:
+            print("A stopping rule is met. Stopping.", flush=True)
+        # So may the next warm start, and a classifier may rank well with a huge log-loss.
+        if self.architecture.task == NUMBERS and not model.warm_start:
+            check_outcome(*growth, monitor.advice)
+        ended_worse = growth[0] > 2.0 * growth[1] > 0
+        if has_converged and not ended_worse:
             return weights, ""
         return weights, self._warning(ended_worse)
 
@@ -109,16 +116,6 @@ class Training:
                 "transformed, which TransformedTargetRegressor does not do.",
                 stacklevel=6,
             )
-
-    def _hold_out(self, data: Data) -> tuple[Data, Data | None]:
-        is_binary = self.architecture.task == FLAGS and self.architecture.sizes[-1] == 1
-        try:
-            return data.split(self.model.validation_fraction, is_binary, self.random)
-        except ValueError as error:
-            if self.model.solver != "lbfgs":  # with which scikit-learn takes any early_stopping
-                raise
-            warnings.warn(f"{error} Training goes on without early stopping.", stacklevel=6)
-            return data, None
 
     def _batch_and_penalty(self, data: Data) -> tuple[int, float]:
         """`alpha` is shared among the rows of a batch, and a row of weight k counts as k rows."""
@@ -159,6 +156,7 @@ class Training:
             scale=1.0 / model.n_outputs_ if is_least_squares else 1.0,
             advice=f"{advice}.",
             first_loss=model.loss_curve_[0] if self.incremental and model.loss_curve_ else None,
+            verbose=bool(model.verbose),
         )
 
     def _run_epochs(self) -> bool:
@@ -393,7 +391,7 @@ class Monitor:
     scale: float  # what errors are multiplied by when they are reported
     advice: str  # for a `DivergenceError`
     first_loss: float | None = None  # of an earlier call of `partial_fit`
-    report: Report = silent
+    verbose: bool = False
     curves: Curves = field(default_factory=Curves)
     has_stalled: bool = False
     best_epoch: int = -1
@@ -423,29 +421,34 @@ class Monitor:
             self._record_metrics()
         watched = curves.validation_loss[-1] if self.early_stopping else objective
         self.has_stalled = self.plateau.reached(watched)
-        self.report(len(curves.loss) / self.max_iter)
+        if self.verbose:
+            self._print_epoch()
         if self.rules.has_settled(objective):
             return True
         return self.rules.meets_goal(error, worst) and self._meets_goal()
 
-    def ended_worse(self, start: Reals, start_penalty: float) -> bool:
-        """Whether training has done harm. If it has done great harm, raise `DivergenceError`.
+    def growth(self, start: Reals, start_penalty: float, end: Reals) -> tuple[float, float]:
+        """The error at the end, and one that took no training to reach.
 
         A descent may rightly trade the whole of its first penalty for error.
         """
-        if (
-            not self.curves.error
-            or (error := self.curves.error[self.best_epoch]) <= self._blank_error
-        ):
-            return False
+        if (error := self.curves.error[self.best_epoch]) <= self._blank_error:
+            return error, self._blank_error
         reference = self.scale * (self.training.error_at(start) + start_penalty)
-        reference = max(reference, self._blank_error)
-        check_outcome(error, reference, self.advice)
-        return error > 2.0 * reference
+        # The epoch's own error may hold an overshoot from which its last steps have recovered.
+        error = min(error, self.scale * self.training.error_at(end))
+        return error, max(reference, self._blank_error)
 
     def require_finite(self, *arrays: Reals) -> None:
         if not all(np.isfinite(array).all() for array in arrays):
             check_outcome(math.inf, self._blank_error, self.advice)
+
+    def _print_epoch(self) -> None:
+        """In scikit-learn's layout, which scripts parse."""
+        curves = self.curves
+        print(f"Iteration {len(curves.loss)}, loss = {curves.loss[-1]:.8f}", flush=True)
+        if curves.validation_score:
+            print(f"Validation score: {curves.validation_score[-1]:f}", flush=True)
 
     def _validate(self, validation: Passes) -> None:
         error, _, score = validation.measure()

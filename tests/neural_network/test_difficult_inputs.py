@@ -125,7 +125,6 @@ MISTAKES = {
     "both X_val and y_val": lambda: fitted().fit(X, Y, X_val=X),
     "In X_val.*features": lambda: fitted().fit(X, Y, X_val=X[:, :2], y_val=Y),
     r"In X_val.*classes \[3\]": lambda: fitted().fit(X, Y, X_val=X, y_val=Y + 1),
-    "warm_start=False": lambda: fitted(warm_start=True).set_params(hidden_layer_sizes=4).fit(X, Y),
     "has no output": lambda: fitted().partial_fit(X, Y + 1),
     "not the same as before": lambda: fitted().partial_fit(X, Y, classes=[0, 1]),
     "classes must be passed": lambda: MLPClassifier().partial_fit(X, Y),
@@ -137,7 +136,8 @@ MISTAKES = {
     ),
     "MultiOutputClassifier": lambda: MLPClassifier().fit(X, np.column_stack([Y, Y])),
     "Use sample_weight": lambda: MLPClassifier(class_weight="balanced").fit(X, X > 0),
-    "y ≥ 0": lambda: MLPRegressor("poisson").fit(X, -Y),
+    "0 or 1 for each label": lambda: MLPClassifier().fit(X, np.where(X > 0, 1, -1)),
+    "positive total": lambda: MLPRegressor().fit(X, Y, sample_weight=Y - 1),
     "output_activation='auto'": lambda: MLPRegressor("poisson", output_activation="tanh").fit(
         X, Y / 2
     ),

@@ -1,6 +1,7 @@
 """Networks that users restore, edit, prune and subclass answer as scikit-learn's do."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -85,8 +86,9 @@ def test_training_keeps_an_edited_output_activation():
     for _ in range(2):
         assert model.partial_fit(X, np.full(len(X), 5)).predict(X).max() <= 1
     model.out_activation_ = "softmax"
-    with pytest.raises(ValueError, match="cannot train out_activation_='softmax'"):
+    with pytest.warns(UserWarning, match="cannot train out_activation_='softmax'"):
         model.partial_fit(X, X[:, 0])
+    assert model.out_activation_ == "identity"
 
 
 def test_fewer_layers_give_the_hidden_units():
@@ -119,6 +121,38 @@ def test_attributes_that_disagree_are_refused():
     model.n_layers_ = 4
     with pytest.raises(ValueError, match="n_layers_=4 needs 3 matrices"):
         model.predict_proba(X)
+
+
+EDITS = [
+    ("n_layers_", lambda old: 10**7),
+    ("n_layers_", lambda old: 0),
+    ("n_layers_", lambda old: 2.5),
+    ("coefs_", lambda old: old[::-1]),
+    ("coefs_", lambda old: [old[0][:2], old[1]]),
+    ("coefs_", lambda old: [old[0][:, :0], old[1][:0]]),
+    ("coefs_", lambda old: [part.ravel() for part in old]),
+    ("intercepts_", lambda old: old[:1]),
+    ("intercepts_", lambda old: [np.zeros(10**5), old[1]]),
+    ("n_features_in_", lambda old: 10**7),
+]
+
+
+@pytest.mark.parametrize(("attribute", "edit"), EDITS)
+@pytest.mark.parametrize("task", ["classes", "number"])
+def test_an_edit_that_breaks_the_layers_is_refused(task, attribute, edit):
+    model = fitted_pair(task)[0]
+    setattr(model, attribute, edit(getattr(model, attribute)))
+    for edited in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(ValueError, match=r"coefs_|n_layers_|features"):
+            edited.predict(X)
+        with pytest.raises(ValueError, match=r"coefs_|n_layers_|features"):
+            edited.partial_fit(X, TASKS[task][1])
+
+
+def test_validation_rows_are_held_to_the_layers():
+    model, y = restored(fitted_pair("number")[1], warm_start=True), TASKS["number"][1]
+    with pytest.raises(ValueError, match="2 features, and the network has 5 inputs"):
+        model.fit(X[:5], y[:5], X_val=X[:, :2], y_val=y)
 
 
 def normal_layer(fan_in, fan_out, random):

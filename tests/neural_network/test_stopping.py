@@ -114,10 +114,9 @@ def test_chance_is_not_taken_for_another_scale(n_rows, n_val, n_columns):
         watch(draw(size=(n_rows, n_columns)), draw(size=(n_val, n_columns)))
 
 
-def test_lbfgs_goes_on_when_no_rows_can_be_held_out():
+def test_lbfgs_holds_out_no_rows():
     model = MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", early_stopping=True, random_state=0)
-    with pytest.warns(UserWarning, match="goes on without early stopping"):
-        model.fit([[0], [1], [2]], [1, 3, 5])
+    model.fit([[0], [1], [2]], [1, 3, 5])
     assert model.predict([[3]]) == pytest.approx(7, abs=0.01)
 
 

@@ -17,7 +17,8 @@ def test_nothing_is_printed_by_default(case, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.where(test=lambda case: case.has("verbose"))
+# Networks print a line for each epoch, as scikit-learn's do, which their own tests check.
+@pytest.mark.where(test=lambda case: case.has("verbose") and not case.has("hidden_layer_sizes"))
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_verbose_shows_a_bar_that_moves_with_the_work(case, capfd, monkeypatch):
     shares, update = [], tqdm.update
