@@ -1,5 +1,6 @@
 """A short way to write ONNX graphs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ class Graph:
 
     def __init__(self, scope: Any, container: Any) -> None:
         self._scope, self._container = scope, container
+
+    def option(self, model: Any, name: str) -> Any:
+        """What the user has asked of skl2onnx for this model, or None."""
+        return self._container.get_options(model, {name: None})[name]
 
     def __getattr__(self, operator: str) -> Any:
         def add(
@@ -41,12 +46,43 @@ class Graph:
         """Along the last axis, which stays."""
         return self.TopK(values, [1], n_outputs=2)[0]
 
-    def squared_distances(self, X: str, rows: Any) -> str:
-        """The expansion is taken about one of the rows, as it would cancel far from the origin."""
-        centre = rows[len(rows) // 2]
-        X, rows = self.Sub(X, centre), rows - centre
-        cross = self.Add(self.MatMul(X, -2 * rows.T), (rows**2).sum(axis=1))
-        return self.Max(self.Add(cross, self.sum(self.Mul(X, X), 1)), 0.0)
+    def power(self, values: str, p: float) -> str:
+        """Small whole powers are products, which round as the estimators' do."""
+        if p == 1:
+            return values
+        if p in (2, 3, 4):
+            return self.Mul(self.power(values, p // 2), self.power(values, p - p // 2))
+        return self.Pow(values, p)
+
+    def over_columns(self, X: str, rows: Any, step: Callable[[Any, str, str, str], str]) -> str:
+        """A total for each query and row. It starts at 0, and takes in the columns in their order.
+
+        ``step(graph, total, x, z)`` gets a column of each, and returns the next total. The
+        estimators add in this order too, so both round alike and find the same ties.
+        """
+        body = _Body()
+        total, x, z = (self._scope.get_unique_variable_name(name) for name in ("total", "x", "z"))
+        result = step(Graph(self._scope, body), total, x, z)
+        *inputs, output = (
+            helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None, None])
+            for name in (total, x, z, result)
+        )
+        return self.Scan(
+            self.MatMul(self.Gather(X, [0], axis=1), np.zeros((1, len(rows)))),
+            self.Unsqueeze(self.Transpose(X), [2]),
+            rows.T[:, None],
+            body=helper.make_graph(body.nodes, result, inputs, [output], body.constants),
+            num_scan_inputs=2,
+        )
+
+    def sums_of_powers(self, X: str, rows: Any, p: float) -> str:
+        """Σ_j |x_j − z_j|^p for each query and row, or the largest |x_j − z_j| if p is infinite."""
+
+        def step(graph: Graph, total: str, x: str, z: str) -> str:
+            gaps = graph.Abs(graph.Sub(x, z))
+            return graph.Max(total, gaps) if p == np.inf else graph.Add(total, graph.power(gaps, p))
+
+        return self.over_columns(X, rows, step)
 
     def _constant(self, value: Any) -> str:
         array, name = np.asarray(value), self._scope.get_unique_variable_name("constant")
@@ -58,6 +94,20 @@ class Graph:
             kind, entries = helper.np_dtype_to_tensor_dtype(array.dtype), array.ravel()
         self._container.add_initializer(name, kind, list(array.shape), entries)
         return name
+
+
+class _Body:
+    """Collects the operators of a loop, as skl2onnx's container does those of the whole graph."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def add_node(self, *arguments: Any, **attributes: Any) -> None:
+        self.nodes.append(helper.make_node(*arguments, **attributes))
+
+    def add_initializer(self, *arguments: Any) -> None:
+        self.constants.append(helper.make_tensor(*arguments))
 
 
 def refuse(model: Any, option: str) -> NotImplementedError:

@@ -6,16 +6,22 @@ A classifier gives the position of each row's class and then its scores, and a r
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from skcourse._utils.arrays import Floats, to_dense
 from skcourse.kernels import RBF, Linear, Polynomial, Sigmoid
 from skcourse.kernels._vectors import gamma_for
-from skcourse.neighbors._metrics import POWERS
 from skcourse.neural_network._backpropagation import FLAGS
 from skcourse.onnx._graph import Graph, refuse
-from skcourse.svm._multiclass import class_pairs
 from skcourse.svm._platt import SMALLEST_PROBABILITY, TIE_BREAK
+
+_POWERS = {
+    **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
+    **dict.fromkeys(["euclidean", "l2", "sqeuclidean", "minkowski", "p"], 2.0),
+    **dict.fromkeys(["chebyshev", "infinity"], np.inf),
+}
+_TIED_VOTES = 1e-13  # of the highest; the classifier takes a smaller gap for rounding
+_NO_PLACE = 1e-9
+_NEAR = 100  # gamma · ‖z − centre‖², up to which expanding ‖x − z‖² leaves 13 digits
 
 
 def linear(graph: Graph, X: str, model: Any) -> list[str]:
@@ -34,16 +40,31 @@ def _expansion(graph: Graph, X: str, model: Any, coef: Floats) -> str:
     kernel, rows = model.kernel_, to_dense(model.support_vectors_)
     if type(kernel) not in (Linear, RBF, Polynomial, Sigmoid):
         raise refuse(model, f"kernel={model.kernel!r}. Use 'linear', 'rbf', 'poly' or 'sigmoid'")
-    if type(kernel) is Linear or not len(rows):
+    if not len(rows):
         return graph.MatMul(X, rows.T @ coef)
+    if type(kernel) is Linear:
+        # The fit found w on centred rows. Far from the origin, Σ_i coef[i] · x_i would cancel.
+        weights = to_dense(model.coef_).T if hasattr(model, "coef_") else model._weights
+        return graph.MatMul(X, rows.T @ coef if weights is None else weights)
     gamma = gamma_for(kernel.gamma, rows)
     if type(kernel) is RBF:
-        return graph.MatMul(graph.Exp(graph.Mul(graph.squared_distances(X, rows), -gamma)), coef)
+        return graph.MatMul(graph.Exp(graph.Mul(_squares(graph, X, rows, gamma), -gamma)), coef)
     inner = graph.Add(graph.MatMul(X, gamma * rows.T), float(kernel.coef0))
     values = (
         graph.Tanh(inner) if type(kernel) is Sigmoid else graph.Pow(inner, float(kernel.degree))
     )
     return graph.MatMul(values, coef)
+
+
+def _squares(graph: Graph, X: str, rows: Floats, gamma: float) -> str:
+    """‖x − z‖², as ‖x‖² − 2x·z + ‖z‖² about the mean of the rows unless that would cancel."""
+    centre = rows.mean(axis=0)
+    norms = ((rows - centre) ** 2).sum(axis=1)
+    if gamma * norms.max() > _NEAR:
+        return graph.sums_of_powers(X, rows, 2)
+    X = graph.Sub(X, centre)
+    cross = graph.Add(graph.MatMul(X, -2 * (rows - centre).T), norms)
+    return graph.Max(graph.Add(cross, graph.sum(graph.Mul(X, X), 1)), 0.0)
 
 
 def svr(graph: Graph, X: str, model: Any) -> list[str]:
@@ -61,11 +82,19 @@ def kernel_pca(graph: Graph, X: str, model: Any) -> list[str]:
     return [graph.Sub(_expansion(graph, X, model, axes), offset)]
 
 
+def _coef_by_pair(model: Any) -> Floats:
+    """`dual_coef_` with a row for each support vector, and a column for each pair of classes."""
+    coef, own = to_dense(model.dual_coef_), np.arange(len(model.classes_)).repeat(model.n_support_)
+    first, second = np.triu_indices(len(model.classes_), 1)
+    return (own[:, None] == first) * coef[second - 1].T + (own[:, None] == second) * coef[first].T
+
+
 def svc(graph: Graph, X: str, model: Any) -> list[str]:
-    n_classes, coef = len(model.classes_), to_dense(model._coef_by_pair())
-    decisions = graph.Add(_expansion(graph, X, model, coef.T), model.intercept_)
-    decisions = graph.Mul(decisions, model._orientation)  # positive for a pair's first class
-    first, second = np.eye(n_classes)[class_pairs(n_classes).T]
+    n_classes = len(model.classes_)
+    decisions = graph.Add(_expansion(graph, X, model, _coef_by_pair(model)), model.intercept_)
+    if n_classes == 2:
+        decisions = graph.Neg(decisions)  # so all are positive for a pair's first class
+    first, second = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
     losses = graph.real(graph.Less(decisions, 0.0))
     votes = graph.Add(graph.MatMul(losses, second - first), first.sum(axis=0))
     confidence = graph.MatMul(decisions, first - second)
@@ -73,7 +102,7 @@ def svc(graph: Graph, X: str, model: Any) -> list[str]:
         votes, graph.Div(confidence, graph.Add(graph.Mul(graph.Abs(confidence), 3.0), 3.0))
     )
     winner = graph.ArgMax(scores if model.break_ties else votes, axis=1, keepdims=0)
-    if len(model.probA_):
+    if len(model.probA_) and not graph.option(model, "raw_scores"):
         logits = graph.Add(graph.Mul(decisions, -model.probA_), -model.probB_)
         first_wins = graph.Min(
             graph.Max(graph.Sigmoid(logits), SMALLEST_PROBABILITY), 1 - SMALLEST_PROBABILITY
@@ -89,7 +118,7 @@ def svc(graph: Graph, X: str, model: Any) -> list[str]:
 
 def _couple(graph: Graph, first_wins: str, n: int) -> str:
     """As in `svm/_platt.py`. ONNX has no solver, so Gauss–Jordan elimination is written out."""
-    first, second = class_pairs(n).T
+    first, second = np.triu_indices(n, 1)
     source = np.full((n, n), 2 * len(first))
     source[first, second], source[second, first] = np.arange(2 * len(first)).reshape(2, -1)
     zeros = graph.Mul(graph.sum(first_wins, 1), 0.0)
@@ -120,60 +149,83 @@ def _agree_with_winner(graph: Graph, p: str, winner: str, n: int) -> str:
     )
 
 
-def nearest_neighbors(graph: Graph, X: str, model: Any) -> list[str]:
-    """The positions of the k nearest rows, and their distances."""
+def _nearest(graph: Graph, X: str, model: Any, rows: Floats, k: int) -> list[str]:
+    """The positions of the k nearest `rows`, and their distances. The first wins each tie."""
     metric, parameters = model.effective_metric_, model.effective_metric_params_
-    if not isinstance(metric, str) or metric not in (*POWERS, "sqeuclidean", "cosine"):
+    if not isinstance(metric, str) or metric not in (*_POWERS, "cosine"):
         raise refuse(model, f"metric={metric!r}. Use a Minkowski metric or 'cosine'")
     if parameters.get("w") is not None:
         raise refuse(model, "weights in metric_params. Scale the columns instead")
-    rows, p = (
-        np.asarray(to_dense(model._rows), float),
-        float(parameters.get("p", POWERS.get(metric, 2))),
-    )
-
-    def norms(gaps: str) -> str:
-        if p == np.inf:
-            return graph.sum(graph.max(graph.Abs(gaps)), 2, keepdims=0)
-        return graph.Pow(graph.sum(graph.Pow(graph.Abs(gaps), p), 2, keepdims=0), 1 / p)
-
-    k, queries = [int(model.n_neighbors)], graph.Unsqueeze(X, [1])
     if metric == "cosine":
-        lengths = graph.Max(graph.Sqrt(graph.sum(graph.Mul(X, X), 1)), 1e-300)
-        cosines = graph.Div(graph.MatMul(X, normalize(rows).T), lengths)
-        distances = graph.Max(graph.Sub(1.0, cosines), 0.0)
-    elif p == 2:
-        chosen = graph.TopK(graph.squared_distances(X, rows), k, largest=0, n_outputs=2)[1]
-        distances = norms(graph.Sub(queries, graph.Gather(rows, chosen)))  # exact, also at 0
-        return [chosen, graph.Mul(distances, distances) if metric == "sqeuclidean" else distances]
+        distances = _cosine_distances(graph, X, rows)
     else:
-        distances = norms(graph.Sub(queries, rows))
-    return graph.TopK(distances, k, largest=0, n_outputs=2)[::-1]
+        p = float(parameters.get("p", _POWERS[metric]))
+        distances = graph.sums_of_powers(X, rows, p)
+        if p not in (1, np.inf):
+            distances = graph.Sqrt(distances) if p == 2 else graph.Pow(distances, 1 / p)
+    distances, chosen = graph.TopK(distances, [k], largest=0, n_outputs=2)
+    return [chosen, graph.Mul(distances, distances) if metric == "sqeuclidean" else distances]
+
+
+def _cosine_distances(graph: Graph, X: str, rows: Floats) -> str:
+    """1 − x·z / √(‖x‖²‖z‖²), which is 1 if either row is zero."""
+    products = graph.over_columns(
+        X, rows, lambda body, total, x, z: body.Add(total, body.Mul(x, z))
+    )
+    own = graph.sums_of_powers(X, np.zeros((1, rows.shape[1])), 2)
+    theirs = np.cumsum(rows**2, axis=1)[:, -1]  # in the order of the columns, unlike `sum`
+    lengths = graph.Max(graph.Sqrt(graph.Mul(own, theirs)), 1e-300)
+    return graph.Min(graph.Max(graph.Sub(1.0, graph.Div(products, lengths)), 0.0), 2.0)
+
+
+def _stored_rows(model: Any) -> Floats:
+    return np.asarray(to_dense(model._fit_X), float)
+
+
+def nearest_neighbors(graph: Graph, X: str, model: Any) -> list[str]:
+    return _nearest(graph, X, model, _stored_rows(model), int(model.n_neighbors))
+
+
+def _neighborhoods(graph: Graph, X: str, model: Any) -> tuple[str, str]:
+    """Each query's neighbours and their weights. A row of weight c fills up to c places."""
+    k, rows = int(model.n_neighbors), _stored_rows(model)
+    copies = np.ones(len(rows)) if model._copies is None else model._copies
+    kept = np.flatnonzero(copies)
+    enough = int(np.searchsorted(np.sort(copies[kept]).cumsum()[:-1], k)) + 1
+    chosen, distances = _nearest(graph, X, model, rows[kept], enough)
+    asked = graph.Gather(copies[kept], chosen)
+    free = graph.Sub(float(k), graph.CumSum(asked, 1, exclusive=1))
+    places = graph.Mul(graph.Min(asked, free), graph.real(graph.Greater(free, _NO_PLACE)))
+    # A neighbour at distance 0 leaves nothing to the others.
+    distances = graph.Max(distances, 1e-150)
+    power = {"distance": 1.0, "inverse_square": 2.0}.get(model.weights, 0.0)
+    weights = graph.Pow(graph.Div(graph.Gather(distances, [0], axis=1), distances), power)
+    return graph.Gather(kept, chosen), graph.Mul(places, weights)
 
 
 def k_neighbors(graph: Graph, X: str, model: Any) -> list[str]:
     for option, is_set in {
         f"weights={model.weights!r}": model.weights
         not in (None, "uniform", "distance", "inverse_square"),
-        "sample_weight or class_weight": model._copies is not None,
         "distance_ties='share'": model.distance_ties != "first",
         "vote_ties='nearest'": getattr(model, "vote_ties", "first") != "first",
         "several outputs": getattr(model, "outputs_2d_", False),
     }.items():
         if is_set:
             raise refuse(model, option)
-    chosen, distances = nearest_neighbors(graph, X, model)
-    # A neighbour at distance 0 leaves nothing to the others.
-    distances = graph.Max(distances, 1e-150)
-    power = {"distance": 1.0, "inverse_square": 2.0}.get(model.weights, 0.0)
-    weights = graph.Pow(graph.Div(graph.Gather(distances, [0], axis=1), distances), power)
+    chosen, weights = _neighborhoods(graph, X, model)
     if is_classifier := hasattr(model, "classes_"):
         targets = graph.Gather(np.eye(len(model.classes_)), graph.Gather(model._codes[0], chosen))
     else:
         targets = graph.Gather(model._targets.reshape(model.n_samples_fit_, -1), chosen)
     sums = graph.sum(graph.Mul(targets, graph.Unsqueeze(weights, [2])), 1, keepdims=0)
     means = graph.Div(sums, graph.sum(weights, 1))
-    return [graph.ArgMax(means, axis=1, keepdims=0), means] if is_classifier else [means]
+    if not is_classifier:
+        return [means]
+    lead = graph.max(means)
+    is_leader = graph.Less(graph.Sub(lead, means), graph.Mul(lead, _TIED_VOTES))
+    shares = graph.Max(means, graph.Mul(lead, graph.real(is_leader)))
+    return [graph.ArgMax(shares, axis=1, keepdims=0), shares]
 
 
 def network(graph: Graph, X: str, model: Any) -> list[str]:

@@ -35,7 +35,11 @@ _GRAPHS = {
     "LMSClassifier PerceptronClassifier",
 }
 _SEARCHES = "GridSearchCV RandomizedSearchCV PathSearchCV CoarseToFineSearchCV CoordinateSearchCV"
+# "cdist" asks for the same distances by an operator of onnxruntime's own, so it is ignored.
+_OPTIONS = {"optim": [None, "cdist"]}
 _CLASSIFIER_OPTIONS = {
+    **_OPTIONS,
+    "raw_scores": [True, False],
     "zipmap": [True, False, "columns"],
     "nocl": [True, False],
     "output_class_labels": [False, True],
@@ -53,7 +57,7 @@ def register_all() -> None:
                 _set_types,
                 _converter(build),
                 parser=_parse_classifier if is_classifier else None,
-                options=_CLASSIFIER_OPTIONS if is_classifier else None,
+                options=_CLASSIFIER_OPTIONS if is_classifier else _OPTIONS,
             )
     for name in _SEARCHES.split():
         update_registered_converter(
@@ -84,7 +88,7 @@ def _set_types(operator: Any) -> None:
     check_is_fitted(model)
     real = DoubleTensorType if isinstance(X.type, DoubleTensorType) else FloatTensorType
     n_rows, (*first, last) = X.get_first_dimension(), operator.outputs
-    width = _width(model)
+    width = _width(model, operator.scope_inst.get_options(model, fail=False) or {})
     last.type = real([n_rows, width])
     if hasattr(model, "classes_"):
         is_text = np.asarray(model.classes_).dtype.kind in "OU"
@@ -93,12 +97,13 @@ def _set_types(operator: Any) -> None:
         first[0].type = Int64TensorType([n_rows, width])
 
 
-def _width(model: Any) -> int:
+def _width(model: Any, options: dict[str, Any]) -> int:
     """The number of columns in the last output."""
     if isinstance(model, skcourse.NearestNeighbors):
         return int(model.n_neighbors)
     if hasattr(model, "classes_"):
-        by_pair = getattr(model, "decision_function_shape", "") == "ovo" and not len(model.probA_)
+        is_ovo = getattr(model, "decision_function_shape", "") == "ovo"
+        by_pair = is_ovo and (options.get("raw_scores") or not len(model.probA_))
         return max(len(model.intercept_), 2) if by_pair else len(model.classes_)
     if hasattr(model, "eigenvalues_"):
         return len(model.eigenvalues_)
