@@ -74,7 +74,7 @@ cdef class Table:
 
     def __init__(self, X):
         self.n_columns, self.is_dense = X.shape[1], isinstance(X, np.ndarray)
-        self.values = np.require(X if self.is_dense else X.data, float, "CA").ravel()
+        self.values = np.require(X if self.is_dense else X.data, float, ["C", "A"]).ravel()
         if not self.is_dense:
             self.columns, self.starts = X.indices.astype(np.intp), X.indptr.astype(np.intp)
 

@@ -1,10 +1,11 @@
 """What the linear models share: f(x) = Wx + b, and the way targets and labels are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -25,6 +26,7 @@ from skcourse._utils.validation import (
 # the fewest for which an epoch is worth handing to another thread.
 ENTRIES_A_CALL = 2**25
 ENTRIES_FOR_A_THREAD = 2**17
+_MOSTLY_EMPTY = 32  # columns for each stored entry
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Training:
     weight: Floats
     rows: Indices  # where they stand among all the rows
     n_given: int
+    columns: Indices | None = None  # where those of X stand, if some were left out
 
     @classmethod
     def of(cls, X: Matrix, Y: Floats, weight: Floats) -> "Training":
@@ -43,6 +46,15 @@ class Training:
         if len(rows) < n_given:
             X, Y, weight = X[rows], Y[rows], weight[rows]
         return cls(dense_if_cheaper(X), Y, weight, rows, n_given)
+
+    def without_empty_columns(self) -> "Training":
+        """Hashed features leave nearly all columns empty, and the weights of those are 0."""
+        X = self.X
+        if not sparse.issparse(X) or not 0 < X.nnz < X.shape[1] / _MOSTLY_EMPTY:
+            return self
+        used, places = np.unique(X.indices, return_inverse=True)
+        narrow = sparse.csr_array((X.data, places, X.indptr), (X.shape[0], len(used)))
+        return replace(self, X=narrow, columns=used)
 
 
 class LinearModel(Estimator):
@@ -67,11 +79,14 @@ class LinearModel(Estimator):
         """Validate the arguments of `fit`, and record their layout."""
         raise NotImplementedError
 
-    def _store(self, coef: Floats, intercept: Floats) -> None:
-        """Keep a row of coefficients and an intercept for each output."""
+    def _store(self, coef: Floats, intercept: Floats, columns: Indices | None = None) -> None:
+        """Keep an intercept for each output, and coefficients: 0 outside any given `columns`."""
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("The coefficients overflow. Bring X and y nearer to unit scale.")
         self.coef_, self.intercept_ = coef, intercept
+        if columns is not None:
+            self.coef_ = np.zeros((len(coef), self.n_features_in_))
+            self.coef_[:, columns] = coef
 
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -103,10 +118,10 @@ class LinearRegressor(RegressorMixin, LinearModel):
             self._y_is_flat = y.ndim == 1
         return Training.of(X, y.reshape(len(y), -1), check_sample_weight(sample_weight, len(y)))
 
-    def _store(self, coef: Floats, intercept: Floats) -> None:
-        super()._store(coef, intercept)
+    def _store(self, coef: Floats, intercept: Floats, columns: Indices | None = None) -> None:
+        super()._store(coef, intercept, columns)
         if self._y_is_flat:
-            self.coef_, self.intercept_ = coef[0], float(intercept[0])
+            self.coef_, self.intercept_ = self.coef_[0], float(intercept[0])
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):

@@ -155,9 +155,10 @@ class PerceptronClassifier(LinearClassifier):
         -------
         self
         """
-        results = self._learn(self._training(X, y, sample_weight))
+        rows = self._training(X, y, sample_weight).without_empty_columns()
+        results = self._learn(rows)
         weights = self.eta0 * np.array([result.weights for result in results])
-        self._store(weights[:, :-1].copy(), weights[:, -1].copy())
+        self._store(weights[:, :-1].copy(), weights[:, -1].copy(), rows.columns)
         self.n_iter_ = max(len(result.mistakes) for result in results)
         self.mistake_curve_ = np.zeros((self.n_iter_, len(results)), dtype=int)
         for output, result in enumerate(results):

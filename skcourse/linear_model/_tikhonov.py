@@ -19,12 +19,17 @@ from skcourse._utils.threads import thread_budget
 from skcourse.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, Training
 from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._factorisation import PENALTY, LeaveOneOut, check_penalty, factorisations
-from skcourse.linear_model._tikhonov_solvers import DirectProblem, Solution, solve
+from skcourse.linear_model._tikhonov_solvers import DirectProblem, Solution, choose_route, solve
 
 _ALPHA = constraints.Constraint(
     "a finite number ≥ 0 (factors for the columns go in 'penalty')",
     constraints.NON_NEGATIVE.accepts,
 )
+
+
+def _narrowed(rows: Training, penalty: Any) -> Training:
+    """A penalty of the user's own may tie an empty column's weight to others."""
+    return rows.without_empty_columns() if penalty is None else rows
 
 
 class _Tikhonov(LinearModel):
@@ -54,8 +59,8 @@ class _Tikhonov(LinearModel):
         -------
         self
         """
-        (solution,) = self._solve([self.alpha], X, y, sample_weight)
-        self._adopt(solution)
+        (solution,), columns = self._solve([self.alpha], X, y, sample_weight)
+        self._adopt(solution, columns)
         return self
 
     def _fit_path(
@@ -76,21 +81,25 @@ class _Tikhonov(LinearModel):
             shared.alpha = 0.0
             shared._check_parameters()
             with thread_budget(shared.n_jobs):
-                solutions = shared._solve(list(alphas.values()), X, y, sample_weight)
+                solutions, columns = shared._solve(list(alphas.values()), X, y, sample_weight)
             for (position, alpha), solution in zip(alphas.items(), solutions, strict=True):
                 model = deepcopy(shared)
                 model.alpha, model._cache = alpha, None
-                model._adopt(solution)
+                model._adopt(solution, columns)
                 yield position, model
 
-    def _solve(self, alphas: list[float], X: Any, y: Any, sample_weight: Any) -> list[Solution]:
-        rows = self._training(X, y, sample_weight)
+    def _solve(
+        self, alphas: list[float], X: Any, y: Any, sample_weight: Any
+    ) -> tuple[list[Solution], Indices | None]:
+        """A solution for each alpha, and its columns if it lacks some."""
+        rows = _narrowed(self._training(X, y, sample_weight), self.penalty)
         penalty, values = check_penalty(self.penalty, rows.X.shape[1]), np.array(alphas, float)
         with progress_bar(self.verbose, type(self).__name__) as (report,):
-            return solve(rows.X, rows.Y, rows.weight, penalty, values, self.fit_intercept, report)
+            found = solve(rows.X, rows.Y, rows.weight, penalty, values, self.fit_intercept, report)
+        return found, rows.columns
 
-    def _adopt(self, solution: Solution) -> None:
-        self._store(solution.coef, solution.intercept)
+    def _adopt(self, solution: Solution, columns: Indices | None) -> None:
+        self._store(solution.coef, solution.intercept, columns)
         if not solution.converged:
             warnings.warn(
                 f"{type(self).__name__} solves a wide sparse X by iteration, which did not "
@@ -360,7 +369,7 @@ class TikhonovRegressorCV(LinearRegressor):
         -------
         self
         """
-        given = self._training(X, y, sample_weight)
+        given = _narrowed(self._training(X, y, sample_weight), self.penalty)
         rows, merged_row = _without_copies(given)
         if len(rows.weight) == 1:
             raise ValueError(
@@ -369,9 +378,10 @@ class TikhonovRegressorCV(LinearRegressor):
             )
         alphas = np.atleast_1d(np.asarray(self.alphas, dtype=float))
         penalty = check_penalty(self.penalty, rows.X.shape[1])
+        route = choose_route(rows.X, penalty, may_iterate=False)
         with progress_bar(self.verbose, type(self).__name__) as (report,):
             data = CentredData(rows.X, rows.Y, rows.weight, self.fit_intercept, report)
-            problem = DirectProblem(data, penalty, alphas.min())
+            problem = DirectProblem(data, penalty, alphas.min(), route)
             errors, coefs, squares = self._score_alphas(problem, alphas)
         self.__dict__.pop("cv_results_", None)
         if squares is not None:
@@ -380,7 +390,7 @@ class TikhonovRegressorCV(LinearRegressor):
             self.cv_results_ = stored[:, 0] if self._y_is_flat else stored
         best = self._choose(errors, alphas)
         solution = problem.solution(coefs[best, :, np.arange(len(best))].T)
-        self._store(solution.coef, solution.intercept)
+        self._store(solution.coef, solution.intercept, given.columns)
         return self
 
     def _score_alphas(

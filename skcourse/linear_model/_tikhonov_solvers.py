@@ -19,6 +19,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from skcourse._utils.arrays import EPS, Floats, Matrix, slices, to_dense
 from skcourse._utils.display import Report, silent
 from skcourse._utils.threads import blas_budget, checkpoint, parallel_map
+from skcourse.kernels._origin import near_origin
 from skcourse.linear_model._centred import CentredData
 from skcourse.linear_model._factorisation import (
     SMALLEST_SQUARE,
@@ -48,16 +49,35 @@ class Solution:
     converged: bool = True
 
 
+def choose_route(X: Matrix, penalty: Penalty, may_iterate: bool) -> str:
+    """How to solve, by the shape of X. A factorisation beyond the limit is refused.
+
+    - "iterations": LSQR, by products with a sparse X.
+    - "rows": a factorisation in the span of the rows, where those are fewer than the columns.
+    - "columns": a factorisation with an unknown for each column.
+    """
+    n_rows, n_columns = X.shape
+    if may_iterate and sparse.issparse(X) and n_columns > _MOST_SPARSE_COLUMNS:
+        return "iterations"
+    is_wide = n_columns > max(n_rows, _FEW_COLUMNS) and penalty.only_rescales
+    unknowns = n_rows if is_wide else n_columns
+    if unknowns > MOST_UNKNOWNS and unknowns**2 > X.size:
+        raise ValueError(
+            f"X of shape {X.shape} needs a factorisation with {unknowns:,} unknowns here, and "
+            f"the limit is {MOST_UNKNOWNS:,}. Use TikhonovRegressor or TikhonovClassifier on a "
+            "sparse X, which they solve by iteration, or use fewer columns."
+        )
+    return "rows" if is_wide else "columns"
+
+
 class DirectProblem:
     """The problem in the form that is cheapest to factorise: `data` and `penalty`."""
 
-    def __init__(self, data: CentredData, penalty: Penalty, least_alpha: float) -> None:
+    def __init__(self, data: CentredData, penalty: Penalty, least_alpha: float, route: str) -> None:
         self._given, self._units = data, penalty.entries
         self.data, self.penalty = data, penalty
-        is_wide = data.n_columns > max(data.n_rows, _FEW_COLUMNS) and penalty.only_rescales
-        _check_size(data, data.n_rows if is_wide else data.n_columns)
         self._space = None
-        if is_wide:
+        if route == "rows":
             X = _divide_columns(data.X, self._units)
             mean = data.x_mean / self._units if data.fit_intercept else None
             self._space = row_space(X, mean, least_alpha / data.weight.max())
@@ -82,10 +102,11 @@ def solve(
     report: Report = silent,
 ) -> list[Solution]:
     """One solution for each alpha. Every weight must be positive."""
+    route = choose_route(X, penalty, may_iterate=True)
     data = CentredData(X, Y, weight, fit_intercept, report)
-    if needs_iterations(X):
+    if route == "iterations":
         return [_with_intercept(data, *solve_iteratively(data, penalty, alpha)) for alpha in alphas]
-    problem = DirectProblem(data, penalty, alphas.min())
+    problem = DirectProblem(data, penalty, alphas.min(), route)
     if len(alphas) == 1:
         return [problem.solution(solve_once(problem.data, problem.penalty, float(alphas[0])))]
     solutions = {}
@@ -93,10 +114,6 @@ def solve(
         for position, coef in zip(positions, found.coefficients(alphas[positions]), strict=True):
             solutions[position] = problem.solution(coef)
     return [solutions[position] for position in range(len(alphas))]
-
-
-def needs_iterations(X: Matrix) -> bool:
-    return sparse.issparse(X) and X.shape[1] > _MOST_SPARSE_COLUMNS
 
 
 def _with_intercept(data: CentredData, coef: Floats, converged: bool = True) -> Solution:
@@ -109,15 +126,6 @@ def _divide_columns(X: Matrix, units: Floats) -> Matrix:
     return sparse.csr_array(X.multiply(1 / units)) if sparse.issparse(X) else X / units
 
 
-def _check_size(data: CentredData, unknowns: int) -> None:
-    if unknowns > MOST_UNKNOWNS and unknowns**2 > data.X.size:
-        raise ValueError(
-            f"X of shape {data.X.shape} needs a factorisation with {unknowns:,} unknowns here, and "
-            f"the limit is {MOST_UNKNOWNS:,}. Use TikhonovRegressor or TikhonovClassifier on a "
-            "sparse X, which they solve by iteration, or use fewer columns."
-        )
-
-
 @dataclass(frozen=True)
 class RowSpace:
     rows: Floats  # the coordinates of each row
@@ -128,7 +136,11 @@ def row_space(X: Matrix, mean: Floats | None, least_alpha: float) -> RowSpace:
     """The rows, less their `mean` if any, in their own span. `least_alpha` is for weights of 1."""
     origin, most_rank = np.zeros(X.shape[1]), X.shape[0]
     if mean is not None:
-        X, origin = (X, mean) if sparse.issparse(X) else (X - mean, origin)
+        if sparse.issparse(X):
+            X, shift = near_origin(X)
+            origin = mean if shift is None else mean - shift
+        else:
+            X = X - mean
         most_rank -= 1
     with blas_budget(X.shape[0] * X.size):
         return _by_cholesky(X, origin, most_rank, least_alpha) or _by_qr(X, origin)
