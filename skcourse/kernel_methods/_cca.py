@@ -20,7 +20,8 @@ from skcourse._utils.validation import (
     check_vectors,
     holds_vectors,
 )
-from skcourse.kernel_methods._mercer import MercerFeatures, held_features
+from skcourse.kernel_methods._eigen import signs_of_extremes
+from skcourse.kernel_methods._mercer import MercerFeatures, held_features, require_room
 from skcourse.kernels._expansion import (
     KERNEL_CONSTRAINTS,
     KernelLike,
@@ -31,7 +32,7 @@ from skcourse.kernels._expansion import (
 
 _UNCORRELATED = 1e-10
 
-# What is taken off the columns of a view, if anything, and what they are then divided by.
+# What is taken off the columns of a view, if anything, and the spreads that divide them.
 Scaling: TypeAlias = tuple[Floats | None, Floats] | None
 
 
@@ -141,17 +142,19 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         y_gamma = self.gamma if self.y_gamma is None else self.y_gamma
         given, y = y, _second_view(y, y_kernel, len(weight))
         random, share = check_random_state(self.random_state), weight / weight.sum()
-        self.x_features_, self._x_scaling, A = self._fit_view(
+        self.x_features_, self._x_scaling, x_view = self._pose_view(
             X, self.kernel, self.gamma, weight, random
         )
         try:
-            self.y_features_, self._y_scaling, B = self._fit_view(
+            self.y_features_, self._y_scaling, y_view = self._pose_view(
                 y, y_kernel, y_gamma, weight, random
             )
+            B = held_features(self.y_features_.fit(y_view, sample_weight=weight), y_view)
         except ValueError as error:
             raise ValueError(
                 f"y does not suit its kernel, which y_kernel sets. Read as X: {error}"
             ) from error
+        A = held_features(self.x_features_.fit(x_view, sample_weight=weight), x_view)
 
         roots = np.sqrt(share)[:, None]
         A *= roots
@@ -163,7 +166,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         x_axes, y_axes = for_x @ left[:, :found], for_y @ right[:found].T
         # A pair's sign is arbitrary. Make the most extreme score of X positive.
         scores = (A @ x_axes)[weight > 0] / roots[weight > 0]
-        sign = np.sign(scores[np.abs(scores).argmax(axis=0), np.arange(found)])
+        sign = signs_of_extremes(scores)
         missing = (0, 0), (0, self.n_components - found)
         self.x_rotations_ = np.pad(sign * x_axes / np.linalg.norm(A @ x_axes, axis=0), missing)
         self.y_rotations_ = np.pad(sign * y_axes / np.linalg.norm(B @ y_axes, axis=0), missing)
@@ -210,10 +213,10 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _n_features_out(self) -> int:
         return len(self.correlations_)
 
-    def _fit_view(
+    def _pose_view(
         self, view: Rows, kernel: KernelLike, gamma: Any, weight: Floats, random: Any
-    ) -> tuple[MercerFeatures, Scaling, Floats]:
-        """The view's features, how its columns are scaled, and the features of its rows."""
+    ) -> tuple[MercerFeatures, Scaling, Rows]:
+        """The view's features, not yet fitted, how its columns are scaled, and its scaled rows."""
         scaling = None
         if self.scale and isinstance(kernel, str) and not is_precomputed(kernel):
             view = working_form(view, kernel)
@@ -222,7 +225,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             # allow a shift, and a sparse view is near the origin already.
             may_shift = kernel in ("rbf", "linear") and not sparse.issparse(view)
             origin = view[weight.argmax()].copy() if may_shift else None
-            scaling = origin, np.where(spreads > 0, spreads, 1.0)
+            scaling = origin, spreads
             gamma = 1 / max(int(np.count_nonzero(spreads)), 1) if gamma == "scale" else gamma
         settings: dict[str, Any] = {
             "degree": self.degree,
@@ -238,8 +241,8 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             n_jobs=self.n_jobs,
             **settings,
         )
-        features.set_output(transform="default").fit(view, sample_weight=weight)
-        return features, scaling, held_features(features, view)
+        require_room(features.set_output(transform="default"), view, weight)
+        return features, scaling, view
 
 
 def _second_view(y: Any, kernel: KernelLike, n_rows: int) -> Rows:
@@ -260,8 +263,13 @@ def _spreads(view: Matrix, weight: Floats) -> Floats:
     """The standard deviation of each column, which is exactly 0 for a constant one."""
     view, weight = view[np.flatnonzero(weight)], weight[weight > 0]
     if sparse.issparse(view):
-        varies = np.ravel(to_dense(view.max(axis=0) - view.min(axis=0))) > 0
-        return varies * np.sqrt(mean_variance_axis(view, 0, weight)[1])
+        used, spreads = np.unique(view.indices), np.zeros(view.shape[1])
+        if len(used):  # of hashed features, few
+            places = np.searchsorted(used, view.indices)
+            view = sparse.csr_array((view.data, places, view.indptr), (len(weight), len(used)))
+            varies = np.ravel(to_dense(view.max(axis=0) - view.min(axis=0))) > 0
+            spreads[used] = varies * np.sqrt(mean_variance_axis(view, 0, weight)[1])
+        return spreads
     offsets = view - view[0]
     offsets -= np.average(offsets, axis=0, weights=weight)
     unit = np.abs(offsets).max(axis=0, initial=np.finfo(float).tiny)  # or the squares overflow
@@ -271,10 +279,13 @@ def _spreads(view: Matrix, weight: Floats) -> Floats:
 def _scaled(view: Rows, scaling: Scaling) -> Rows:
     if scaling is None:
         return view
-    origin, unit = scaling
-    if origin is not None:
-        return (to_dense(view) - origin) / unit
-    return view @ sparse.diags_array(1 / unit) if sparse.issparse(view) else view / unit
+    origin, spreads = scaling
+    if origin is None and sparse.issparse(view):
+        units = spreads[view.indices]
+        values = view.data / np.where(units > 0, units, 1.0)
+        return sparse.csr_array((values, view.indices, view.indptr), view.shape)
+    shifted = view if origin is None else to_dense(view) - origin
+    return shifted / np.where(spreads > 0, spreads, 1.0)
 
 
 def _whitening(centred: Floats, alpha: float) -> Floats:

@@ -1,15 +1,15 @@
 """The largest eigenvalues of a symmetric matrix, by the method that suits how it is known.
 
 - Many eigenvalues of a stored matrix: LAPACK.
-- A few, where a product with one vector is cheap: ARPACK.
+- A few, where a product with one vector is cheap: ARPACK, and a search for what it missed.
 - A few, where each product computes the matrix anew: the block Lanczos method. One pass over the
   kernel serves a block of vectors for about the price of one, so it takes far fewer passes.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from inspect import signature
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -18,6 +18,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from skcourse._utils.arrays import Floats
 from skcourse._utils.threads import blas_budget, checkpoint
 
+_TOLERANCE = 1e-11  # of the largest eigenvalue, in the search for missed ones
 _SPARE_VECTORS = 6
 _BLOCKS_IN_A_BASIS = 24
 # From SciPy 1.17 on, the vectors with which ARPACK restarts can be seeded.
@@ -28,8 +29,19 @@ def suits_arpack(n: int, k: int) -> bool:
     return n >= 140 + 12 * k
 
 
-def suits_lanczos(n: int, k: int) -> bool:
-    return n >= 2 * _BLOCKS_IN_A_BASIS * (k + _SPARE_VECTORS)
+def lanczos_vectors(k: int) -> int:
+    """How many vectors the block Lanczos method holds: a basis, and its images."""
+    return 2 * _BLOCKS_IN_A_BASIS * (k + _SPARE_VECTORS)
+
+
+def signs_of_extremes(columns: Floats) -> Floats:
+    """The sign of each column's largest entry, by which an eigenvector's own sign is settled.
+
+    Symmetric data have equal extremes of both signs. The first counts, or rounding would choose.
+    """
+    sizes = np.abs(columns)
+    first = (sizes >= (1 - 1e-7) * sizes.max(axis=0)).argmax(axis=0)
+    return np.sign(columns[first, np.arange(columns.shape[1])])
 
 
 def by_lapack(matrix: Floats, k: int) -> tuple[Floats, Floats]:
@@ -51,24 +63,56 @@ def by_arpack(
     times: Callable[[Floats], Floats], n: int, k: int, tol: float, max_iter: int
 ) -> tuple[Floats, Floats] | None:
     """As `by_lapack`, or None if it fails. The matrix's entries should be of about size 1."""
+    starts = np.random.default_rng(0)
 
-    def product(vector: Floats) -> Floats:
+    def largest(product: Callable[[Floats], Floats], count: int, tol: float) -> Any:
+        operator, start = LinearOperator((n, n), product, dtype=float), starts.normal(size=n)
+        values, vectors = eigsh(
+            operator, count, which="LA", v0=start, tol=tol, maxiter=max_iter, **_SEED
+        )
+        order = np.argsort(-values, kind="stable")
+        return values[order], vectors[:, order]
+
+    def plain(vector: Floats) -> Floats:
         checkpoint()
         return times(vector)
 
-    operator, start = (
-        LinearOperator((n, n), product, dtype=float),
-        np.sin(np.arange(1.0, n + 1) ** 2),
-    )
-    with suppress(ArpackError):
-        values, vectors = eigsh(
-            operator, k, which="LA", v0=start, tol=tol, maxiter=max_iter, **_SEED
-        )
-        order = np.argsort(-values, kind="stable")
-        # Equal values make ARPACK restart, and an unseeded restart gives other vectors each time.
-        if _SEED or (np.diff(values[order]) < -1e-9 * np.abs(values).max()).all():
-            return values[order], vectors[:, order]
-    return None
+    try:
+        values, vectors = largest(plain, k, tol)
+        if k > 1:
+            search = partial(largest, count=1, tol=max(tol, _TOLERANCE))
+            values, vectors = _with_missed_copies(plain, search, values, vectors)
+    except ArpackError:
+        return None
+    # Equal values make ARPACK restart, and an unseeded restart gives other vectors each time.
+    is_repeatable = _SEED or (np.diff(values) < -1e-9 * np.abs(values).max()).all()
+    return (values, vectors) if is_repeatable else None
+
+
+def _with_missed_copies(
+    times: Callable[[Floats], Floats], search: Callable[..., Any], values: Floats, vectors: Floats
+) -> tuple[Floats, Floats]:
+    """One starting vector has one direction in each eigenspace, so ARPACK can miss repeated values.
+
+    Lower the known values to the last of them (Hotelling's deflation). Whatever a new `search` then
+    finds above it was missed, and takes the last place.
+    """
+    size = np.abs(values).max()
+
+    def deflated(vector: Floats) -> Floats:
+        lowered = vectors @ ((values - values[-1]) * (vector @ vectors))
+        # The shift makes the search's tolerance a share of the largest value, and not of its own.
+        return times(vector) - lowered + 2 * size * vector
+
+    for _ in range(len(values) - 1):
+        (shifted,), missed = search(deflated)
+        if (value := shifted - 2 * size) <= values[-1] + _TOLERANCE * size:
+            break
+        missed -= vectors @ (vectors.T @ missed)
+        place = np.count_nonzero(values >= value)
+        values = np.insert(values, place, value)[:-1]
+        vectors = np.insert(vectors, place, missed[:, 0] / np.linalg.norm(missed), axis=1)[:, :-1]
+    return values, vectors
 
 
 def of_stored(matrix: Floats, k: int, tol: float, max_iter: int) -> tuple[Floats, Floats]:

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows, to_dense
+from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import progress_bar
@@ -33,13 +33,13 @@ from skcourse.kernels._expansion import (
     KernelExpansion,
     KernelLike,
     as_kernel,
-    centred_features,
     expand,
     for_repeated_use,
     is_precomputed,
     prepare_queries,
     prepare_rows,
 )
+from skcourse.kernels._origin import less, shifted_features
 
 _ROUNDING = 1e-12  # of the largest K(x, x)
 
@@ -147,7 +147,7 @@ class KernelKMeans(
             self._settle_kernel(X, weight),
         )
         prepared, share = prepare_rows(given, X, distinct.first), distinct.weight / weight.sum()
-        kernel, rows, self._centre = centred_features(given, prepared, share)
+        kernel, rows, self._centre = shifted_features(given, prepared, share)
 
         lloyd = _Lloyd(
             *for_repeated_use(kernel, rows, self.cache_size), distinct.weight, self.n_clusters
@@ -201,7 +201,7 @@ class KernelKMeans(
         kernel = as_kernel(self.kernel_)
         if self._centre is None:
             return self._squares - 2 * expand(kernel, queries, support, self.dual_coef_)
-        centred = to_dense(kernel.features(queries)) - self._centre
+        centred = less(kernel.features(queries), self._centre)
         return self._squares - 2 * require_finite(centred @ self._weights)
 
     def _squared_distances(self, X: Any) -> Floats:
@@ -213,7 +213,7 @@ class KernelKMeans(
             if self._centre is None:
                 own = kernel.diagonal(queries)
             else:
-                own = squared_norms(to_dense(kernel.features(queries)) - self._centre)
+                own = squared_norms(less(kernel.features(queries), self._centre))
             return np.maximum(
                 require_finite(own)[:, None] + self._nearness(queries, self._cache), 0
             )

@@ -4,7 +4,7 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
@@ -15,10 +15,12 @@ from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import progress_bar
 from skcourse._utils.threads import blas_budget
 from skcourse._utils.validation import check_sample_weight
+from skcourse.kernel_methods._eigen import signs_of_extremes
 from skcourse.kernel_methods._nystrom import draw_landmarks
-from skcourse.kernels import Kernel, Linear
+from skcourse.kernels import Kernel
 from skcourse.kernels._base import Prepared, require_finite
 from skcourse.kernels._expansion import KernelExpansion, KernelLike, prepare_rows, require_symmetric
+from skcourse.kernels._origin import shifted_features
 
 # Shares of the Gram matrix's size: below one an eigenvalue is rounding, and beyond the other a
 # negative one is not.
@@ -164,19 +166,16 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
 
     def _fit_directions(self, kernel: Kernel, landmarks: Prepared, weight: Floats) -> None:
         require_symmetric(kernel, landmarks)
-        explicit = kernel.features(landmarks)
-        if isinstance(explicit, np.ndarray):
-            # Inner products far from the origin would cancel when they are centred.
-            explicit = explicit - self.center * np.average(explicit, axis=0, weights=weight)
-            kernel, landmarks = Linear(), explicit
+        share = self.center * weight / weight.sum()
+        kernel, landmarks, origin = shifted_features(kernel, landmarks, share)
         gram = require_finite(kernel.gram(landmarks, landmarks))
         values, coef = _principal_axes(gram, weight, bool(self.center))
         self.n_components_ = size = self.n_components or max(len(values), 1)
         self.eigenvalues_, self.dual_coef_ = np.zeros(size), np.zeros((len(gram), size))
         self.eigenvalues_[: len(values)] = values[:size]
         self.dual_coef_[:, : len(values)] = coef[:, :size]
-        if isinstance(explicit, np.ndarray):
-            self._weights = explicit.T @ self.dual_coef_
+        if origin is not None:
+            self._weights = landmarks.T @ self.dual_coef_
 
     def _mean_features(
         self, kernel: Kernel, landmarks: Prepared, everyone: Prepared, weight: Floats
@@ -188,14 +187,27 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEx
         return kernel.weighted_sum(landmarks, everyone, share) @ self.dual_coef_
 
 
+def require_room(mercer: MercerFeatures, X: Rows, weight: Floats) -> None:
+    """Refuse, before `mercer` is fitted, what `held_features` would refuse afterwards."""
+    n_rows = count_rows(X)
+    if n_rows * min(mercer.n_landmarks or n_rows, n_rows) > MAX_HELD_FEATURES:
+        # The landmarks alone give the rank. Centring reads all rows, and lowers it by 1 at most.
+        probe = clone(mercer).set_params(center=False).fit(X, sample_weight=weight)
+        _check_size(n_rows, probe.n_components_ - mercer.center)
+
+
 def held_features(mercer: MercerFeatures, X: Rows) -> Floats:
     """The features of `X`, for an estimator that holds them all while it fits."""
-    if count_rows(X) * mercer.n_components_ > MAX_HELD_FEATURES:
+    _check_size(count_rows(X), mercer.n_components_)
+    return mercer.transform(X)
+
+
+def _check_size(n_rows: int, n_features: int) -> None:
+    if n_rows * n_features > MAX_HELD_FEATURES:
         raise ValueError(
             f"The fit holds at most {MAX_HELD_FEATURES:,} feature values, and X needs "
-            f"{count_rows(X):,} × {mercer.n_components_:,}. Use a smaller n_landmarks."
+            f"{n_rows:,} × {n_features:,}. Use a smaller n_landmarks."
         )
-    return mercer.transform(X)
 
 
 def _principal_axes(gram: Floats, weight: Floats, center: bool) -> tuple[Floats, Floats]:
@@ -220,6 +232,5 @@ def _principal_axes(gram: Floats, weight: Floats, center: bool) -> tuple[Floats,
     if center:
         coef -= np.outer(share, coef.sum(axis=0))
     # An eigenvector's sign is arbitrary. Make each feature's most extreme value positive.
-    extreme = np.abs(coef / weight[:, None]).argmax(axis=0)
-    coef *= np.sign(coef[extreme, np.arange(len(kept))])
+    coef *= signs_of_extremes(coef / weight[:, None])
     return values[kept], coef

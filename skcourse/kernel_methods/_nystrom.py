@@ -19,13 +19,14 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular
 from sklearn.utils import check_random_state
 
-from skcourse._utils.arrays import Floats, Indices, Matrix, slices, take_rows
+from skcourse._utils.arrays import Floats, Indices, Matrix, slices, take_rows, to_dense
 from skcourse._utils.cholesky import cholesky
 from skcourse._utils.display import Report
 from skcourse._utils.threads import blas_budget, checkpoint
 from skcourse.kernels import Kernel
 from skcourse.kernels._base import Prepared, require_finite
-from skcourse.kernels._expansion import centred_features, require_symmetric
+from skcourse.kernels._expansion import require_symmetric
+from skcourse.kernels._origin import shifted_features
 
 MAX_LANDMARKS = 10_000
 MAX_STEPS = 200
@@ -72,10 +73,10 @@ def solve_nystrom(
     """The first few of the `rows` must be an even sample of them all."""
     share = weight / weight.sum() * fit_intercept
     drawn = take_rows(rows, landmarks)
-    explicit, (kernel, rows, centre) = kernel.features(drawn), centred_features(kernel, rows, share)
+    explicit, (kernel, rows, centre) = kernel.features(drawn), shifted_features(kernel, rows, share)
     if centre is not None:
         # Explicit features far from the origin have a Gram matrix that rounding makes singular.
-        drawn, triangle, landmarks = _orthonormal_basis(explicit, landmarks)
+        drawn, triangle, landmarks = _orthonormal_basis(to_dense(explicit), landmarks)
     features = _Features(kernel, rows, drawn)
 
     def weighted_deviations(values: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
@@ -10,14 +9,15 @@ from scipy import linalg, sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Rows, count_rows, to_dense
+from skcourse._utils.arrays import Floats, Matrix, Rows, count_rows, take_rows, to_dense
 from skcourse._utils.base import fitting
 from skcourse._utils.cholesky import cholesky
+from skcourse._utils.display import warn
 from skcourse._utils.pairwise import squared_norms, used_columns
 from skcourse._utils.threads import blas_budget, thread_budget
 from skcourse._utils.validation import check_vectors
@@ -25,10 +25,10 @@ from skcourse.kernel_methods import _eigen as eigen
 from skcourse.kernels import RBF, Kernel, Linear, Normalized
 from skcourse.kernels._base import Prepared, require_finite
 from skcourse.kernels._expansion import (
+    FunctionKernel,
     KernelExpansion,
     KernelLike,
     as_kernel,
-    centred_features,
     check_examples,
     expand,
     is_function,
@@ -37,10 +37,13 @@ from skcourse.kernels._expansion import (
     resolve_kernel,
     working_form,
 )
+from skcourse.kernels._origin import shifted_features
 from skcourse.kernels._vectors import gamma_for
 
 MAX_DENSE_ROWS = 30_000
-_ZERO, _ZERO_IN_FLOAT32, _REALLY_NEGATIVE = 1e-12, 2e-7, 1e-5  # of the largest eigenvalue
+# Shares of the largest eigenvalue, as in scikit-learn.
+_ZERO, _ZERO_IN_FLOAT32 = 1e-12, 2e-7
+_NEGATIVE, _NEGATIVE_IN_FLOAT32 = 1e-5, 5e-3
 _TOLERANCE, _MAX_ITER = 1e-10, 1000
 _STORED_MEGABYTES = 2000
 _CHEAP_COLUMNS = 48  # with more, reading a stored value is faster than computing it
@@ -50,6 +53,40 @@ _FEWEST_STREAMED_ROWS = 2000  # a smaller matrix is read from the processor's ca
 
 # The leading eigenvalues, their vectors, and the largest K(x, x).
 Eigenpairs: TypeAlias = tuple[Floats, Floats, float]
+
+
+def choose_route(
+    kernel: Kernel, rows: Prepared, n: int, n_components: int | None, may_iterate: bool
+) -> str:
+    """The way to the eigenvectors of n rows, of which `rows` may be only the first.
+
+    - "features": the singular vectors of a table with fewer columns than rows.
+    - "arpack": products with a sparse table and its transpose.
+    - "lanczos": products with a Gram matrix that is computed anew for each.
+    - "gram": the Gram matrix, held whole.
+    """
+    k = min(n_components or n, n)
+    width = rows.shape[1] if isinstance(rows, np.ndarray) and rows.ndim == 2 else np.inf
+    is_linear, most_vectors = type(kernel) is Linear, MAX_DENSE_ROWS**2 / n
+    if is_linear and width < n and (k <= width or n_components is None):
+        return "features"
+    is_sparse = is_linear and sparse.issparse(rows)
+    if may_iterate and is_sparse and eigen.suits_arpack(n, k) and 4 * k <= most_vectors:
+        return "arpack"
+    is_quick = kernel.is_cheap and width <= _CHEAP_COLUMNS and n >= _FEWEST_STREAMED_ROWS
+    is_large = 8 * n * n > _STORED_MEGABYTES * 2**20
+    if isinstance(kernel, FunctionKernel):  # too slow to call again, if that can be helped
+        is_large = n > MAX_DENSE_ROWS
+    wants_products = is_large or (is_quick and k <= _FEW_COMPONENTS)
+    if may_iterate and wants_products and eigen.lanczos_vectors(k) <= min(n, most_vectors):
+        return "lanczos"
+    if n > MAX_DENSE_ROWS:
+        raise ValueError(
+            f"KernelPCA holds no more numbers than the Gram matrix of at most {MAX_DENSE_ROWS:,} "
+            f"rows, and {k:,} components of {n:,} rows need more. Use a small n_components with "
+            "eigen_solver='auto', or MercerFeatures."
+        )
+    return "gram"
 
 
 class _UnlessFittedWithout:
@@ -99,7 +136,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         The most iterations, by default 1000. If they run out, a matrix that is held is diagonalised
         whole, and otherwise there is a warning.
     iterated_power, random_state, copy_X
-        Taken for compatibility. The result is not random, and the model has its own copy of X.
+        Taken for compatibility. The result is not random, and the model has its own copy of X. A
+        generator moves on as far as scikit-learn's class would move it.
     remove_zero_eig : bool, default=False
         Whether to drop components with no variance, even if `n_components` asks for them.
     n_jobs : int, optional
@@ -193,7 +231,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components. `y` is ignored."""
         # A matrix that was rounded to float32 has eigenvalues that are only noise.
-        is_rounded = is_precomputed(self.kernel) and _is_single(X)
+        zero = _ZERO_IN_FLOAT32 if is_precomputed(self.kernel) and _is_single(X) else _ZERO
+        negative = _NEGATIVE_IN_FLOAT32 if _is_single(X) else _NEGATIVE
         given = (
             check_vectors(X, self)
             if is_function(self.kernel)
@@ -201,16 +240,20 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         )
         X = working_form(given, self.kernel)
         n_rows, kernel = count_rows(X), self._choose_kernel(X)
+        self._check_limits(kernel, X)
+        self._draw_as_built_in(n_rows)
         self._store_support(X, np.arange(n_rows), None)
         is_matrix = is_precomputed(self.kernel)
         self.X_fit_ = given.copy() if is_matrix or X is not given else self.support_vectors_
-        rows = self._just_prepared = kernel.prepare(X if is_matrix else self.support_vectors_)
+        rows = self._just_prepared = kernel.prepare(
+            _symmetric(X) if is_matrix else self.support_vectors_
+        )
 
-        kernel, rows, self._centre = centred_features(kernel, rows, np.full(n_rows, 1 / n_rows))
-        spectrum = self._diagonalise(kernel, rows, min(self.n_components or n_rows, n_rows))
-        self._store_spectrum(*spectrum, _ZERO_IN_FLOAT32 if is_rounded else _ZERO)
+        kernel, rows, self._centre = shifted_features(kernel, rows, np.full(n_rows, 1 / n_rows))
+        self._store_spectrum(*self._diagonalise(kernel, rows), zero, negative)
         if self._centre is not None:
             self._weights = rows.T @ self._axes()
+            self._centre = self._centre + rows.mean(axis=0)  # sparse rows were only shifted
         for stale in ("dual_coef_", "X_transformed_fit_"):
             self.__dict__.pop(stale, None)
         if self.fit_inverse_transform:
@@ -265,26 +308,52 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         self.kernel_ = resolve_kernel(kernel, X, np.empty(0), **settings)
         return as_kernel(self.kernel_)
 
-    def _diagonalise(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
-        """Those of the centred Gram matrix. Each way to them also stores the row means of K."""
-        n, may_iterate = count_rows(rows), self.eigen_solver != "dense"
+    def _check_limits(self, kernel: Kernel, X: Rows) -> None:
+        if self.fit_inverse_transform and (is_precomputed(self.kernel) or np.ndim(X) != 2):
+            raise ValueError(
+                "Cannot fit_inverse_transform with a precomputed kernel, or one on objects: there "
+                "are no columns to go back to."
+            )
+        if (n := count_rows(X)) <= MAX_DENSE_ROWS:
+            return
+        if self.fit_inverse_transform:
+            raise ValueError(
+                f"fit_inverse_transform takes at most {MAX_DENSE_ROWS:,} rows. Use "
+                "KernelTikhonovRegressor with n_landmarks to map the components back."
+            )
+        # Preparing all the objects takes long, and one shows whether there is a route.
+        one = self._simplest_form(kernel, kernel.prepare(take_rows(X, slice(1))))
+        choose_route(*one, n, self.n_components, self.eigen_solver != "dense")
+
+    def _draw_as_built_in(self, n: int) -> None:
+        """Take the numbers that scikit-learn's solver would, so that later draws are the same."""
+        k, random = min(self.n_components or n, n), check_random_state(self.random_state)
+        if self.eigen_solver == "randomized":
+            for _ in range(k + 10):
+                random.normal(size=n)
+        elif self.eigen_solver == "arpack" or (self.eigen_solver == "auto" and n > 200 and k < 10):
+            random.uniform(size=n)
+
+    def _simplest_form(self, kernel: Kernel, rows: Prepared) -> tuple[Kernel, Prepared]:
+        """The linear kernel on explicit features, where there are any."""
         if isinstance(self.kernel, str) and self.kernel == "cosine":  # linear on unit rows
-            kernel, rows = Linear(), sparse.diags_array(rows.second, format="csr") @ rows.first
-        width = rows.shape[1] if isinstance(rows, np.ndarray) and rows.ndim == 2 else np.inf
-        if type(kernel) is Linear and width < n and (k <= width or self.n_components is None):
-            return self._from_features(rows, k)
-        is_small = 8 * n * n <= _STORED_MEGABYTES * 2**20
-        is_quick = kernel.is_cheap and width <= _CHEAP_COLUMNS and n >= _FEWEST_STREAMED_ROWS
+            kernel, rows = (
+                Linear(),
+                sparse.diags_array(rows.second, format="csr") @ _narrow(rows.first),
+            )
         features = kernel.features(rows)
-        if may_iterate and sparse.issparse(features) and eigen.suits_arpack(n, k):
-            return self._from_products(Linear(), used_columns(features)[0], k)
-        if (
-            may_iterate
-            and ((is_quick and k <= _FEW_COMPONENTS) or not is_small)
-            and eigen.suits_lanczos(n, k)
-        ):
-            return self._from_products(kernel, rows, k)
-        return self._from_gram(kernel, rows, k)
+        return (kernel, rows) if features is None else (Linear(), _narrow(features))
+
+    def _diagonalise(self, kernel: Kernel, rows: Prepared) -> Eigenpairs:
+        """Those of the centred Gram matrix. Each way to them also stores the row means of K."""
+        n, (kernel, rows) = count_rows(rows), self._simplest_form(kernel, rows)
+        k = min(self.n_components or n, n)
+        route = choose_route(kernel, rows, n, self.n_components, self.eigen_solver != "dense")
+        if route == "features":
+            return self._from_features(rows, k)
+        if route == "gram":
+            return self._from_gram(kernel, rows, k)
+        return self._from_products(kernel, rows, k, by_arpack=route == "arpack")
 
     def _of_stored(self, matrix: Floats, k: int) -> tuple[Floats, Floats]:
         if self.eigen_solver == "dense":
@@ -305,11 +374,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         return singular[:k] ** 2, left[:, :k], scale
 
     def _from_gram(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
-        if (n := count_rows(rows)) > MAX_DENSE_ROWS:
-            raise ValueError(
-                f"Diagonalising the whole Gram matrix takes at most {MAX_DENSE_ROWS:,} rows, and X "
-                f"has {n:,}. Use a small n_components with eigen_solver='auto', or MercerFeatures."
-            )
         # Given one argument, `pairwise_kernels` calls a plain function for only half of the pairs.
         gram = self.kernel_(rows) if isinstance(self.kernel_, partial) else _gram(kernel, rows)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -319,7 +383,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         gram -= halves[:, None]
         return *self._of_stored(gram, k), scale
 
-    def _from_products(self, kernel: Kernel, rows: Prepared, k: int) -> Eigenpairs:
+    def _from_products(self, kernel: Kernel, rows: Prepared, k: int, by_arpack: bool) -> Eigenpairs:
         n, max_iter = count_rows(rows), self.max_iter or _MAX_ITER
         require_symmetric(kernel, rows)
         scale = np.abs(require_finite(kernel.diagonal(rows))).max() or 1.0
@@ -330,23 +394,23 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
 
         self._means = kernel.weighted_sum(rows, rows, np.full(n, 1 / n))
         with blas_budget(0):  # or its threads would spin during the passes
-            is_linear = type(kernel) is Linear
-            if is_linear and (found := eigen.by_arpack(centred, n, k, self.tol, max_iter)):
+            if by_arpack and (found := eigen.by_arpack(centred, n, k, self.tol, max_iter)):
                 return scale * found[0], found[1], scale
             tol = max(self.tol, _TOLERANCE)
             values, vectors, converged = eigen.by_block_lanczos(centred, n, k, tol, max_iter)
         if not converged:
-            warnings.warn(
+            warn(
                 f"KernelPCA did not converge in max_iter={max_iter} passes. Raise max_iter or tol, "
                 "or use eigen_solver='dense'.",
                 ConvergenceWarning,
-                stacklevel=5,
             )
         return scale * values, vectors, scale
 
-    def _store_spectrum(self, values: Floats, vectors: Floats, scale: float, zero: float) -> None:
+    def _store_spectrum(
+        self, values: Floats, vectors: Floats, scale: float, zero: float, negative: float
+    ) -> None:
         rounding = 1e-15 * scale * len(vectors)
-        if values[-1] < -max(_REALLY_NEGATIVE * values[0], 1e5 * rounding):
+        if values[-1] < -max(negative * values[0], 1e5 * rounding):
             raise ValueError(
                 f"There are significant negative eigenvalues, down to {values[-1]:.3g}: the kernel "
                 "is not positive semi-definite on X. Lower n_components, or use another kernel."
@@ -354,8 +418,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         values = np.where(values > max(zero * values[0], rounding), values, 0.0)
         kept = values > 0 if self.remove_zero_eig or self.n_components is None else slice(None)
         values, vectors = values[kept], vectors[:, kept]
-        extreme = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
-        self.eigenvalues_, self.eigenvectors_ = values, vectors * np.sign(extreme)
+        self.eigenvalues_, self.eigenvectors_ = values, vectors * eigen.signs_of_extremes(vectors)
 
     def _axes(self) -> Floats:
         """Each component as a unit combination of the rows in feature space, which sums to 0."""
@@ -364,18 +427,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         return axes - axes.mean(axis=0)
 
     def _fit_inverse(self, X: Rows) -> None:
-        if is_precomputed(self.kernel) or np.ndim(X) != 2:
-            raise ValueError(
-                "Cannot fit_inverse_transform with a precomputed kernel, or one on objects: there "
-                "are no columns to go back to."
-            )
         if not self._n_features_out:
             raise ValueError("Cannot fit_inverse_transform: no component has any variance.")
-        if count_rows(X) > MAX_DENSE_ROWS:
-            raise ValueError(
-                f"fit_inverse_transform takes at most {MAX_DENSE_ROWS:,} rows. Use "
-                "KernelTikhonovRegressor with n_landmarks to map the components back."
-            )
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
         kernel = as_kernel(self.kernel_)
         scores = kernel.prepare(self.X_transformed_fit_)
@@ -388,6 +441,21 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
             ) from None
         with blas_budget(factor.size * X.shape[1]):
             self.dual_coef_ = linalg.cho_solve((factor.T, False), to_dense(X), check_finite=False)
+
+
+def _narrow(table: Matrix) -> Matrix:
+    return used_columns(table)[0] if sparse.issparse(table) else table
+
+
+def _symmetric(gram: Floats) -> Floats:
+    """Each eigensolver would read another part of a matrix that is not symmetric."""
+    if linalg.issymmetric(gram):
+        return gram
+    mean = gram / 2
+    mean += gram.T / 2
+    if np.abs(gram - mean).max() > 1e-4 * np.abs(gram).max():
+        warn("The precomputed kernel is not symmetric, so K(x, z) and K(z, x) are averaged.")
+    return mean
 
 
 def _gram(kernel: Kernel, rows: Prepared) -> Floats:

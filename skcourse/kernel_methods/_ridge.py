@@ -27,9 +27,11 @@ from skcourse.kernels._base import Prepared, require_finite
 from skcourse.kernels._expansion import (
     require_symmetric,
 )
+from skcourse.kernels._origin import shifted_features
 
 MAX_ROWS = 15_000
 MAX_EIGEN_ROWS = 4_000
+_ALPHAS_THAT_REPAY_EIGENVECTORS = 10
 _MAX_FEATURE_ENTRIES = 2**27
 _ROUNDING = 1e-14  # of a kernel value
 
@@ -49,9 +51,29 @@ class RidgeFit:
     defect: float  # how far the linear system is from holding, as a share of the targets
 
 
+def choose_route(features: Matrix | None, n_rows: int, n_alphas: int) -> str:
+    """How to solve for so many values of α.
+
+    - "svd": of dense features that are fewer than the rows, with no Gram matrix.
+    - "eigenvectors": of the Gram matrix, once for all α.
+    - "cholesky": of the Gram matrix, for each α. Where that fails, the eigenvectors take over.
+    """
+    if isinstance(features, np.ndarray) and features.shape[1] < n_rows - 1:
+        return "svd"
+    if n_alphas >= _ALPHAS_THAT_REPAY_EIGENVECTORS and n_rows <= MAX_EIGEN_ROWS:
+        return "eigenvectors"
+    return "cholesky"
+
+
 class RidgeProblem:
     def __init__(
-        self, kernel: Kernel, rows: Prepared, y: Floats, weight: Floats, fit_intercept: bool
+        self,
+        kernel: Kernel,
+        rows: Prepared,
+        y: Floats,
+        weight: Floats,
+        fit_intercept: bool,
+        n_alphas: int = 1,
     ) -> None:
         self.fit_intercept, self.roots = fit_intercept, np.sqrt(weight)
         # Shifts of y and of explicit features change only b, and what is far from 0 cancels.
@@ -65,19 +87,23 @@ class RidgeProblem:
             self._centre_features(share)
             kernel, rows = Linear(), self.features
             require_finite(kernel.diagonal(rows))
-        if isinstance(self.features, np.ndarray) and rows.shape[1] < len(y) - 1:
+        route = choose_route(self.features, len(y), n_alphas)
+        if route == "svd":
             with blas_budget(rows.size * rows.shape[1]):
                 left, singular, self.right = np.linalg.svd(self.roots[:, None] * rows, False)
             self.spectrum = left, singular**2
         else:
             self.gram = self._weighted_gram(kernel, rows)
+        if route == "eigenvectors":
+            self.diagonalise()
 
     def _centre_features(self, share: Floats) -> None:
         features: Matrix = self.features
         n_rows, width = features.shape
         is_small = n_rows * width <= _MAX_FEATURE_ENTRIES and width < n_rows
         if sparse.issparse(features) and not is_small:
-            self.centre = np.zeros(width)
+            _, self.features, origin = shifted_features(Linear(), features, share)
+            self.centre = np.zeros(width) if origin is None else origin
         else:
             self.centre = share @ to_dense(features)
             self.features = to_dense(features) - self.centre

@@ -30,7 +30,6 @@ from skcourse._utils.threads import thread_budget
 from skcourse._utils.validation import check_sample_weight, check_targets, signs, weighted_classes
 from skcourse.kernel_methods._nystrom import MAX_STEPS, draw_landmarks, solve_nystrom
 from skcourse.kernel_methods._ridge import (
-    MAX_EIGEN_ROWS,
     MAX_ROWS,
     RidgeFit,
     RidgeProblem,
@@ -45,7 +44,6 @@ from skcourse.kernels._expansion import (
 )
 
 _LARGEST_DEFECT = 1e-6
-_ALPHAS_THAT_REPAY_EIGENVECTORS = 10
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,9 @@ class KernelTikhonov(KernelExpansion):
 
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
-        values = self._evaluate(X, self.dual_coef_.reshape(len(self.support_), -1), self.intercept_)
+        values = self._evaluate(
+            X, self.dual_coef_.reshape(len(self.dual_coef_), -1), self.intercept_
+        )
         return values if self.dual_coef_.ndim == 2 else values[:, 0]
 
     def _fit_path(
@@ -126,16 +126,13 @@ class KernelTikhonov(KernelExpansion):
             if first.n_landmarks is not None:
                 continue
             with thread_budget(first.n_jobs):
-                training = first._training(*first._check_data(X, y, **fit_params))
-                is_small = len(training.distinct.first) <= MAX_EIGEN_ROWS
-                if is_small and len(group) >= _ALPHAS_THAT_REPAY_EIGENVECTORS:
-                    training.problem.diagonalise()
+                training = first._training(*first._check_data(X, y, **fit_params), len(group))
             for position in group:
                 model = copy(first).set_params(alpha=candidates[position].get("alpha", self.alpha))
                 fitting(type(self)._solve)(model, training)
                 yield position, model
 
-    def _training(self, X: Rows, y: Floats, weight: Floats) -> _Training:
+    def _training(self, X: Rows, y: Floats, weight: Floats, n_alphas: int = 1) -> _Training:
         columns, names = y.reshape(len(y), -1), target_keys(y)
         distinct, kernel = distinct_rows(X, names, weight), self._settle_kernel(X, weight)
         if len(distinct.first) > MAX_ROWS:
@@ -145,7 +142,12 @@ class KernelTikhonov(KernelExpansion):
                 raise too_many_rows(len(distinct.first))
         prepared = prepare_rows(kernel, X, distinct.first)
         problem = RidgeProblem(
-            kernel, prepared, columns[distinct.first], distinct.weight, bool(self.fit_intercept)
+            kernel,
+            prepared,
+            columns[distinct.first],
+            distinct.weight,
+            bool(self.fit_intercept),
+            n_alphas,
         )
         # `distinct_rows` cannot compare objects, nor allow for rounding in a precomputed matrix.
         is_numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")

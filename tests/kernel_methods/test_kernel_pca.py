@@ -130,6 +130,42 @@ def test_equal_eigenvalues_are_all_found(gamma, is_streamed, request):
     assert_array_equal(again.eigenvectors_, model.eigenvectors_)
 
 
+@pytest.mark.parametrize("k", [5, 10, 20, 30])
+@pytest.mark.parametrize("kernel", ["poly", "rbf"])
+def test_the_corners_of_a_cube_repeat_an_eigenvalue_many_times(kernel, k):
+    corners = np.indices((2,) * 9).reshape(9, -1).T
+    model = KernelPCA(k, kernel=kernel).fit(corners)
+    expected = decomposition.KernelPCA(k, kernel=kernel, eigen_solver="dense").fit(corners)
+    assert_allclose(model.eigenvalues_, expected.eigenvalues_)
+    assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(k), atol=1e-8)
+
+
+@pytest.mark.parametrize("solver", ["auto", "dense", "arpack", "randomized"])
+@pytest.mark.parametrize(("n_rows", "k"), [(201, 9), (200, 9), (201, 10)])
+def test_a_generator_moves_on_as_with_the_built_in(solver, n_rows, k):
+    ours, theirs = np.random.RandomState(0), np.random.RandomState(0)
+    for kind, random in [(KernelPCA, ours), (decomposition.KernelPCA, theirs)]:
+        kind(k, kernel="rbf", eigen_solver=solver, random_state=random).fit(data(n_rows))
+    assert ours.normal() == theirs.normal()
+
+
+def test_a_matrix_that_is_not_symmetric_is_averaged():
+    gram = rbf_kernel(data()) + 0.01 * data(40, 40)
+    with pytest.warns(UserWarning, match="averaged") as caught:
+        model = KernelPCA(2, kernel="precomputed").fit(gram)
+    assert caught[0].filename == __file__
+    built_in = decomposition.KernelPCA(2, kernel="precomputed")
+    assert_allclose(model.eigenvectors_, built_in.fit((gram + gram.T) / 2).eigenvectors_, atol=1e-9)
+
+
+def test_float32_may_have_slightly_negative_eigenvalues():
+    X, settings = data().astype(np.float32), {"kernel": "sigmoid", "gamma": 0.003}
+    expected = decomposition.KernelPCA(**settings).fit(X).eigenvalues_[:3]
+    assert_allclose(KernelPCA(**settings).fit(X).eigenvalues_[:3], expected, rtol=1e-3)
+    with pytest.raises(ValueError, match="significant negative"):
+        KernelPCA(**settings).fit(X.astype(float))
+
+
 def test_a_stored_matrix_is_diagonalised_when_the_iterations_run_out():
     assert_as_built_in(data(300, 60), data(5, 60), n_components=5, kernel="rbf", max_iter=1)
 
