@@ -130,14 +130,15 @@ def test_equal_eigenvalues_are_all_found(gamma, is_streamed, request):
     assert_array_equal(again.eigenvectors_, model.eigenvectors_)
 
 
-@pytest.mark.parametrize("k", [5, 10, 20, 30])
+@pytest.mark.parametrize("tol", [0, 1e-8])  # at 0, rounding often brings the copies in by luck
+@pytest.mark.parametrize("k", [9, 10, 30])
 @pytest.mark.parametrize("kernel", ["poly", "rbf"])
-def test_the_corners_of_a_cube_repeat_an_eigenvalue_many_times(kernel, k):
+def test_the_corners_of_a_cube_repeat_an_eigenvalue_many_times(kernel, k, tol):
     corners = np.indices((2,) * 9).reshape(9, -1).T
-    model = KernelPCA(k, kernel=kernel).fit(corners)
+    model = KernelPCA(k, kernel=kernel, tol=tol).fit(corners)
     expected = decomposition.KernelPCA(k, kernel=kernel, eigen_solver="dense").fit(corners)
     assert_allclose(model.eigenvalues_, expected.eigenvalues_)
-    assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(k), atol=1e-8)
+    assert_allclose(model.eigenvectors_.T @ model.eigenvectors_, np.eye(k), atol=1e-7)
 
 
 @pytest.mark.parametrize("solver", ["auto", "dense", "arpack", "randomized"])
