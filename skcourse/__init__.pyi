@@ -58,6 +58,8 @@ from .model_selection import (
     CoarseToFineSearchCV as CoarseToFineSearchCV,
     CoordinateSearchCV as CoordinateSearchCV,
     GridSearchCV as GridSearchCV,
+    HalvingGridSearchCV as HalvingGridSearchCV,
+    HalvingRandomSearchCV as HalvingRandomSearchCV,
     MultiStartClassifier as MultiStartClassifier,
     MultiStartRegressor as MultiStartRegressor,
     PathSearchCV as PathSearchCV,

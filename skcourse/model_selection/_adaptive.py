@@ -8,14 +8,43 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
+from sklearn.utils.metaestimators import available_if
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse.model_selection._search import Results, Search
+from skcourse._utils.arrays import Floats
+from skcourse._utils.base import Candidate
+from skcourse.model_selection._plan import settings_key
+from skcourse.model_selection._results import metric_names
+from skcourse.model_selection._search import Rounds
+from skcourse.model_selection._twins import GridSearchCV
+
+
+class _AdaptiveSearch(GridSearchCV):
+    """scikit-learn's `fit` would search the whole grid, so its callbacks are not on offer."""
+
+    @available_if(lambda search: False)
+    def set_callbacks(self, *callbacks: Any) -> None:
+        """Not offered."""
+
+    def _is_left_to_sklearn(self) -> bool:
+        return False
+
+    def _scores(self, rounds: Rounds, candidates: Sequence[Candidate]) -> Floats:
+        """Their mean scores, with -inf for NaN. Only those not yet tried cost anything."""
+        known = set(map(settings_key, rounds.candidates))
+        if new := {key: one for one in candidates if (key := settings_key(one)) not in known}:
+            rounds.add(list(new.values()))
+        rows = {settings_key(one): row for row, one in enumerate(rounds.candidates)}
+        metrics = metric_names(rounds.outcomes) or ["score"]
+        means = rounds.mean_scores(self.refit if self.refit in metrics else metrics[0])
+        return np.where(np.isnan(means), -np.inf, means)[
+            [rows[settings_key(c)] for c in candidates]
+        ]
 
 
 @public
-class CoarseToFineSearchCV(Search):
+class CoarseToFineSearchCV(_AdaptiveSearch):
     """Search a coarse grid, and then ever finer grids around the best candidate.
 
     A refinement cuts the gap on either side of each best value into `subdivisions` parts, and
@@ -35,17 +64,17 @@ class CoarseToFineSearchCV(Search):
     subdivisions : int, default=2
         How many times finer each grid is than the last.
     scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score
-        As in `PathSearchCV`. Of several metrics, the search follows the one that `refit` names,
+        As in `GridSearchCV`. Of several metrics, the search follows the one that `refit` names,
         or else the first.
 
     Attributes
     ----------
     cv_results_ : dict of arrays
-        As in `PathSearchCV`, with each candidate's round under "iter". The coarse grid is round 0.
+        As in `GridSearchCV`, with each candidate's round under "iter". The coarse grid is round 0.
     best_params_, best_index_, best_score_, best_estimator_, refit_time_
-        As in `PathSearchCV`, over all rounds.
+        As in `GridSearchCV`, over all rounds.
     scorer_, multimetric_, n_splits_, classes_, n_features_in_, feature_names_in_
-        As in `PathSearchCV`.
+        As in `GridSearchCV`.
 
     Examples
     --------
@@ -58,7 +87,7 @@ class CoarseToFineSearchCV(Search):
     """
 
     _constraints: ClassVar = {
-        **Search._constraints,
+        **GridSearchCV._constraints,
         "n_refinements": constraints.integer(0),
         "subdivisions": constraints.integer(2),
     }
@@ -94,17 +123,18 @@ class CoarseToFineSearchCV(Search):
         self.n_refinements = n_refinements
         self.subdivisions = subdivisions
 
-    def _explore(self, grid: ParameterGrid, tried: Results) -> dict[str, Any]:
+    def _explore(self, rounds: Rounds) -> dict[str, Any]:
+        grid = ParameterGrid(self.param_grid)
         # Reading an array twice gives equal rows as different objects, so it is read once.
         parts = [{name: list(values) for name, values in part.items()} for part in grid.param_grid]
         coarse = [(part, candidate) for part in parts for candidate in ParameterGrid(part)]
-        part, best = coarse[tried.scores([candidate for _, candidate in coarse]).argmax()]
+        part, best = coarse[self._scores(rounds, [candidate for _, candidate in coarse]).argmax()]
         axes = {name: _Axis(values) for name, values in part.items()}
         for _ in range(self.n_refinements):
             finer = {name: axes[name].refine(best[name], self.subdivisions) for name in axes}
             candidates = [best, *ParameterGrid(finer)]
-            best = candidates[tried.scores(candidates).argmax()]
-        return {"iter": np.array(tried.rounds)}
+            best = candidates[self._scores(rounds, candidates).argmax()]
+        return {"cv_results_": {"iter": np.array(rounds.numbers)}}
 
 
 class _Axis:
@@ -149,7 +179,7 @@ def _looks_logarithmic(values: Sequence[float]) -> bool:
 
 
 @public
-class CoordinateSearchCV(Search):
+class CoordinateSearchCV(_AdaptiveSearch):
     """Search a grid along one parameter at a time.
 
     A sweep takes the parameters in the order of the grid. It tries all the values of one with the
@@ -168,18 +198,18 @@ class CoordinateSearchCV(Search):
     max_sweeps : int, optional
         A budget. By default, the search goes on until a sweep changes nothing.
     scoring, n_jobs, refit, cv, verbose, pre_dispatch, error_score, return_train_score
-        As in `PathSearchCV`. Of several metrics, the search follows the one that `refit` names,
+        As in `GridSearchCV`. Of several metrics, the search follows the one that `refit` names,
         or else the first.
 
     Attributes
     ----------
     cv_results_ : dict of arrays
-        As in `PathSearchCV`, for the candidates that were tried, each once and on the same folds.
+        As in `GridSearchCV`, for the candidates that were tried, each once and on the same folds.
         "iter" numbers the lines of the grid in the order in which they were searched.
     best_params_, best_index_, best_score_, best_estimator_, refit_time_
-        As in `PathSearchCV`.
+        As in `GridSearchCV`.
     scorer_, multimetric_, n_splits_, classes_, n_features_in_, feature_names_in_
-        As in `PathSearchCV`.
+        As in `GridSearchCV`.
 
     Examples
     --------
@@ -193,7 +223,7 @@ class CoordinateSearchCV(Search):
     """
 
     _constraints: ClassVar = {
-        **Search._constraints,
+        **GridSearchCV._constraints,
         "start": constraints.NONE
         | constraints.instance_of(Mapping, "a dict from parameter name to value"),
         "max_sweeps": constraints.NONE | constraints.integer(1),
@@ -230,23 +260,24 @@ class CoordinateSearchCV(Search):
         self.start = start
         self.max_sweeps = max_sweeps
 
-    def _explore(self, grid: ParameterGrid, tried: Results) -> dict[str, Any]:
+    def _explore(self, rounds: Rounds) -> dict[str, Any]:
+        grid = ParameterGrid(self.param_grid)
         unknown = set(self.start or {}).difference(*grid.param_grid)
         if unknown:
             raise ValueError(f"start names {sorted(unknown)}, which param_grid does not vary.")
         for part in grid.param_grid:
-            self._sweep({name: list(values) for name, values in part.items()}, tried)
-        return {"iter": np.array(tried.rounds)}
+            self._sweep({name: list(values) for name, values in part.items()}, rounds)
+        return {"cv_results_": {"iter": np.array(rounds.numbers)}}
 
-    def _sweep(self, axes: dict[str, list[Any]], tried: Results) -> None:
+    def _sweep(self, axes: dict[str, list[Any]], rounds: Rounds) -> None:
         point = {name: self._first_value(name, values) for name, values in axes.items()}
         if not axes:
-            tried.scores([point])
+            self._scores(rounds, [point])
         for _ in count() if self.max_sweeps is None else range(self.max_sweeps):
             before = point
             for name, values in axes.items():
                 line = [*({**point, name: value} for value in values), point]
-                scores = tried.scores(line)
+                scores = self._scores(rounds, line)
                 if scores.max() > scores[-1]:
                     point = line[scores.argmax()]
             if point is before:

@@ -7,7 +7,6 @@ Error", 2003) replace it with s² (1 / k + n_test / n_train).
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from importlib import import_module
 from typing import Any, Self
 
@@ -19,18 +18,13 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices
 from skcourse._utils.display import plain_text, scoring_name
-from skcourse.model_selection._folds import CV, Fold, run_all
-from skcourse.model_selection._nested import Procedure, outer_folds, prepare
-from skcourse.model_selection._scoring import (
-    ERROR_SCORE,
-    SCORING,
-    Outcome,
-    Scoring,
-    metric_names,
-    ranks,
-    report_trouble,
-    score_column,
-)
+from skcourse.model_selection._engine import evaluate
+from skcourse.model_selection._executor import Executor
+from skcourse.model_selection._experiment import whole_model
+from skcourse.model_selection._folds import CV
+from skcourse.model_selection._nested import outer_folds, prepare
+from skcourse.model_selection._results import metric_names, ranks, report_trouble, score_column
+from skcourse.model_selection._scoring import ERROR_SCORE, SCORING
 
 _CONFIDENCE = constraints.number("a number between 0 and 1", lambda value: 0 < value < 1)
 
@@ -109,14 +103,15 @@ def compare(
     named = _name(estimators)
     scoring = _common_scoring(named) if scoring is None else scoring
     folds = outer_folds(list(named.values()), X, y, groups, cv)
-    procedures = [
-        prepare(one, Scoring(one, scoring, error_score), folds[0], groups, sample_weight)
-        for one in named.values()
-    ]
-    tasks = [partial(_assess, one, fold, return_estimator) for one in procedures for fold in folds]
-    outcomes, models = zip(
-        *run_all(tasks, n_jobs=n_jobs, verbose=verbose, title="compare"), strict=True
-    )
+    experiments = {
+        name: prepare(one, scoring, error_score, folds[0], groups, sample_weight)
+        for name, one in named.items()
+    }
+    executor, outcomes = Executor("compare", n_jobs, verbose, allows_threads=False), []
+    for name, experiment in experiments.items():
+        experiment = replace(experiment, keep=whole_model if return_estimator else None)
+        outcomes += evaluate(experiment, [{}], folds, replace(executor, title=f"compare {name}"))
+    models = [None if one.failure else one.kept for one in outcomes]
 
     def by_name(values: Any) -> dict[str, Any]:
         return {name: values[i * len(folds) : (i + 1) * len(folds)] for i, name in enumerate(named)}
@@ -138,14 +133,9 @@ def compare(
         splits=[(fold.train, fold.test) for fold in folds],
         metric=first,
         confidence=confidence,
-        estimators=by_name(list(models)) if return_estimator else None,
+        estimators=by_name(models) if return_estimator else None,
         scores_by_metric=by_metric if len(by_metric) > 1 else None,
     )
-
-
-def _assess(procedure: Procedure, fold: Fold, keep_model: bool) -> tuple[Outcome, Any]:
-    outcome, model = procedure.assess(fold)
-    return outcome, model if keep_model else None
 
 
 def _name(estimators: Any) -> dict[str, Any]:

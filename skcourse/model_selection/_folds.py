@@ -1,32 +1,23 @@
-"""Fitting another estimator on folds: cutting the data, passing on weights, running the fits."""
+"""Fitting another estimator on folds: cutting the data, and addressing weights and groups."""
 
-import pickle
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs, parallel_config
-from joblib.parallel import get_active_backend
 from scipy import sparse
-from sklearn import config_context, get_config
+from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Indices, Rows, count_rows
 from skcourse._utils.base import Estimator
-from skcourse._utils.display import Report, progress_bar
-from skcourse._utils.threads import parallel_map, thread_budget, thread_count
 
 CV = (
     constraints.NONE
@@ -43,10 +34,6 @@ ESTIMATOR = constraints.Constraint(
         hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type)
     ),
 )
-
-Result = TypeVar("Result")
-
-_SMALL_JOB = 20_000  # in rows visited
 
 
 @dataclass(frozen=True)
@@ -98,13 +85,13 @@ def splittable_targets(estimator: Any, y: Any) -> Any:
     return y
 
 
-def make_folds(splitter: Any, X: Rows, y: Any, split_params: Mapping[str, Any]) -> list[Fold]:
-    """Draw the splits once, so that every model meets the same ones."""
-    splits = splitter.split(X, y, **split_params)
-    folds = [Fold(X, y, _positions(train), _positions(test)) for train, test in splits]
-    if not folds:
+def draw_folds(splitter: Any, X: Rows, y: Any, split_params: Mapping[str, Any]) -> Iterator[Fold]:
+    """Yield the splitter's folds, whether it gives positions, masks or slices."""
+    fold, n_rows = None, count_rows(X)
+    for train, test in splitter.split(X, y, **split_params):
+        yield (fold := Fold(X, y, _positions(train, n_rows), _positions(test, n_rows)))
+    if fold is None:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
-    return folds
 
 
 def grouped_splitter(cv: Any, y: Any, classifier: bool) -> Any:
@@ -160,8 +147,8 @@ def routing_is_enabled() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def _positions(rows: Any) -> Indices:
-    rows = np.asarray(rows)
+def _positions(rows: Any, n_rows: int) -> Indices:
+    rows = np.arange(n_rows)[rows] if isinstance(rows, slice) else np.asarray(rows)
     return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
 
 
@@ -187,9 +174,9 @@ class Wrapper(MetaEstimatorMixin, Estimator):
     def _store(self, fitted: Mapping[str, Any], model: Any) -> None:
         """Replace the last fit with `fitted`, and with what `model` knows of the columns."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+            del self.__dict__[name]
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
-            if hasattr(model, name):
+            if hasattr(model, name) and not hasattr(type(self), name):
                 setattr(self, name, getattr(model, name))
         self.__dict__.update(fitted)
 
@@ -233,121 +220,14 @@ def weight_keywords(estimator: Any) -> list[str]:
     ]
 
 
-def run_all(
-    tasks: Sequence[partial[Result]],
-    *,
-    n_jobs: int | None,
-    verbose: int,
-    title: str,
-    threads: bool = False,
-    pre_dispatch: int | str = "2*n_jobs",
-    sent: dict[int, Any] | None = None,
-) -> list[Result]:
-    """Return each task's result. They may share `threads` unless the user has asked for joblib.
+def ranker_keyword(model: Any) -> str | None:
+    """The keyword of `fit` for the groups, if `model` ends in a learner of ours that takes them.
 
-    `sent` remembers what a cluster has been given, for further calls on the same data.
+    A ranker compares rows only within a group, so the splitter's groups are its own too. With
+    metadata routing it has to request them.
     """
-    with progress_bar(verbose, title, len(tasks)) as reports:
-        if threads and asked_of_joblib(n_jobs) is None:
-            return _on_threads(tasks, reports)
-        backend = get_active_backend()[0]
-        streams = verbose and getattr(backend, "supports_return_generator", False)
-        parallel = Parallel(
-            n_jobs, pre_dispatch=pre_dispatch, return_as="generator" if streams else "list"
-        )
-        jobs: Any = (delayed(task)() for task in tasks)
-        if hasattr(getattr(backend, "client", None), "scatter") and count_workers(n_jobs) > 1:
-            fills_cluster = len(tasks) >= count_workers(n_jobs)
-            jobs = _jobs_for_dask(
-                tasks, backend.client, {} if sent is None else sent, fills_cluster
-            )
-        results = []
-        for result, report in zip(parallel(jobs), reports, strict=True):
-            results.append(result)
-            report(1.0)
-        return results
-
-
-def _jobs_for_dask(
-    tasks: Sequence[partial[Any]], client: Any, sent: dict[int, Any], fills_cluster: bool
-) -> list[Any]:
-    """Send the arguments of all the tasks together, so that the X which they share goes once.
-
-    They go as the result of a task, which Dask runs again if its worker is lost. Scattered data
-    would be lost with the worker.
-    """
-    import cloudpickle  # comes with Dask
-
-    new = {id(value): value for task in tasks for value in task.args if id(value) not in sent}
-    if new:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            parcel = client.submit(pickle.loads, cloudpickle.dumps([*new.values()]), pure=False)
-        # Each value is kept, so that no other can take its id.
-        sent |= {key: (parcel, place, value) for place, (key, value) in enumerate(new.items())}
-    jobs = []
-    for task in tasks:
-        parcels, places, _ = zip(*(sent[id(value)] for value in task.args), strict=True)
-        jobs.append(delayed(_call_on_parcels)(task.func, fills_cluster, places, *parcels))
-    return jobs
-
-
-def _call_on_parcels(
-    function: Callable[..., Result], stays_local: bool, places: Sequence[int], *parcels: Any
-) -> Result:
-    """If every worker has a task, a search inside one gains nothing from the cluster."""
-    with parallel_config(backend="sequential") if stays_local else nullcontext():
-        return function(*(parcel[place] for parcel, place in zip(parcels, places, strict=True)))
-
-
-def count_workers(n_jobs: int | None) -> int:
-    return effective_n_jobs(asked_of_joblib(n_jobs) or 1)
-
-
-def suits_threads(estimator: Any) -> bool:
-    """Whether copies of `estimator` can be fitted side by side with unchanged results.
-
-    Predictors from elsewhere are not trusted to: liblinear and LIBSVM, for two, draw from one
-    generator for the whole process.
-    """
-    parts = [estimator, *estimator.get_params().values()]
-    wrappers = ("MultiOutputRegressor", "TransformedTargetRegressor")
-    learners = [
-        part
-        for part in parts
-        if hasattr(part, "fit")
-        and not (isinstance(part, Pipeline) or type(part).__name__ in wrappers)
-    ]
-    predictors = [part for part in learners if not hasattr(part, "transform")]
-    return bool(predictors) and all(isinstance(part, Estimator) for part in predictors)
-
-
-def repays_threads(estimator: Any, n_rows: int, n_fits: int) -> bool:
-    """Short fits run mostly in the interpreter, where threads only wait for one another."""
-    limits = [value for name, value in estimator.get_params().items() if name.endswith("max_iter")]
-    epochs = max([1, *(int(limit) for limit in limits if isinstance(limit, Integral))])
-    return n_rows * n_fits * epochs >= _SMALL_JOB
-
-
-def asked_of_joblib(n_jobs: int | None) -> int | None:
-    """The workers that the user wants: by `n_jobs`, by joblib's settings, or by using a cluster."""
-    backend, configured = get_active_backend()
-    of_cluster = None if backend.default_n_jobs == 1 else backend.default_n_jobs
-    return n_jobs or configured or of_cluster
-
-
-def _on_threads(tasks: Sequence[Callable[[], Result]], reports: list[Report]) -> list[Result]:
-    settings = get_config()  # scikit-learn keeps them for each thread
-
-    def run(position: int) -> Result:
-        with config_context(**settings):
-            result = tasks[position]()
-        reports[position](1.0)
-        return result
-
-    # scikit-learn's input checks swap the warning filters, and threads can leave them swapped.
-    with thread_budget(), warnings.catch_warnings():
-        positions = range(len(tasks))
-        # A task that would be left to run alone gets all the threads for its own use.
-        shared = len(tasks) - (len(tasks) % thread_count() == 1)
-        return parallel_map(run, positions[:shared]) + parallel_map(run, positions[shared:])
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (keyword := ranker_keyword(last)) and f"{name}__{keyword}"
+    is_ranker = isinstance(model, Estimator) and has_fit_parameter(model, "groups")
+    return "groups" if is_ranker and not routing_is_enabled() else None

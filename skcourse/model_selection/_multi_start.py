@@ -1,11 +1,10 @@
 """Estimators that depend less on the luck of one random start."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier, is_regressor
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
@@ -20,19 +19,19 @@ from skcourse._utils.validation import (
     check_targets,
     check_vectors,
 )
+from skcourse.model_selection._engine import evaluate
+from skcourse.model_selection._executor import Executor
+from skcourse.model_selection._experiment import Experiment, whole_model
 from skcourse.model_selection._folds import (
     ESTIMATOR,
     Fold,
     Wrapper,
-    fit_on,
     is_pairwise,
-    repays_threads,
-    run_all,
     spare_copy,
-    suits_threads,
     weight_keywords,
 )
-from skcourse.model_selection._scoring import ONE_SCORING, Outcome, Scoring, ranks, report_trouble
+from skcourse.model_selection._results import ranks, report_trouble
+from skcourse.model_selection._scoring import ONE_SCORING, Scoring
 from skcourse.model_selection._splits import SHARE
 
 
@@ -101,25 +100,18 @@ class MultiStart(Wrapper):
         y = self._check_targets(y, count_rows(X))
         weight = None if sample_weight is None else check_sample_weight(sample_weight, len(y))
         rng = check_random_state(self.random_state)
-        starts = self._seeded_copies(rng)
+        seeds = self._seeds(rng)
         fold = self._fold(X, y, weight, rng)
-        scoring = None if self.scoring is None else Scoring(self.estimator, self.scoring, "raise")
-        found = run_all(
-            [partial(_run, start, fold, weight, self._row_errors, scoring) for start in starts],
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-            title=type(self).__name__,
-            threads=suits_threads(self.estimator)
-            and repays_threads(self.estimator, count_rows(X), len(starts)),
-        )
-        models, errors, outcomes = zip(*found, strict=True)
+        executor = Executor(type(self).__name__, self.n_jobs, self.verbose)
+        outcomes = evaluate(self._experiment(weight), seeds, [fold], executor)
         report_trouble(outcomes, "raise")
-        scores = np.array([outcome.test for outcome in outcomes], dtype=float)
+        models = [outcome.kept for outcome in outcomes]
+        errors, scores = np.transpose([outcome.test for outcome in outcomes])
         order = np.argsort(ranks(scores), kind="stable").tolist()
         chosen = {"best": order[0], "median": order[(len(order) - 1) // 2], "average": None}
         fitted = {
-            "estimators_": list(models),
-            "errors_": np.array(errors),
+            "estimators_": models,
+            "errors_": errors,
             "error_mean_": float(np.mean(errors)),
             "error_std_": float(np.std(errors)),
             "scores_": scores,
@@ -131,7 +123,16 @@ class MultiStart(Wrapper):
         self._store(fitted, models[0])
         return self
 
-    def _seeded_copies(self, rng: np.random.RandomState) -> list[Any]:
+    def _experiment(self, weight: Floats | None) -> Experiment:
+        scoring = _ErrorAndScore(self.estimator, self.scoring, self._row_errors)
+        if weight is None:
+            return Experiment(self.estimator, scoring, keep=whole_model)
+        fit_params = dict.fromkeys(weight_keywords(self.estimator), weight)
+        return Experiment(
+            self.estimator, scoring, fit_params, {"sample_weight": weight}, keep=whole_model
+        )
+
+    def _seeds(self, rng: np.random.RandomState) -> list[dict[str, int]]:
         names = [n for n in self.estimator.get_params() if n.split("__")[-1] == "random_state"]
         if not names:
             raise ValueError(
@@ -139,14 +140,12 @@ class MultiStart(Wrapper):
                 "start would be the same. Fit it once instead."
             )
         seeds = rng.randint(2**31 - 1, size=(self.n_starts, len(names))).tolist()
-        settings = [dict(zip(names, row, strict=True)) for row in seeds]
-        return [clone(self.estimator).set_params(**one) for one in settings]
+        return [dict(zip(names, row, strict=True)) for row in seeds]
 
     def _fold(self, X: Any, y: Any, weight: Floats | None, rng: np.random.RandomState) -> Fold:
-        if self.validation_fraction is None:
-            rows = np.arange(len(y))
-            return Fold(X, y, rows, rows)
         rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
+        if self.validation_fraction is None:
+            return Fold(X, y, np.arange(len(y)), rows)
         strata = y[rows] if is_classifier(self) else None
         train, test = train_test_split(
             rows, test_size=self.validation_fraction, stratify=strata, random_state=rng
@@ -173,23 +172,21 @@ class MultiStart(Wrapper):
         return X[:, self._training_rows]
 
 
-def _run(
-    model: Any, fold: Fold, weight: Floats | None, row_errors: Any, scoring: Scoring | None
-) -> tuple[Any, float, Outcome]:
-    def weights(keywords: list[str], rows: Indices) -> Mapping[str, Any]:
-        return {} if weight is None else dict.fromkeys(keywords, weight[rows])
+class _ErrorAndScore(Scoring):
+    """A start's mean error, and the score that ranks it."""
 
-    pairwise = is_pairwise(model)
-    fit_params = weights(weight_keywords(model), fold.train)
-    fit_on(model, fold.inputs(fold.train, pairwise), fold.targets(fold.train), fit_params)
-    rows = fold.test if weight is None else fold.test[weight[fold.test] > 0]
-    X, y = fold.inputs(rows, pairwise), fold.targets(rows)
-    params = weights(["sample_weight"], rows)
-    errors = row_errors(y, model.predict(spare_copy(X)))
-    error = float(np.average(errors, weights=params.get("sample_weight")))
-    outcome = Outcome()
-    outcome.test = -error if scoring is None else scoring(model, X, y, params, outcome.remarks)
-    return model, error, outcome
+    def __init__(self, estimator: Any, scoring: Any, row_errors: Any) -> None:
+        super().__init__(estimator, scoring, "raise")
+        self.row_errors = row_errors
+
+    def __call__(
+        self, model: Any, X: Any, y: Any, params: Mapping[str, Any], remarks: list[str]
+    ) -> tuple[float, float]:
+        errors = self.row_errors(y, model.predict(spare_copy(X)))
+        error = float(np.average(errors, weights=params.get("sample_weight")))
+        if self.scoring is None:
+            return error, -error
+        return error, super().__call__(model, X, y, params, remarks)
 
 
 def _averages(wrapper: Any) -> bool:
@@ -229,8 +226,7 @@ class MultiStartClassifier(ClassifierMixin, MultiStart):
     scoring : str or callable, optional
         What ranks the starts. By default, their errors.
     n_jobs : int, optional
-        The number of joblib workers. By default, skcourse's estimators start on as many threads as
-        the BLAS pool may use, and others one at a time.
+        The number of threads or processes, as in `GridSearchCV`.
     random_state : int or RandomState, optional
         The seed of the starts' seeds and of the held-out rows.
     verbose : bool, default=False

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -20,33 +18,25 @@ from sklearn.utils.validation import has_fit_parameter
 from skcourse._utils import constraints
 from skcourse._utils.arrays import count_rows
 from skcourse._utils.validation import check_sample_weight
+from skcourse.model_selection._engine import evaluate
+from skcourse.model_selection._executor import Executor
+from skcourse.model_selection._experiment import Experiment, choice
 from skcourse.model_selection._folds import (
     CV,
     Fold,
-    fit_on,
+    draw_folds,
     grouped_splitter,
-    is_pairwise,
     is_search,
     last_step,
-    make_folds,
     routing_is_enabled,
-    run_all,
     splittable_targets,
     weight_keywords,
 )
-from skcourse.model_selection._scoring import (
-    ERROR_SCORE,
-    SCORING,
-    Outcome,
-    Scoring,
-    metric_names,
-    report_trouble,
-    score_column,
-    tolerate,
-)
+from skcourse.model_selection._results import metric_names, report_trouble, score_column
+from skcourse.model_selection._scoring import ERROR_SCORE, SCORING, Scoring
 
 _SEARCH = constraints.Constraint(
-    "a search that refits, such as PathSearchCV, or a pipeline that ends in one",
+    "a search that refits, such as GridSearchCV, or a pipeline that ends in one",
     lambda value: is_search(last_step(value)) and bool(last_step(value).refit),
 )
 
@@ -110,9 +100,9 @@ def nested_cross_validate(
     Examples
     --------
     >>> from sklearn.datasets import load_iris
-    >>> from skcourse.model_selection import PathSearchCV, nested_cross_validate
+    >>> from skcourse.model_selection import GridSearchCV, nested_cross_validate
     >>> from skcourse.svm import SVC
-    >>> search = PathSearchCV(SVC(), {"C": [0.01, 10]})
+    >>> search = GridSearchCV(SVC(), {"C": [0.01, 10]})
     >>> result = nested_cross_validate(search, *load_iris(return_X_y=True), cv=3)
     >>> result["best_params"]
     [{'C': 10}, {'C': 10}, {'C': 10}]
@@ -131,13 +121,14 @@ def nested_cross_validate(
         constraint.check(value, name, "nested_cross_validate")
     folds = outer_folds([search], X, y, groups, cv)
     scoring = _own_scoring(last_step(search)) if scoring is None else scoring
-    scorer = Scoring(search, scoring, error_score)
-    procedure = prepare(search, scorer, folds[0], groups, sample_weight)
-    procedure = replace(procedure, fit_params={**procedure.fit_params, **(params or {})})
-    tasks = [partial(_assess, procedure, fold, return_estimator) for fold in folds]
-    outcomes, best_params, inner_scores, searches = zip(
-        *run_all(tasks, n_jobs=n_jobs, verbose=verbose, title="nested_cross_validate"), strict=True
+    experiment = prepare(search, scoring, error_score, folds[0], groups, sample_weight)
+    fit_params = {**experiment.fit_params, **(params or {})}
+    experiment = replace(
+        experiment, fit_params=fit_params, keep=partial(_summary, return_estimator)
     )
+    executor = Executor("nested_cross_validate", n_jobs, verbose, allows_threads=False)
+    outcomes = evaluate(experiment, [{}], folds, executor)
+    best_params, inner_scores, searches = zip(*(one.kept for one in outcomes), strict=True)
     report_trouble(outcomes, error_score)
     result: dict[str, Any] = {
         f"test_{metric}": score_column([one.test for one in outcomes], metric, error_score)
@@ -158,56 +149,39 @@ def _own_scoring(search: Any) -> Any:
     return scoring
 
 
-def _assess(procedure: Procedure, fold: Fold, keep_model: bool) -> tuple[Outcome, Any, float, Any]:
-    outcome, model = procedure.assess(fold)
-    if model is None:
-        return outcome, None, np.nan, None
+def _summary(keeps_model: bool, model: Any) -> tuple[Any, float, Any]:
     search = last_step(model)
+    if not hasattr(search, "best_estimator_") or not hasattr(search, "cv_results_"):
+        return None, np.nan, None
     metric = search.refit if search.multimetric_ else "score"
     means = search.cv_results_.get(f"mean_test_{metric}")
     inner_score = np.nan if means is None else means[search.best_index_]
-    return outcome, search.best_params_, inner_score, model if keep_model else None
+    return search.best_params_, inner_score, model if keeps_model else None
 
 
-@dataclass(frozen=True)
-class Procedure:
-    """An unfitted estimator, with all that its `fit` and its scorer are told about the rows."""
+class _ScoringOfChoice(Scoring):
+    """It scores what a search chose, and not the search, whose `score` is what it optimises."""
 
-    estimator: Any
-    fit_params: Mapping[str, Any]
-    scoring: Scoring
-    score_params: Mapping[str, Any]
-
-    def assess(self, fold: Fold) -> tuple[Outcome, Any]:
-        """Return the outcome on one fold, and the model, which is None if its fit failed."""
-        model, outcome = clone(self.estimator), Outcome()
-        X, X_test = (fold.inputs(rows, is_pairwise(model)) for rows in (fold.train, fold.test))
-        start = perf_counter()
-        try:
-            fit_on(model, X, fold.targets(fold.train), fold.metadata(self.fit_params, fold.train))
-        except Exception as error:
-            outcome.failure = tolerate(error, self.scoring.error_score)
-        outcome.fit_time = perf_counter() - start
-        if outcome.failure:
-            return outcome, None
-        params = fold.metadata(self.score_params, fold.test)
-        y_test = fold.targets(fold.test)
-        outcome.test = self.scoring(_choice(model), X_test, y_test, params, outcome.remarks)
-        outcome.score_time = perf_counter() - start - outcome.fit_time
-        return outcome, model
+    def __call__(self, model: Any, *arguments: Any) -> Any:
+        return super().__call__(choice(model), *arguments)
 
 
 def outer_folds(estimators: Sequence[Any], X: Any, y: Any, groups: Any, cv: Any) -> list[Fold]:
     X, y, groups = indexable(X, y, groups)
     y, classifier = splittable_targets(estimators[0], y), all(map(is_classifier, estimators))
     if groups is None:
-        return make_folds(check_cv(cv, y, classifier=classifier), X, y, {})
-    return make_folds(grouped_splitter(cv, y, classifier), X, y, {"groups": groups})
+        return list(draw_folds(check_cv(cv, y, classifier=classifier), X, y, {}))
+    return list(draw_folds(grouped_splitter(cv, y, classifier), X, y, {"groups": groups}))
 
 
 def prepare(
-    estimator: Any, scoring: Scoring, fold: Fold, groups: Any, sample_weight: Any
-) -> Procedure:
+    estimator: Any,
+    scoring: Any,
+    error_score: float | str,
+    fold: Fold,
+    groups: Any,
+    sample_weight: Any,
+) -> Experiment:
     """Address the groups and the weights to the parts of `estimator` that take them."""
     estimator = clone(estimator)
     fit_params: dict[str, Any] = {}
@@ -218,16 +192,8 @@ def prepare(
         weight = check_sample_weight(sample_weight, count_rows(fold.X))
         fit_params |= dict.fromkeys(weight_keywords(estimator), weight)
         score_params["sample_weight"] = weight
-    return Procedure(estimator, fit_params, scoring, score_params)
-
-
-def _choice(model: Any) -> Any:
-    """`model` with its search replaced by what that chose, whose `score` can take weights."""
-    if isinstance(model, Pipeline) and is_search(last_step(model)):
-        chosen = copy(model)
-        chosen.steps = [*model.steps[:-1], (model.steps[-1][0], _choice(model[-1]))]
-        return chosen
-    return getattr(model, "best_estimator_", model) if is_search(model) else model
+    scorer = _ScoringOfChoice(estimator, scoring, error_score)
+    return Experiment(estimator, scorer, fit_params, score_params, groups)
 
 
 def _group_keywords(estimator: Any, y: Any) -> list[str]:

@@ -45,9 +45,9 @@ def one_standard_error(
     --------
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import Ridge
-    >>> from skcourse.model_selection import PathSearchCV, one_standard_error
+    >>> from skcourse.model_selection import GridSearchCV, one_standard_error
     >>> rule = one_standard_error(complexity="-alpha")
-    >>> search = PathSearchCV(Ridge(), {"alpha": [0.001, 0.01, 0.1, 1]}, refit=rule)
+    >>> search = GridSearchCV(Ridge(), {"alpha": [0.001, 0.01, 0.1, 1]}, refit=rule)
     >>> search.fit(*load_diabetes(return_X_y=True)).best_params_
     {'alpha': 0.1}
     """

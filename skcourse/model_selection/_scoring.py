@@ -1,32 +1,26 @@
-"""Scoring fitted models on held-out rows, and reporting the scores and the failures.
+"""Scoring fitted models on held-out rows.
 
 scikit-learn's metrics spend longer on checking their input than a path spends on a candidate. So
 `quick_score` computes the commonest scores of plain columns, and leaves anything unusual to them.
 """
 
 import inspect
-import warnings
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Number, Real
+from numbers import Real
 from traceback import format_exc
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring, get_scorer
+from sklearn.pipeline import Pipeline
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
-from skcourse._utils.base import Candidate
-from skcourse._utils.threads import checkpoint
+from skcourse.model_selection._executor import checkpoint
 from skcourse.model_selection._folds import routing_is_enabled
-
-Scores: TypeAlias = float | dict[str, float]
 
 ONE_SCORING = (
     constraints.NONE | constraints.instance_of(str, "the name of a scorer") | constraints.CALLABLE
@@ -40,8 +34,6 @@ _MetricScorer = type(get_scorer("accuracy"))
 
 _OWN_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
 
-_MOST_CAUSES = 5
-
 
 @dataclass
 class Outcome:
@@ -49,8 +41,9 @@ class Outcome:
 
     fit_time: float = 0.0
     score_time: float = 0.0
-    test: Scores | None = None
-    train: Scores | None = None
+    test: Any = None
+    train: Any = None
+    kept: Any = None  # what the experiment keeps of the model
     failure: str | None = None  # the traceback of a failed fit
     remarks: list[str] = field(default_factory=list)  # warnings, for the calling process to issue
 
@@ -76,6 +69,12 @@ class Scoring:
             self.named = {name: check_scoring(estimator, one) for name, one in given.items()}
 
     @property
+    def runs_users_code(self) -> bool:
+        """Whether any scorer is an object or a function, which may notice when it is called."""
+        given = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
+        return any(map(callable, given))
+
+    @property
     def reads_only_answers(self) -> bool:
         """Whether a pipeline scores what its last step scores on the transformed rows."""
         scorers = self.named.values() or [self.scorer]
@@ -83,7 +82,7 @@ class Scoring:
 
     def __call__(
         self, model: Any, X: Any, y: Any, params: Mapping[str, Any], remarks: list[str]
-    ) -> Scores:
+    ) -> Any:
         data = (X,) if y is None else (X, y)
         # Without metadata routing, the weights go to each scorer that can take them.
         offered = bool(params) and not routing_is_enabled()
@@ -106,9 +105,15 @@ class Scoring:
             return {name: self._number(value, remarks) for name, value in found.items()}
         return self._number(found, remarks)
 
-    def _attempt(self, score: Callable[[Any, Any], Any], scorer: Any, scoring: Any) -> Any:
+    def in_groups(
+        self, model: Any, X: Any, y: Any, params: Mapping[str, Any], remarks: list[str]
+    ) -> float:
+        """A ranker's own score, with the groups in `params`, which a pipeline cannot pass on."""
+        return self._number(self._attempt(score_in_groups, model, X, y, params), remarks)
+
+    def _attempt(self, score: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return score(scorer, scoring)
+            return score(*arguments)
         except Exception as error:
             return tolerate(error, self.error_score)
 
@@ -121,6 +126,12 @@ class Scoring:
         if not isinstance(value, Real):
             raise ValueError(f"scoring must return a number. Got {value!r}.")
         return float(value)
+
+
+def score_in_groups(model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> float:
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    return model.score(X, y, **params)
 
 
 def _offer_weights(
@@ -197,82 +208,3 @@ def _r2(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> 
 
 
 _METRICS = {"accuracy": _accuracy, "neg_mean_squared_error": _negative_mse, "r2": _r2}
-
-
-def report_trouble(outcomes: Sequence[Outcome], error_score: float | str) -> None:
-    """Warn of failed fits and scores, once for each cause. Raise if no fit succeeded."""
-    for remark in dict.fromkeys(remark for outcome in outcomes for remark in outcome.remarks):
-        warnings.warn(remark, UserWarning, stacklevel=3)
-    failures = Counter(outcome.failure for outcome in outcomes if outcome.failure)
-    if not failures:
-        return
-    causes = [f"{count} like this:\n{text}" for text, count in failures.most_common(_MOST_CAUSES)]
-    details = "\n".join(['Set error_score="raise" to stop at the first.', *causes])
-    if failures.total() == len(outcomes):
-        raise ValueError(f"All the {len(outcomes)} fits failed. {details}")
-    warnings.warn(
-        f"{failures.total()} fits failed out of {len(outcomes)} and score {error_score}. {details}",
-        FitFailedWarning,
-        stacklevel=3,
-    )
-
-
-def metric_names(outcomes: Sequence[Outcome]) -> list[str]:
-    """The names of several metrics, or an empty list if there is a single one."""
-    return next((list(one.test) for one in outcomes if isinstance(one.test, dict)), [])
-
-
-def score_column(scores: Sequence[Scores | None], metric: str, error_score: float | str) -> Floats:
-    found = [score[metric] if isinstance(score, dict) else score for score in scores]
-    return np.array([error_score if score is None else score for score in found], dtype=float)
-
-
-def tabulate(
-    candidates: Sequence[Candidate],
-    outcomes: Sequence[Outcome],
-    error_score: float | str,
-    with_train: bool,
-) -> dict[str, Any]:
-    """`outcomes` lists every fold of the first candidate, then of the second, and so on."""
-    table: dict[str, Any] = {}
-    for name in ("fit_time", "score_time"):
-        seconds = np.reshape([getattr(one, name) for one in outcomes], (len(candidates), -1))
-        table |= {f"mean_{name}": seconds.mean(axis=1), f"std_{name}": seconds.std(axis=1)}
-    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
-        table[f"param_{name}"] = _parameter_column(candidates, name)
-    table["params"] = list(candidates)
-    for metric in metric_names(outcomes) or ["score"]:
-        for part in ("test", "train") if with_train else ("test",):
-            scores = score_column([getattr(one, part) for one in outcomes], metric, error_score)
-            table |= _score_columns(scores.reshape(len(candidates), -1), part, metric)
-    return table
-
-
-def ranks(means: Floats) -> Any:
-    """1 for the highest. Equal scores share a rank, and NaN comes after everything."""
-    missing = np.isnan(means)
-    found = np.full(len(means), np.count_nonzero(~missing) + 1, dtype=np.int32)
-    found[~missing] = rankdata(-means[~missing], method="min")
-    return found
-
-
-def _score_columns(scores: Floats, part: str, metric: str) -> dict[str, Any]:
-    name = f"{part}_{metric}"
-    columns = {f"split{fold}_{name}": column for fold, column in enumerate(scores.T)}
-    with np.errstate(invalid="ignore", over="ignore"):
-        means, spreads = scores.mean(axis=1), scores.std(axis=1)
-    if not np.isfinite(means).all():
-        warnings.warn(f"One or more of the {part} scores are non-finite: {means}", stacklevel=4)
-    columns |= {f"mean_{name}": means, f"std_{name}": spreads}
-    return columns | ({f"rank_{name}": ranks(means)} if part == "test" else {})
-
-
-def _parameter_column(candidates: Sequence[Candidate], name: str) -> Any:
-    """Numbers keep their dtype. The entry is masked for a candidate that does not set `name`."""
-    values = {row: one[name] for row, one in enumerate(candidates) if name in one}
-    numeric = all(isinstance(value, Number | np.bool_) for value in values.values())
-    dtype = np.array(list(values.values())).dtype if numeric else object
-    column, absent = np.zeros(len(candidates), dtype), np.ones(len(candidates), bool)
-    for row, value in values.items():
-        column[row], absent[row] = value, False
-    return np.ma.MaskedArray(column, absent)

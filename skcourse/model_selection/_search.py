@@ -1,77 +1,113 @@
-"""The grid search: try candidates, tabulate them, refit the best and answer with it."""
+"""What every search does: try candidates, tabulate them, and refit the best."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse._utils.base import Candidate
+from skcourse.model_selection._engine import evaluate
+from skcourse.model_selection._executor import Executor
+from skcourse.model_selection._experiment import Experiment, configured
 from skcourse.model_selection._folds import (
     CV,
     ESTIMATOR,
     Fold,
     Wrapper,
-    count_workers,
+    draw_folds,
     fit_on,
-    make_folds,
-    repays_threads,
+    ranker_keyword,
     routing_is_enabled,
-    run_all,
     splittable_targets,
     weight_keywords,
 )
-from skcourse.model_selection._paths import Plan, TrialSettings, configured, run_trial, settings_key
-from skcourse.model_selection._scoring import (
-    ERROR_SCORE,
-    SCORING,
-    Outcome,
-    Scoring,
+from skcourse.model_selection._order import has_callbacks
+from skcourse.model_selection._results import (
+    FitLog,
     metric_names,
     report_trouble,
     score_column,
     tabulate,
 )
-
-_GRID = constraints.Constraint(
-    "a dict from parameter name to a list of values, or a list of such dicts",
-    lambda grid: isinstance(grid, Mapping) or (isinstance(grid, list | tuple) and len(grid) > 0),
+from skcourse.model_selection._scoring import (
+    ERROR_SCORE,
+    SCORING,
+    Outcome,
+    Scoring,
+    score_in_groups,
 )
 
 
-def _best_has(method: str) -> Callable[[Any], bool]:
-    def check(search: Any) -> bool:
-        search._require_refit(method)
-        return hasattr(getattr(search, "best_estimator_", search.estimator), method)
+@dataclass
+class Rounds:
+    """The candidates that a search has tried so far, and their outcomes."""
 
-    return check
+    experiment: Experiment
+    executor: Executor
+    splitter: Any
+    draw: Callable[[], Iterable[Fold]]
+    candidates: list[Candidate] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)  # every fold of each candidate in turn
+    numbers: list[int] = field(default_factory=list)  # the round that brought each candidate
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """They are drawn after the first candidates, since both may use the global generator."""
+        return list(self.draw())
+
+    def add(self, candidates: Sequence[Candidate], folds: list[Fold] | None = None) -> None:
+        """Cross-validate these candidates, by default on the same folds in every round."""
+        experiment, verbose, folds = self.experiment, self.executor.verbose, folds or self.folds
+        if verbose:
+            print(
+                f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
+                f"totalling {len(folds) * len(candidates)} fits"
+            )
+        log = FitLog(verbose, experiment, len(candidates), len(folds))
+        self.outcomes += evaluate(experiment, candidates, folds, self.executor, log)
+        self.numbers += [max(self.numbers, default=-1) + 1] * len(candidates)
+        self.candidates += candidates
+
+    def mean_scores(self, metric: str) -> Floats:
+        tests, error_score = [o.test for o in self.outcomes], self.experiment.scoring.error_score
+        with np.errstate(invalid="ignore"):
+            return (
+                score_column(tests, metric, error_score).reshape(len(self.candidates), -1).mean(1)
+            )
 
 
 class Search(Wrapper):
-    """A subclass says which candidates to try, in `_explore`."""
+    """Stands before one of scikit-learn's searches, which supplies `predict` and the like.
 
+    A subclass says which candidates to try, in `_explore`.
+    """
+
+    scoring: Any
+    n_jobs: int | None
+    refit: Any
+    cv: Any
+    verbose: int
+    pre_dispatch: int | str
+    error_score: float | str
+    return_train_score: bool
     best_estimator_: Any
     multimetric_: bool
-    n_splits_: int
     scorer_: Any
 
     _constraints: ClassVar = {
         "estimator": ESTIMATOR,
-        "param_grid": _GRID,
         "scoring": SCORING,
         "n_jobs": constraints.N_JOBS,
         "refit": constraints.BOOLEAN
@@ -85,33 +121,11 @@ class Search(Wrapper):
         "return_train_score": constraints.BOOLEAN,
     }
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any,
-        *,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.cv = cv
-        self.verbose = verbose
-        self.pre_dispatch = pre_dispatch
-        self.error_score = error_score
-        self.return_train_score = return_train_score
+    def _explore(self, rounds: Rounds) -> dict[str, Any]:
+        """Add candidates to `rounds`, and return any fitted attributes of its own.
 
-    def _explore(self, grid: ParameterGrid, tried: Results) -> dict[str, Any]:
-        """Put candidates into `tried`, and return any further columns for ``cv_results_``."""
+        Further columns of the results go under ``cv_results_``.
+        """
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -122,102 +136,77 @@ class Search(Wrapper):
         X, y
             The data, in any form that the estimator takes.
         **params
-            `groups` goes to the splitter, and the rest to the estimator's `fit`. `sample_weight`
-            weighs the scores too, and in a pipeline goes to every step that takes weights. With
-            metadata routing, each goes where it is requested.
+            `groups` goes to the splitter and to a `RankSVM`, and the rest to the estimator's `fit`.
+            `sample_weight` weighs the scores too, and in a pipeline goes to every step that takes
+            weights. With metadata routing, each goes where it is requested.
 
         Returns
         -------
         self
         """
+        if self._is_left_to_sklearn():
+            return super().fit(X, y, **params)
         self._check_parameters()
-        grid = ParameterGrid(self.param_grid)
-        scoring = Scoring(self.estimator, self.scoring, self.error_score)
-        self._check_refit(list(scoring.named))
         X, y = indexable(X, y)
         y = splittable_targets(self.estimator, y)
-        fit_params, split_params, score_params = self._route(params)
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        with_train = bool(self.return_train_score)
-        shared = TrialSettings(clone(self.estimator), fit_params, scoring, score_params, with_train)
-        tried = Results(self, shared, make_folds(splitter, X, y, split_params))
-
-        results = self._explore(grid, tried)
-        report_trouble(tried.outcomes, self.error_score)
-        results |= tabulate(tried.candidates, tried.outcomes, self.error_score, with_train)
-        metrics = metric_names(tried.outcomes)
-        fitted = {
+        rounds = self._prepare(X, y, params)
+        fitted, experiment = self._explore(rounds), rounds.experiment
+        report_trouble(rounds.outcomes, self.error_score)
+        table = tabulate(
+            rounds.candidates, rounds.outcomes, self.error_score, experiment.with_train
+        )
+        results, metrics = fitted.get("cv_results_", {}) | table, metric_names(rounds.outcomes)
+        fitted |= {
             "cv_results_": results,
-            "n_splits_": len(tried.folds),
+            "n_splits_": len(rounds.outcomes) // len(rounds.candidates),
             "multimetric_": bool(metrics),
-            "scorer_": scoring.named or scoring.scorer,
+            "scorer_": experiment.scoring.named or experiment.scoring.scorer,
             **self._select(results, metrics),
         }
         if self.refit:
             model, start = configured(self.estimator, fitted["best_params_"]), perf_counter()
-            fitted["best_estimator_"] = fit_on(model, X, y, fit_params)
+            fitted["best_estimator_"] = fit_on(model, X, y, experiment.fit_params_of(model))
             fitted["refit_time_"] = perf_counter() - start
         self._store(fitted, fitted.get("best_estimator_"))
         return self
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """Score the best estimator by `scoring`. It takes `sample_weight`, or routed metadata."""
-        best = self._best("score")
+        """Score the best estimator by `scoring`.
+
+        It takes `sample_weight`, the `groups` of a `RankSVM`, or routed metadata.
+        """
+        if not self.refit:
+            return super().score(X, y, **params)  # says why there is no model
+        check_is_fitted(self, "best_estimator_")
+        best, scorer = self.best_estimator_, self.scorer_
         if routing_is_enabled():
             params = process_routing(self, "score", **params)["scorer"]["score"]
+        if "groups" in params and self.scoring is None and ranker_keyword(best):
+            return score_in_groups(best, X, y, params)
         if self.multimetric_ and not isinstance(self.refit, str):
             raise ValueError("With several metrics, score needs refit to name one of them.")
-        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
-        score = scorer(best, X, y, **params)
+        score = (scorer[self.refit] if isinstance(scorer, dict) else scorer)(best, X, y, **params)
         return score[self.refit] if isinstance(score, dict) else score
 
-    @available_if(_best_has("predict"))
-    def predict(self, X: Any) -> Any:
-        """Call `predict` on the best estimator."""
-        return self._best("predict").predict(X)
+    def _is_left_to_sklearn(self) -> bool:
+        """Callbacks, a subclass's private methods and the array API need scikit-learn's `fit`."""
+        subclasses = type(self).__mro__[: type(self).__mro__.index(Search)]
+        is_extended = any(map(_has_private_methods, subclasses))
+        return is_extended or has_callbacks(self) or get_config()["array_api_dispatch"]
 
-    @available_if(_best_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """Call `predict_proba` on the best estimator."""
-        return self._best("predict_proba").predict_proba(X)
-
-    @available_if(_best_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Any:
-        """Call `predict_log_proba` on the best estimator."""
-        return self._best("predict_log_proba").predict_log_proba(X)
-
-    @available_if(_best_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
-        """Call `decision_function` on the best estimator."""
-        return self._best("decision_function").decision_function(X)
-
-    @available_if(_best_has("score_samples"))
-    def score_samples(self, X: Any) -> Any:
-        """Call `score_samples` on the best estimator."""
-        return self._best("score_samples").score_samples(X)
-
-    @available_if(_best_has("transform"))
-    def transform(self, X: Any) -> Any:
-        """Call `transform` on the best estimator."""
-        return self._best("transform").transform(X)
-
-    @available_if(_best_has("inverse_transform"))
-    def inverse_transform(self, X: Any) -> Any:
-        """Call `inverse_transform` on the best estimator."""
-        return self._best("inverse_transform").inverse_transform(X)
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Return the routes from `fit` and `score` to the estimator, scorer and splitter."""
-        scorer = Scoring(self.estimator, self.scoring, self.error_score).scorer
-        to_scorer = MethodMapping().add(caller="fit", callee="score")
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add(
-                estimator=self.estimator,
-                method_mapping=MethodMapping().add(caller="fit", callee="fit"),
-            )
-            .add(scorer=scorer, method_mapping=to_scorer.add(caller="score", callee="score"))
-            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+    def _prepare(self, X: Any, y: Any, params: dict[str, Any]) -> Rounds:
+        scoring = Scoring(self.estimator, self.scoring, self.error_score)
+        self._check_refit(list(scoring.named))
+        fit_params, split_params, score_params = self._route(params)
+        groups, with_train = split_params.get("groups"), bool(self.return_train_score)
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        return Rounds(
+            Experiment(
+                clone(self.estimator), scoring, fit_params, score_params, groups, with_train
+            ),
+            Executor(type(self).__name__, self.n_jobs, self.verbose, self.pre_dispatch),
+            splitter,
+            partial(draw_folds, splitter, X, y, split_params),
         )
 
     def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], ...]:
@@ -241,6 +230,7 @@ class Search(Wrapper):
             )
 
     def _select(self, results: dict[str, Any], metrics: list[str]) -> dict[str, Any]:
+        """The attributes that name the best candidate."""
         self._check_refit(metrics)
         if callable(self.refit):
             index = self.refit(results)
@@ -259,132 +249,8 @@ class Search(Wrapper):
             "best_score_": results[f"mean_test_{metric}"][index],
         }
 
-    def _require_refit(self, method: str) -> None:
-        if not self.refit:
-            raise AttributeError(
-                f"{method} needs a refitted model, and this search has refit=False. "
-                "Set refit=True, or fit an estimator with best_params_."
-            )
 
-    def _best(self, method: str) -> Any:
-        self._require_refit(method)
-        check_is_fitted(self, "best_estimator_")
-        return self.best_estimator_
-
-
-@public
-class PathSearchCV(Search):
-    """A grid search that shares work among its candidates.
-
-    It takes the arguments of scikit-learn's `GridSearchCV` and gives the same results, up to
-    solver tolerance. On each fold, a pipeline's unchanged steps are fitted once, and an estimator
-    that knows how fits all its candidates together. Any other is simply fitted for each. Nothing
-    is shared between folds, so held-out rows never reach training.
-
-    Parameters
-    ----------
-    estimator : estimator
-        Any scikit-learn estimator or pipeline.
-    param_grid : dict from parameter name to a list of values, or a list of such dicts
-        Every combination is tried.
-    scoring : str, callable, list or dict, optional
-        One metric or several. By default, the estimator's `score`.
-    n_jobs : int, optional
-        The number of joblib workers. By default, skcourse's estimators share the folds among as
-        many threads as the BLAS pool may use, and others are fitted one at a time. An active
-        joblib back end, such as Dask, takes over from either.
-    refit : bool, str or callable, default=True
-        Whether to fit the best candidate on all the rows. With several metrics, the one to choose
-        by. A callable, such as `one_standard_error`, gets `cv_results_` and returns an index.
-    cv : int, splitter or list of (train, test) pairs, optional
-        By default 5 folds, stratified for a classifier.
-    verbose : int, default=0
-        Show a progress bar.
-    pre_dispatch : int or str, default="2*n_jobs"
-        How many tasks joblib queues ahead.
-    error_score : float or "raise", default=nan
-        The score of a candidate that fails on a fold, with a warning.
-    return_train_score : bool, default=False
-        Score the training rows too.
-
-    Attributes
-    ----------
-    cv_results_ : dict of arrays
-        An entry for each candidate, under the keys of `GridSearchCV`. Along a path, the time of
-        shared work counts for the first candidate that needs it.
-    best_params_, best_index_, best_score_
-        The chosen candidate, its position and its mean score. A callable `refit` leaves no score.
-    best_estimator_ : estimator
-        That candidate, fitted on all the rows. It answers `predict` and the like.
-    refit_time_ : float
-        The seconds which that took.
-    scorer_, multimetric_, n_splits_
-        The scorer or the dict of scorers, whether there are several, and the number of folds.
-    classes_, n_features_in_, feature_names_in_
-        Those of `best_estimator_`, where it has them.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from skcourse.model_selection import PathSearchCV
-    >>> from skcourse.svm import SVC
-    >>> search = PathSearchCV(SVC(), {"C": [0.1, 1, 10], "gamma": [0.01, 0.1]})
-    >>> search.fit(*load_iris(return_X_y=True)).best_params_
-    {'C': 1, 'gamma': 0.1}
-    """
-
-    def _explore(self, grid: ParameterGrid, tried: Results) -> dict[str, Any]:
-        tried.add(list(grid))
-        return {}
-
-
-@dataclass
-class Results:
-    search: Any
-    shared: TrialSettings
-    folds: list[Fold]
-    candidates: list[Candidate] = field(default_factory=list)
-    outcomes: list[Outcome] = field(default_factory=list)  # every fold of each candidate in turn
-    rounds: list[int] = field(default_factory=list)  # the call to `add` that brought each
-    _rows: dict[Hashable, int] = field(default_factory=dict)
-    _sent: dict[int, Any] = field(default_factory=dict)
-
-    def add(self, candidates: Sequence[Candidate]) -> None:
-        """Cross-validate these candidates."""
-        search, n_folds = self.search, len(self.folds)
-        plan = Plan(self.shared.estimator, candidates, self.shared.fit_params)
-        batches = plan.batches(at_least=-(-count_workers(search.n_jobs) // n_folds))
-        n_rows = len(self.folds[0].train)
-        found = run_all(
-            [partial(run_trial, self.shared, f, batch) for batch in batches for f in self.folds],
-            n_jobs=search.n_jobs,
-            verbose=search.verbose,
-            title=type(search).__name__,
-            threads=plan.suits_threads
-            and repays_threads(self.shared.estimator, n_rows, len(candidates) * n_folds),
-            pre_dispatch=search.pre_dispatch,
-            sent=self._sent,
-        )
-        by_candidate: list[list[Outcome]] = [[] for _ in candidates]
-        for part in found:
-            for position, outcome in part.items():
-                by_candidate[position].append(outcome)
-        self.rounds += [max(self.rounds, default=-1) + 1] * len(candidates)
-        for candidate, outcomes in zip(candidates, by_candidate, strict=True):
-            self._rows[settings_key(candidate)] = len(self.candidates)
-            self.candidates.append(candidate)
-            self.outcomes += outcomes
-
-    def scores(self, candidates: Sequence[Candidate]) -> Floats:
-        """Their mean scores, with -inf for NaN. Only those not yet tried cost anything."""
-        keys = [settings_key(candidate) for candidate in candidates]
-        new = {key: one for key, one in zip(keys, candidates, strict=True) if key not in self._rows}
-        if new:
-            self.add(list(new.values()))
-        metrics, refit = metric_names(self.outcomes) or ["score"], self.search.refit
-        metric = refit if refit in metrics else metrics[0]
-        tests = [outcome.test for outcome in self.outcomes]
-        table = score_column(tests, metric, self.search.error_score).reshape(-1, len(self.folds))
-        with np.errstate(invalid="ignore"):
-            means = table[[self._rows[key] for key in keys]].mean(axis=1)
-        return np.where(np.isnan(means), -np.inf, means)
+def _has_private_methods(cls: type) -> bool:
+    private = [name for name in vars(cls) if name[0] == "_" and not name.endswith("__")]
+    is_foreign = not cls.__module__.startswith("skcourse.")
+    return is_foreign and any(callable(getattr(cls, name)) for name in private)

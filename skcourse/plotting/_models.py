@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcourse._utils.arrays import Floats, to_dense
 from skcourse._utils.validation import check_vectors
 from skcourse.model_selection._multi_start import MultiStart
-from skcourse.model_selection._scoring import ranks
+from skcourse.model_selection._results import ranks
 from skcourse.plotting._style import escaped
 
 

@@ -1,5 +1,6 @@
 """Small estimators that show what a search does with them, and the comparison with GridSearchCV."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -94,6 +95,10 @@ def numbered_rows(n_rows=40):
     rng = np.random.default_rng(0)
     X = np.column_stack([np.arange(n_rows), rng.normal(size=(n_rows, 3))])
     return X, X[:, 1] - X[:, 2] + rng.normal(size=n_rows)
+
+
+def without_times(printed):
+    return re.sub(r"time= *[\d.]+s", "time=", printed)
 
 
 def assert_same_results(ours, theirs, tolerance=1e-12):

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import skcourse
 from skcourse import kernels
 from skcourse._utils.base import offers_path
-from skcourse.model_selection import PathSearchCV, _paths
+from skcourse.model_selection import PathSearchCV, _experiment
 from tests.model_selection.helpers import assert_like_grid_search
 
 X, LABELS = make_classification(90, 4, n_informative=3, n_redundant=0, n_classes=3, random_state=0)
@@ -55,8 +55,8 @@ def targets_for(estimator):
 @pytest.fixture
 def ordinary_fits(monkeypatch):
     """The models that a search fitted outside any path, its refit apart."""
-    fitted, fit_on = [], _paths.fit_on
-    monkeypatch.setattr(_paths, "fit_on", lambda *given: fitted.append(fit_on(*given)))
+    fitted, fit_on = [], _experiment.fit_on
+    monkeypatch.setattr(_experiment, "fit_on", lambda *given: fitted.append(fit_on(*given)))
     return fitted
 
 

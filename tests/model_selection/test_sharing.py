@@ -144,8 +144,11 @@ def test_a_path_that_breaks_off_is_completed_by_ordinary_fits():
             raise MemoryError
 
     log, grid = Log(), {"factor": [0.2, 0.4, 0.6]}
-    assert_like_grid_search(Broken(), grid, X, y, error_score="raise")
-    PathSearchCV(Broken(log=log), grid, refit=False).fit(X, y)
+    with pytest.warns(UserWarning, match="(?s)Broken together failed.*MemoryError"):
+        assert_like_grid_search(Broken(), grid, X, y, error_score="raise")
+    with pytest.warns(UserWarning, match="together failed") as caught:
+        PathSearchCV(Broken(log=log), grid, refit=False).fit(X, y)
+    assert len(caught) == 1
     assert log.count_kinds()["fit"] == 2 * 5
 
 
@@ -183,20 +186,21 @@ def test_more_workers_than_folds_change_no_score(estimator):
 
 
 def test_n_jobs_asks_for_processes_and_the_bar_follows_them(capfd):
-    search = PathSearchCV(SVR(), {}, cv=2, scoring=lambda *_: os.getpid(), n_jobs=2, verbose=1)
+    search = PathSearchCV(Ridge(), {}, cv=2, scoring=lambda *_: os.getpid(), n_jobs=2, verbose=1)
     results = search.fit(X, y).cv_results_
     assert os.getpid() not in (results["split0_test_score"][0], results["split1_test_score"][0])
     assert "100%|" in capfd.readouterr().err
 
 
-def test_folds_share_threads_and_settings_by_default():
+def test_folds_share_threads_and_settings_by_default(monkeypatch):
     meeting = threading.Barrier(2, timeout=60)
 
-    def scoring(model, X, y):
+    def score(model, X, y):
         meeting.wait()
         return sklearn.get_config()["working_memory"]
 
-    search = PathSearchCV(SVR(max_iter=10**6), {}, cv=2, scoring=scoring, error_score="raise")
+    monkeypatch.setattr(SVR, "score", score)
+    search = PathSearchCV(SVR(max_iter=10**6), {}, cv=2, error_score="raise")
     with threadpool_limits(2), sklearn.config_context(working_memory=77):
         assert search.fit(X, y).best_score_ == 77
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import skcourse
-from skcourse.model_selection import PathSearchCV, _paths
+from skcourse.model_selection import PathSearchCV, _experiment
 from skcourse.svm._dual import Examples
 from tests.model_selection.helpers import assert_like_grid_search
 
@@ -52,8 +52,8 @@ def grid_for(wrapper, inner, grid):
 
 @pytest.fixture
 def ordinary_fits(monkeypatch):
-    fitted, fit_on = [], _paths.fit_on
-    monkeypatch.setattr(_paths, "fit_on", lambda *given: fitted.append(fit_on(*given)))
+    fitted, fit_on = [], _experiment.fit_on
+    monkeypatch.setattr(_experiment, "fit_on", lambda *given: fitted.append(fit_on(*given)))
     return fitted
 
 

@@ -8,7 +8,14 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.pipeline import Pipeline
 
 import skcourse
-from tests.model_selection.helpers import Log, Shift, Shrinker, assert_same_results, numbered_rows
+from tests.model_selection.helpers import (
+    Log,
+    Shift,
+    Shrinker,
+    assert_same_results,
+    numbered_rows,
+    without_times,
+)
 
 X, y = numbered_rows()
 SEARCHES = {
@@ -32,6 +39,10 @@ def searched(library, name, pipeline_options=None, **options):
     [
         {},
         {"verbose": 1, "return_train_score": True},
+        {"verbose": 2},
+        {"verbose": 3},
+        {"verbose": 3, "return_train_score": True},
+        {"verbose": 10, "scoring": ["r2", "explained_variance"], "refit": "r2"},
         {"scoring": ["r2", "neg_mean_absolute_error"], "refit": "r2"},
         {"refit": lambda results: 1},
     ],
@@ -41,15 +52,14 @@ def test_steps_are_shared_and_nothing_else_changes(name, options, capsys):
     printed = capsys.readouterr().out
     theirs, _ = searched(model_selection, name, **options)
     assert_same_results(ours, theirs)
-    assert printed == capsys.readouterr().out
+    assert without_times(printed) == without_times(capsys.readouterr().out)
     assert ours.predict(X) == pytest.approx(theirs.predict(X))
     assert n_fits == 2 + 1
 
 
 @pytest.mark.parametrize("name", SEARCHES)
-@pytest.mark.parametrize("options", [{"verbose": 2}, {"pipeline_options": {"verbose": True}}])
-def test_a_watched_search_makes_every_fit(name, options):
-    assert searched(skcourse, name, **options)[1] == 3 * 2 + 1
+def test_a_pipeline_that_prints_makes_every_fit(name):
+    assert searched(skcourse, name, {"verbose": True})[1] == 3 * 2 + 1
 
 
 def test_the_global_generator_is_used_as_the_built_in_uses_it():
@@ -73,4 +83,4 @@ def test_n_jobs_starts_no_process_for_our_estimators():
     seen = []
     search = skcourse.GridSearchCV(skcourse.SVR(), {"C": [1, 2]}, cv=2, n_jobs=2)
     search.set_params(scoring=lambda model, X, y: seen.append(model.C) or model.C).fit(X, y)
-    assert sorted(seen) == [1, 1, 2, 2]
+    assert seen == [1, 1, 2, 2]

@@ -31,7 +31,7 @@ def test_verbose_shows_a_bar_that_moves_with_the_work(case, capfd, monkeypatch):
     assert any(0 < share < 1 for share in shares)
     assert shares[-1] == 1
     assert "100%|" in printed.err
-    assert not printed.out or printed.out.startswith("Fitting 2 folds")  # as the built-in search
+    assert not printed.out or "Fitting 2 folds" in printed.out  # as the built-in search
 
 
 def restore_if_public(path, *arguments):

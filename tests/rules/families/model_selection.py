@@ -11,6 +11,8 @@ from skcourse.model_selection import (
     CoarseToFineSearchCV,
     CoordinateSearchCV,
     GridSearchCV,
+    HalvingGridSearchCV,
+    HalvingRandomSearchCV,
     MultiStartClassifier,
     MultiStartRegressor,
     PathSearchCV,
@@ -24,6 +26,7 @@ INVARIANT = {"ignores_origin": True, "rescaled": unchanged}
 ALPHAS = {"alpha": [0.1, 10.0]}
 # The checks expect the estimator's own errors, which error_score would gather into one.
 STRICT = {"cv": 2, "error_score": "raise"}
+HALVING = {**STRICT, "min_resources": "exhaust", "random_state": 0}
 ONLINE = {"batch_size": 8, "max_iter": 20, "tol": None}
 ENDLESS = {"max_iter": 10**7, "tol": None}
 
@@ -50,6 +53,22 @@ CASES = [
         **INVARIANT,
         many_rows=1000,
         slow_fit=slow(RandomizedSearchCV(SVC(), {"C": [10, 100]}, n_iter=2)),
+    ),
+    Case(
+        HalvingGridSearchCV(SVR(), {"C": [1, 10]}, **HALVING),
+        twin=model_selection.HalvingGridSearchCV,
+        **INVARIANT,
+        many_rows=1000,
+        slow_fit=slow(HalvingGridSearchCV(SVC(), {"C": [10, 100]})),
+    ),
+    Case(
+        HalvingRandomSearchCV(SVR(), {"C": [1, 3, 10]}, n_candidates=2, **HALVING),
+        twin=model_selection.HalvingRandomSearchCV,
+        **INVARIANT,
+        many_rows=1000,
+        slow_fit=slow(
+            HalvingRandomSearchCV(SVC(), {"C": [10, 100]}, n_candidates=2, min_resources="exhaust")
+        ),
     ),
     Case(
         PathSearchCV(SVR(), {"C": [1, 10]}, **STRICT),

@@ -1,0 +1,113 @@
+"""What is done for one candidate on one fold: a fit, and then its scores."""
+
+from collections.abc import Callable, Mapping
+from copy import copy, deepcopy
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from skcourse._utils.arrays import Rows
+from skcourse._utils.base import Candidate
+from skcourse.model_selection._executor import checkpoint
+from skcourse.model_selection._folds import (
+    Fold,
+    fit_on,
+    is_pairwise,
+    is_search,
+    last_step,
+    ranker_keyword,
+)
+from skcourse.model_selection._scoring import Outcome, Scoring, tolerate
+
+
+@dataclass
+class Fit:
+    """A model that has yet to be scored."""
+
+    model: Any
+    outcome: Outcome
+    pairwise: bool = False
+    queries: list[Rows] | None = None  # the rows to score as the model takes them, if prepared
+    is_shared: bool = False  # whether other candidates' models hold parts of it
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """An unfitted estimator, with all that its `fit` and its scorer are told about the rows."""
+
+    estimator: Any
+    scoring: Scoring
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    score_params: Mapping[str, Any] = field(default_factory=dict)
+    groups: Any = None  # for a ranker
+    with_train: bool = False
+    keep: Callable[[Any], Any] | None = None  # from a fitted model to what its outcome keeps
+
+    def fit_params_of(self, model: Any) -> Mapping[str, Any]:
+        if self.groups is None or (keyword := ranker_keyword(model)) is None:
+            return self.fit_params
+        return {keyword: self.groups, **self.fit_params}
+
+    def fit(self, candidate: Candidate, fold: Fold) -> Fit:
+        """Fit the whole estimator, on its own copy of the training rows."""
+        model = configured(self.estimator, candidate)
+        pairwise, params = is_pairwise(model), fold.metadata(self.fit_params_of(model), fold.train)
+        X, y = fold.inputs(fold.train, pairwise), fold.targets(fold.train)
+        return Fit(model, self.attempt_fit(model, X, y, params), pairwise)
+
+    def attempt_fit(self, model: Any, X: Rows, y: Any, params: Mapping[str, Any]) -> Outcome:
+        checkpoint()
+        outcome, start = Outcome(), perf_counter()
+        try:
+            fit_on(model, X, y, params)
+        except Exception as error:
+            outcome.failure = tolerate(error, self.scoring.error_score)
+        outcome.fit_time = perf_counter() - start
+        return outcome
+
+    def score(self, fit: Fit, fold: Fold) -> Outcome:
+        """Complete the outcome. A scorer may overwrite all that it gets, so it gets copies."""
+        outcome = fit.outcome
+        model = deepcopy(fit.model) if fit.is_shared and fit.queries is None else fit.model
+        if not outcome.failure:
+            start = perf_counter()
+            outcome.test = self._score_part(model, fit, fold, 0)
+            outcome.score_time = perf_counter() - start
+            outcome.train = self._score_part(model, fit, fold, 1) if self.with_train else None
+        outcome.kept = self.keep(model) if self.keep else None
+        return outcome
+
+    def _score_part(self, model: Any, fit: Fit, fold: Fold, part: int) -> Any:
+        rows, scoring = (fold.test, fold.train)[part], self.scoring
+        X = fold.inputs(rows, fit.pairwise) if fit.queries is None else fit.queries[part]
+        y, remarks = fold.targets(rows), fit.outcome.remarks
+        if self.groups is not None and scoring.scoring is None and ranker_keyword(choice(model)):
+            params = fold.metadata({**self.score_params, "groups": self.groups}, rows)
+            return scoring.in_groups(choice(model), X, y, params, remarks)
+        return scoring(model, X, y, fold.metadata(self.score_params, rows), remarks)
+
+
+def assess(experiment: Experiment, candidate: Candidate, fold: Fold) -> Outcome:
+    return experiment.score(experiment.fit(candidate, fold), fold)
+
+
+def configured(estimator: Any, settings: Candidate) -> Any:
+    """A new estimator, which shares nothing with the user's estimator or grid."""
+    model = clone(estimator)
+    return model.set_params(**clone(dict(settings), safe=False)) if settings else model
+
+
+def whole_model(model: Any) -> Any:
+    return model
+
+
+def choice(model: Any) -> Any:
+    """`model` with its search replaced by what that chose, whose `score` can take weights."""
+    if isinstance(model, Pipeline) and is_search(last_step(model)):
+        chosen = copy(model)
+        chosen.steps = [*model.steps[:-1], (model.steps[-1][0], choice(model[-1]))]
+        return chosen
+    return getattr(model, "best_estimator_", model) if is_search(model) else model
