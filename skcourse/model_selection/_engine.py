@@ -1,13 +1,14 @@
 """The one engine under every search, curve and comparison: candidates and folds in, scores out.
 
-The plain route fits each candidate on each fold in turn, as scikit-learn does. Before it, the
-shared route may work ahead, fold by fold and on threads, where nobody could tell. The plain route
-then skips what has been done, so scorers and printed lines keep their order.
+The plain route fits each candidate on each fold in turn, as scikit-learn does. Where nobody could
+tell, other routes work ahead of it, fold by fold: either on whole models, with paths and threads,
+or on a pipeline's transformers alone. The plain route then skips what has been done, so scorers
+and printed lines keep their order.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import tee
 from numbers import Integral
@@ -21,16 +22,24 @@ from skcourse._utils.validation import holds_vectors
 from skcourse.model_selection._executor import Executor
 from skcourse.model_selection._experiment import Experiment, Fit, assess
 from skcourse.model_selection._folds import Fold
-from skcourse.model_selection._order import GeneratorMoved, GlobalGenerator
-from skcourse.model_selection._paths import fit_together
+from skcourse.model_selection._order import GlobalGenerator
+from skcourse.model_selection._paths import fit_together, fit_transformers
 from skcourse.model_selection._plan import Plan
 from skcourse.model_selection._results import FitLog
 from skcourse.model_selection._scoring import Outcome
 
-Ready = dict[tuple[int, int], Outcome | Fit]  # by the positions of the candidate and the fold
+Cell = tuple[int, int]  # the positions of a candidate and of a fold
 
 _SMALL_JOB = 20_000  # in rows visited
-_MOST_WAITING = 2**26  # numbers, in the models that wait for a scorer of the user's
+_MOST_WAITING = 2**26  # numbers, in the models or transformed folds that wait for their turn
+
+
+@dataclass(frozen=True)
+class _Ahead:
+    """The work that has been done ahead of the plain route."""
+
+    fits: dict[Cell, Outcome | Fit] = field(default_factory=dict)
+    last_steps: dict[Cell, partial[Outcome]] = field(default_factory=dict)
 
 
 def evaluate(
@@ -49,84 +58,91 @@ def evaluate(
     before = GlobalGenerator()
     listed = list(folds() if callable(folds) else folds)
     splits_draw = before.has_moved() and executor.is_local
-    is_deferred = experiment.scoring.runs_users_code
-    too_many = is_deferred and len(candidates) * len(listed) * _size(listed[0].X) > _MOST_WAITING
-    if too_many and len(candidates) > 3 and not callable(folds):
-        halves = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-        return [one for half in halves for one in evaluate(experiment, half, folds, executor, log)]
+    room = _MOST_WAITING // max(len(listed) * _size(listed[0].X), 1)  # for so many candidates
+    if experiment.scoring.runs_users_code and 1 < room < len(candidates) and not callable(folds):
+        parts = [candidates[first : first + room] for first in range(0, len(candidates), room)]
+        return [one for part in parts for one in evaluate(experiment, part, folds, executor, log)]
 
-    plan, ready = Plan(experiment, candidates), {}
-    if not (plan.needs_order or too_many or (is_deferred and splits_draw)):
-        ready = _work_ahead(experiment, plan, listed, executor, len(candidates))
-
-    rows = range(len(candidates))
-    cells: Iterable[tuple[int, int, Fold]]
+    # The splitter's draws may have to alternate with the scorer's or the fits'. Then nothing waits.
+    ahead = _work_ahead(experiment, candidates, listed, executor, 0 if splits_draw else room)
+    rows, drawn = range(len(candidates)), iter(listed)
+    if callable(folds) and splits_draw and not ahead.fits:
+        before.rewind()
+        drawn = iter(folds())
     if callable(folds):
-        if redraws := splits_draw and not ready:
-            before.rewind()
-        cells = (
-            (r, c, fold) for c, fold in enumerate(folds() if redraws else listed) for r in rows
-        )
+        cells = (((row, column), fold) for column, fold in enumerate(drawn) for row in rows)
     else:
-        cells = ((r, c, fold) for r in rows for c, fold in enumerate(listed))
-    n_left = len(candidates) * len(listed) - len(ready)
-    return _in_order(experiment, candidates, cells, ready, n_left, executor, log)
+        cells = (((row, column), fold) for row in rows for column, fold in enumerate(listed))
+    n_left = len(candidates) * len(listed) - len(ahead.fits)
+    return _in_order(experiment, candidates, cells, ahead, n_left, executor, log)
 
 
 def _work_ahead(
-    experiment: Experiment, plan: Plan, folds: list[Fold], executor: Executor, n_candidates: int
-) -> Ready:
-    """The shared route. It gives up, and leaves no trace, if a fit uses the global generator."""
+    experiment: Experiment,
+    candidates: Sequence[Candidate],
+    folds: list[Fold],
+    executor: Executor,
+    room: int,
+) -> _Ahead:
+    """Choose the route. One that uses the global generator is given up, and leaves no trace."""
+    plan, watch = Plan(experiment, candidates), GlobalGenerator()
     if executor.n_jobs is None:
         n_rows = sum(len(fold.train) for fold in folds)
-        repays = _repays_threads(experiment.estimator, n_rows * n_candidates)
+        repays = _repays_threads(experiment.estimator, n_rows * len(candidates))
     else:
         repays = holds_vectors(folds[0].X)  # processes would take seconds to start
     on_threads = repays and executor.offers_threads and plan.suits_threads
-    if not (on_threads or plan.shares_work):
-        return {}
     # In other processes, scikit-learn's fits have no order and no common generator either.
-    watch = GlobalGenerator() if on_threads or executor.is_local else None
-    batches = plan.batches(at_least=1 if watch else -(-executor.n_workers // len(folds)))
-    tasks = [partial(fit_together, experiment, f, batch, watch) for batch in batches for f in folds]
-    try:
-        found = executor.run_on_threads(tasks) if on_threads else [*executor.run(tasks, len(tasks))]
-    except GeneratorMoved:
-        assert watch is not None
-        watch.rewind()
-        return {}
-    return {
-        (row, task % len(folds)): one
-        for task, part in enumerate(found)
-        for row, one in part.items()
-    }
+    is_here = on_threads or executor.is_local
+    overflows = is_here and experiment.scoring.runs_users_code and room < len(candidates)
+    batches = plan.batches(at_least=1 if is_here else -(-executor.n_workers // len(folds)))
+    jobs = [(experiment, f, batch, watch if is_here else None) for batch in batches for f in folds]
+
+    gains = on_threads or plan.has_paths or plan.shares_transformers
+    if gains and not (plan.needs_order or overflows):
+        tasks = [partial(fit_together, *job) for job in jobs]
+        with watch.undoing_draws():
+            run = (
+                executor.run_on_threads if on_threads else partial(executor.run, n_tasks=len(jobs))
+            )
+            return _Ahead(fits=_by_cell(run(tasks), len(folds)))
+    if plan.shares_transformers and executor.is_local and plan.n_stages <= room:
+        with watch.undoing_draws():
+            found = [fit_transformers(*job[:3], watch) for job in jobs]
+            return _Ahead(last_steps=_by_cell(found, len(folds)))
+    return _Ahead()
+
+
+def _by_cell(parts: Iterable[dict[int, Any]], n_folds: int) -> dict[Cell, Any]:
+    return {(row, i % n_folds): one for i, part in enumerate(parts) for row, one in part.items()}
 
 
 def _in_order(
     experiment: Experiment,
     candidates: Sequence[Candidate],
-    cells: Iterable[tuple[int, int, Fold]],
-    ready: Ready,
+    cells: Iterable[tuple[Cell, Fold]],
+    ahead: _Ahead,
     n_left: int,
     executor: Executor,
     log: FitLog | None,
 ) -> list[Outcome]:
     """The plain route."""
-    cells, ahead = tee(cells)
-    done, outcomes = set(ready), []
+    (cells, coming), done, outcomes = tee(cells), set(ahead.fits), []
     tasks = (
-        partial(assess, experiment, candidates[r], f) for r, c, f in ahead if (r, c) not in done
+        ahead.last_steps.get(cell) or partial(assess, experiment, candidates[cell[0]], fold)
+        for cell, fold in coming
+        if cell not in done
     )
-    if ready or (log and log.verbose > 1):
+    if done or (log and log.verbose > 1):
         executor = replace(executor, shows_bar=False)
     with closing(executor.run(tasks, n_left)) as rest:
-        for row, column, fold in cells:
+        for cell, fold in cells:
             if log:
-                log.start(candidates[row])
-            found = ready.pop((row, column), None) or next(rest)
+                log.start(candidates[cell[0]])
+            found = ahead.fits.pop(cell, None) or next(rest)
             outcomes.append(experiment.score(found, fold) if isinstance(found, Fit) else found)
             if log:
-                log.end(candidates[row], outcomes[-1])
+                log.end(candidates[cell[0]], outcomes[-1])
         if n_left:
             next(rest, None)  # lets joblib and the bar finish
     return outcomes

@@ -1,6 +1,6 @@
 """What is done for one candidate on one fold: a fit, and then its scores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -31,7 +31,17 @@ class Fit:
     outcome: Outcome
     pairwise: bool = False
     queries: list[Rows] | None = None  # the rows to score as the model takes them, if prepared
-    is_shared: bool = False  # whether other candidates' models hold parts of it
+    shared: Sequence[Any] = ()  # the model, or those of its steps, which others hold too
+
+    def own_model(self) -> Any:
+        """The model, with copies in the place of what is shared."""
+
+        def own(part: Any) -> Any:
+            return deepcopy(part) if any(part is one for one in self.shared) else part
+
+        if self.shared and isinstance(self.model, Pipeline):
+            self.model.steps = [(name, own(step)) for name, step in self.model.steps]
+        return own(self.model)
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,7 @@ class Experiment:
     def score(self, fit: Fit, fold: Fold) -> Outcome:
         """Complete the outcome. A scorer may overwrite all that it gets, so it gets copies."""
         outcome = fit.outcome
-        model = deepcopy(fit.model) if fit.is_shared and fit.queries is None else fit.model
+        model = fit.own_model()
         if not outcome.failure:
             start = perf_counter()
             outcome.test = self._score_part(model, fit, fold, 0)

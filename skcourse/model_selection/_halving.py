@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -21,9 +22,13 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import count_rows
 from skcourse._utils.base import Candidate
 from skcourse.model_selection._folds import Fold
+from skcourse.model_selection._results import ranks
 from skcourse.model_selection._scoring import ONE_SCORING
 from skcourse.model_selection._search import Rounds, Search
 from skcourse.model_selection._twins import GRID
+
+# From 1.10 on, `cv_results_` has the last round alone, and `all_cv_results_` has every round.
+_REPORTS_LAST_ROUND = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 class _Halving(Search):
@@ -145,10 +150,15 @@ class _Halving(Search):
 
     def _select(self, results: dict[str, Any], metrics: list[str]) -> dict[str, Any]:
         """The best of the last round. Scores from cheaper rounds are not comparable with it."""
-        last = np.flatnonzero(results["iter"] == results["iter"][-1])
-        means = results["mean_test_score"][last]
-        index = last[0 if np.isnan(means).all() else np.nanargmax(means)]
-        return {
+        first, tables = np.argmax(results["iter"]), {}
+        means = results["mean_test_score"][first:]
+        if _REPORTS_LAST_ROUND:
+            every = {key: column for key, column in results.items() if key != "rank_test_score"}
+            results = {key: column[first:] for key, column in every.items()}
+            results["rank_test_score"] = ranks(means)
+            first, tables = np.intp(0), {"all_cv_results_": every, "cv_results_": results}
+        index = first + ranks(means).argmin()
+        return tables | {
             "best_index_": index,
             "best_params_": results["params"][index],
             "best_score_": results["mean_test_score"][index],

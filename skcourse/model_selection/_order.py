@@ -1,5 +1,7 @@
 """When fits may leave scikit-learn's order: only where nobody could tell that they had."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,14 @@ class GlobalGenerator:
 
     def rewind(self) -> None:
         np.random.set_state(self._state)  # noqa: NPY002
+
+    @contextmanager
+    def undoing_draws(self) -> Iterator[None]:
+        """Leave the block at `GeneratorMoved`, with the generator back where it was."""
+        try:
+            yield
+        except GeneratorMoved:
+            self.rewind()
 
 
 def _is_equal(one: Any, other: Any) -> bool:

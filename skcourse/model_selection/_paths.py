@@ -1,6 +1,6 @@
 """Fitting many candidates on one fold: each shared step once, and each path together."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ from skcourse.model_selection._folds import Fold, routing_is_enabled, spare_copy
 from skcourse.model_selection._order import GeneratorMoved, GlobalGenerator
 from skcourse.model_selection._plan import Branch, Step, settings_key
 from skcourse.model_selection._scoring import Outcome, tolerate
-from skcourse.model_selection._targets import fit_paths
+from skcourse.model_selection._targets import fit_paths, shares_work
 
 Found = dict[int, Outcome | Fit]  # by the candidate's position
 
@@ -34,6 +34,9 @@ class _Stage:
     seconds: float = 0.0  # each candidate's share of the time that those transformers took
 
 
+End = Callable[[Branch, _Stage], dict[int, Any]]  # what happens after a branch's transformers
+
+
 def fit_together(
     experiment: Experiment, fold: Fold, branches: Sequence[Branch], watch: GlobalGenerator | None
 ) -> Found:
@@ -42,10 +45,23 @@ def fit_together(
     With a `watch`, the user could tell the order. A draw from the global generator then raises
     `GeneratorMoved`, and fits come back unscored if the scorer is the user's own.
     """
-    pairwise = branches[0].pairwise
-    X = fold.inputs(fold.train, pairwise)
-    queries = [fold.inputs(fold.test, pairwise), X][: 1 + experiment.with_train]
-    return _Trial(experiment, fold, branches, watch).descend(branches, _Stage(X, queries))
+    trial = _Trial(experiment, fold, branches, watch)
+    return trial.descend(branches, trial.raw, trial.finish)
+
+
+def fit_transformers(
+    experiment: Experiment, fold: Fold, branches: Sequence[Branch], watch: GlobalGenerator
+) -> dict[int, partial[Outcome]]:
+    """Like `fit_together`, but leave each candidate a task that fits and scores its last step."""
+    trial = _Trial(experiment, fold, branches, watch)
+
+    def score(branch: Branch, stage: _Stage, member: int) -> Outcome:
+        return experiment.score(trial.fit_alone(branch, stage, member), fold)
+
+    def postpone(branch: Branch, stage: _Stage) -> dict[int, partial[Outcome]]:
+        return {row: partial(score, branch, stage, i) for i, row in enumerate(branch.positions)}
+
+    return trial.descend(branches, trial.raw, postpone)
 
 
 class _Trial:
@@ -57,26 +73,30 @@ class _Trial:
         watch: GlobalGenerator | None,
     ) -> None:
         self.experiment, self.fold, self.watch = experiment, fold, watch
-        self.y = fold.targets(fold.train)
+        pairwise = branches[0].pairwise
+        X, self.y = fold.inputs(fold.train, pairwise), fold.targets(fold.train)
+        self.raw = _Stage(X, [fold.inputs(fold.test, pairwise), X][: 1 + experiment.with_train])
         self.defers_scores = watch is not None and experiment.scoring.runs_users_code
         self.scores_last_step = experiment.scoring.reads_only_answers and not any(
             _needs_router(branch, experiment) for branch in branches
         )
 
-    def descend(self, branches: Sequence[Branch], stage: _Stage) -> Found:
+    def descend(self, branches: Sequence[Branch], stage: _Stage, end: End) -> dict[int, Any]:
         """Carry on with branches that have all come through the transformers of `stage`."""
         depth = len(stage.fitted)
         forks: dict[Step | Branch, list[Branch]] = {}
         for branch in branches:
             following = branch.transformers[depth] if depth < len(branch.transformers) else branch
             forks.setdefault(following, []).append(branch)
-        found = thread_map(partial(self._follow, stage), list(forks.items()))
+        found = thread_map(partial(self._follow, stage, end), list(forks.items()))
         return {position: outcome for part in found for position, outcome in part.items()}
 
-    def _follow(self, stage: _Stage, fork: tuple[Step | Branch, list[Branch]]) -> Found:
+    def _follow(
+        self, stage: _Stage, end: End, fork: tuple[Step | Branch, list[Branch]]
+    ) -> dict[int, Any]:
         following, branches = fork
         if isinstance(following, Branch):
-            return self._finish(following, stage)
+            return end(following, stage)
         try:
             stage = self._transform(following, stage, sum(len(b.positions) for b in branches))
         except Exception:
@@ -84,7 +104,7 @@ class _Trial:
             return {}  # each whole pipeline will fail in its own way, in `fit` or only in scoring
         finally:
             self._check_generator()
-        return self.descend(branches, stage)
+        return self.descend(branches, stage, end)
 
     def _transform(self, step: Step, stage: _Stage, n_sharing: int) -> _Stage:
         start = perf_counter()
@@ -98,12 +118,13 @@ class _Trial:
         seconds = stage.seconds + (perf_counter() - start) / n_sharing
         return _Stage(X, queries, (*stage.fitted, (step.name, model)), seconds)
 
-    def _finish(self, branch: Branch, stage: _Stage) -> Found:
+    def finish(self, branch: Branch, stage: _Stage) -> Found:
         errors: list[tuple[Exception, str]] = []
         path = self._walk_path(branch, stage, errors) if len(branch.positions) > 1 else ()
         found = {member: self._settle(fit) for member, fit in path}
         left = [member for member in range(len(branch.positions)) if member not in found]
-        found |= zip(left, thread_map(partial(self._fit_alone, branch, stage), left), strict=True)
+        alone = thread_map(lambda one: self._settle(self.fit_alone(branch, stage, one)), left)
+        found |= zip(left, alone, strict=True)
         outcomes = [one.outcome if isinstance(one, Fit) else one for one in found.values()]
         for error, trace in errors:
             # A candidate that fails by itself in the same way is reported as a failed fit.
@@ -133,24 +154,27 @@ class _Trial:
         except Exception as error:
             errors.append((error, tolerate(error, 0.0)))
 
-    def _fit_alone(self, branch: Branch, stage: _Stage, member: int) -> Outcome | Fit:
+    def fit_alone(self, branch: Branch, stage: _Stage, member: int) -> Fit:
         if not branch.last.name:
-            return self._settle(self.experiment.fit(branch.candidates[member], self.fold))
+            return self.experiment.fit(branch.candidates[member], self.fold)
         model = configured(branch.last.estimator, branch.last_settings[member])
         X, y, params = spare_copy(stage.X), spare_copy(self.y), self._fit_params(branch.last)
         outcome = self.experiment.attempt_fit(model, X, y, params)
-        return self._settle(self._as_fit(branch, stage, model, outcome, copies=True))
+        return self._as_fit(branch, stage, model, outcome, copies=True)
 
     def _as_fit(
         self, branch: Branch, stage: _Stage, model: Any, outcome: Outcome, copies: bool
     ) -> Fit:
+        """Wrap a fitted last step for its scorer. With `copies` it gets queries of its own."""
         outcome.fit_time += stage.seconds
         if self.scores_last_step:
             queries = [*map(spare_copy, stage.queries)] if copies else stage.queries
             return Fit(model, outcome, queries=queries)
+        # The models of one path have arrays in common.
+        shared = [step for _, step in stage.fitted] + [model] * shares_work(model)
         if branch.last.name:
             model = self._assemble({**dict(stage.fitted), branch.last.name: model})
-        return Fit(model, outcome, branch.pairwise, is_shared=True)
+        return Fit(model, outcome, branch.pairwise, shared=shared)
 
     def _settle(self, fit: Fit) -> Outcome | Fit:
         found = fit if self.defers_scores else self.experiment.score(fit, self.fold)

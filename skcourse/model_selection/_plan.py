@@ -66,6 +66,7 @@ class _Layout:
     pairwise: bool
     suits_threads: bool
     needs_order: bool
+    transformers_need_order: bool
     step_params: dict[str, dict[str, Any]] | None  # None if there are no steps to share
 
 
@@ -92,10 +93,20 @@ class Plan:
         return any(layout.needs_order for layout in self._layouts.values())
 
     @property
-    def shares_work(self) -> bool:
-        branches = self._branches.values()
-        firsts = [branch.transformers[0] for branch in branches if branch.transformers]
-        return len(set(firsts)) < len(firsts) or any(len(b.positions) > 1 for b in branches)
+    def shares_transformers(self) -> bool:
+        branches = [branch for branch in self._branches.values() if branch.transformers]
+        firsts = [branch.transformers[0] for branch in branches for _ in branch.positions]
+        is_hidden = not any(layout.transformers_need_order for layout in self._layouts.values())
+        return is_hidden and len(set(firsts)) < len(firsts)
+
+    @property
+    def has_paths(self) -> bool:
+        return any(len(branch.positions) > 1 for branch in self._branches.values())
+
+    @property
+    def n_stages(self) -> int:
+        """How many differently transformed copies of a fold reach the last steps."""
+        return len({branch.transformers for branch in self._branches.values()})
 
     def batches(self, at_least: int) -> list[list[Branch]]:
         """Branches that begin alike stay together, unless that would leave workers idle.
@@ -156,7 +167,11 @@ class Plan:
             if self._may_share and _has_steps_to_share(model, candidate):
                 step_params = _address_to_steps(model, self._whole.fit_params)
             traits = is_pairwise(model), suits_threads(model), needs_order(model)
-            self._layouts[key] = _Layout(*traits, step_params)
+            if step_params is not None:
+                model.steps = model.steps[:-1]
+            self._layouts[key] = _Layout(
+                *traits, step_params is not None and needs_order(model), step_params
+            )
         return self._layouts[key]
 
 

@@ -234,6 +234,9 @@ def test_halving_gives_the_built_ins_result(name, seed, capsys):
     )
     assert_same_results(found, expected)
     assert seen == shown
+    assert list(getattr(found, "all_cv_results_", ())) == list(
+        getattr(expected, "all_cv_results_", ())
+    )
     for attribute in vars(expected):
         if attribute.endswith("_") and attribute.startswith(
             ("n_", "m", "best_index", "best_score")

@@ -1,5 +1,6 @@
 """The user's scorers, steps and callbacks see what scikit-learn's search shows them."""
 
+import threading
 import warnings
 
 import numpy as np
@@ -12,9 +13,10 @@ from sklearn.datasets import load_diabetes, make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, mean_absolute_error
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
+from sklearn.tree import ExtraTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import skcourse
@@ -23,6 +25,8 @@ from skcourse.model_selection import _engine
 from tests.model_selection.helpers import (
     Log,
     PathShrinker,
+    Shift,
+    Shrinker,
     assert_like_grid_search,
     assert_same_results,
     numbered_rows,
@@ -175,6 +179,35 @@ def test_the_global_generator_gives_the_same_numbers(case, scoring, name):
     np.testing.assert_equal(from_seed(lambda: run(ours)), from_seed(lambda: run(model_selection)))
 
 
+class Guesser(Shrinker):
+    """A learner of the user's own, which draws in `fit` and overwrites its rows."""
+
+    def fit(self, X, y):
+        X *= np.random.rand()  # noqa: NPY002
+        self.lock_ = threading.Lock()  # it cannot be copied
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("scoring", [None, lambda m, X, y: m.score(X, y) + np.random.rand()])  # noqa: NPY002
+@pytest.mark.parametrize(
+    ("last", "name"), [(svm.SVR(), "C"), (ExtraTreeRegressor(), "ccp_alpha"), (Guesser(), "factor")]
+)
+def test_the_steps_before_a_random_last_step_are_still_shared(last, name, scoring):
+    def run(library):
+        log = Log()
+        model = Pipeline([("shift", Shift(1, log)), ("last", last)])
+        options = {"cv": 3, "refit": False, "scoring": scoring}
+        found = library.GridSearchCV(model, {f"last__{name}": [0.01, 0.1, 1]}, **options)
+        return found.fit(*numbered_rows()), len(log)
+
+    ((found, n_fits), after), ((expected, _), then) = (
+        from_seed(lambda one=one: run(one)) for one in (ours, model_selection)
+    )
+    assert_same_results(found, expected)
+    assert after == then
+    assert n_fits == 3 + (not isinstance(last, Guesser))  # one more to find out that it draws
+
+
 def test_a_solver_that_turns_out_to_be_random_is_noticed():
     wide, labels = make_classification(700, 120, random_state=0)
     model, grid = make_pipeline(PCA(10), skcourse.SVC()), {"svc__C": [1, 10]}
@@ -210,9 +243,7 @@ def test_starts_are_scored_in_their_order():
 
 @pytest.mark.parametrize("on", ["pipeline", "step", "search"])
 def test_callbacks_fire_as_often(on):
-    pytest.importorskip("sklearn.callback")
-
-    class Counter:
+    class Counter(pytest.importorskip("sklearn.callback").FitCallback):
         def __init__(self):
             self.log = Log()
 
