@@ -66,7 +66,11 @@ class Experiment:
         model = configured(self.estimator, candidate)
         pairwise, params = is_pairwise(model), fold.metadata(self.fit_params_of(model), fold.train)
         X, y = fold.inputs(fold.train, pairwise), fold.targets(fold.train)
-        return Fit(model, self.attempt_fit(model, X, y, params), pairwise)
+        fit = Fit(model, self.attempt_fit(model, X, y, params), pairwise)
+        if self.with_train and not _overwrites_input(model):
+            # As in scikit-learn, the training score is taken on the very object that was fitted.
+            fit.queries = [fold.inputs(fold.test, pairwise), X]
+        return fit
 
     def attempt_fit(self, model: Any, X: Rows, y: Any, params: Mapping[str, Any]) -> Outcome:
         checkpoint()
@@ -108,6 +112,11 @@ def configured(estimator: Any, settings: Candidate) -> Any:
     """A new estimator, which shares nothing with the user's estimator or grid."""
     model = clone(estimator)
     return model.set_params(**clone(dict(settings), safe=False)) if settings else model
+
+
+def _overwrites_input(model: Any) -> bool:
+    parameters = model.get_params().items()
+    return any(name.endswith(("copy", "copy_X")) and value is False for name, value in parameters)
 
 
 def whole_model(model: Any) -> Any:

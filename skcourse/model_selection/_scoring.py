@@ -199,12 +199,13 @@ def _negative_mse(
 
 
 def _r2(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> float | None:
-    residual = _negative_mse(truth, predicted, weight)
-    if residual is None:
+    if _negative_mse(truth, predicted, weight) is None:
         return None
     mean = np.average(truth.astype(float), weights=weight)
-    total = _negative_mse(truth, np.full(len(truth), mean), weight)
-    return 1 - residual / total if total else None
+    factor = 1.0 if weight is None else weight
+    with np.errstate(over="ignore"):
+        residual, total = (np.sum(factor * (truth - one) ** 2) for one in (predicted, mean))
+    return float(1 - residual / total) if 0 < total < np.inf else None
 
 
 _METRICS = {"accuracy": _accuracy, "neg_mean_squared_error": _negative_mse, "r2": _r2}

@@ -147,6 +147,23 @@ def test_the_users_step_is_called_as_often_and_in_the_same_order():
     assert calls_by(ours) == calls_by(model_selection)
 
 
+def test_the_training_score_is_taken_on_the_rows_as_they_were_given():
+    class Rememberer(BaseEstimator):
+        def fit(self, X, y):
+            self.rows_ = X
+            return self
+
+        def score(self, X, y):
+            return X is self.rows_
+
+    def train_scores(model):
+        return ours.cross_validate(model, 3 * X + 5, y, return_train_score=True)["train_score"]
+
+    assert train_scores(Rememberer()).all()
+    in_place, copying = (make_pipeline(StandardScaler(copy=c), Ridge()) for c in (False, True))
+    assert train_scores(in_place) == pytest.approx(train_scores(copying))
+
+
 RANDOM = {
     "PCA": ([PCA(3, svd_solver="randomized", iterated_power=0, n_oversamples=1)], skcourse.SVC),
     "a projection before a built-in SVM": ([GaussianRandomProjection(3)], svm.SVC),
