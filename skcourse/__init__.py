@@ -4,7 +4,7 @@ import sys
 
 import lazy_loader
 
-from skcourse._namesakes import IMPORTER, with_sklearn_names
+from skcourse._compat.aliases import IMPORTER, with_sklearn_names
 
 __version__ = "0.1.0"
 

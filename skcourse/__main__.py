@@ -43,9 +43,9 @@ def main(arguments: list[str] | None = None) -> None:
         _refuse(f"{unknown[0]!r} is no file and no family. Choose from {', '.join(FAMILIES)}")
     if options:
         _refuse(f"{options.pop()} needs a script, or -m and a module")
-    from skcourse._contests import hold
+    from skcourse._demo import run as run_demos
 
-    hold(words or FAMILIES)
+    run_demos(words or FAMILIES)
 
 
 def _refuse(reason: str) -> None:

@@ -7,12 +7,15 @@ import copyreg
 from importlib import import_module
 from typing import Any, TypeVar
 
+from skcourse._compat.aliases import register_twin
+
 Class = TypeVar("Class", bound=type)
 
 
 def public(cls: Class) -> Class:
     """Mark a class that its package exports. A user's subclass is pickled in the usual way."""
     copyreg.pickle(cls, _reduce)
+    register_twin(cls)
     return cls
 
 

@@ -1,6 +1,6 @@
 """`KernelPCA`, in the place where scikit-learn has it."""
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 from skcourse.kernel_methods import KernelPCA
 
 __all__ = ["KernelPCA"]

@@ -1,6 +1,6 @@
 """The errors and warnings that a program may want to catch by name."""
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 
 __all__ = ["DivergenceError", "InvalidParameterError", "NotSeparableError", "VacuousBoundWarning"]
 __getattr__ = with_sklearn_names(__name__)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 from skcourse._utils.arrays import count_rows
 from skcourse._utils.validation import check_sample_weight, check_targets
 

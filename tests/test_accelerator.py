@@ -10,7 +10,7 @@ import pytest
 import sklearn.svm
 
 import skcourse
-from skcourse._namesakes import TWINS
+from skcourse._compat.twins import TWINS
 
 BUILT_IN_SVC = sklearn.svm.SVC
 PAIRS = [(module, name) for module, names in TWINS.items() for name in names]

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from skcourse import __main__ as command
-from skcourse._contests import CONTESTS
+from skcourse._demo import DEMOS
 
 
 def test_help_lists_the_families():
     printed = subprocess.check_output([sys.executable, "-m", "skcourse", "--help"], text=True)
-    assert all(family in printed for family in CONTESTS)
+    assert all(family in printed for family in DEMOS)
 
 
 # These are the quick ones. `.ci/run` runs the whole command.

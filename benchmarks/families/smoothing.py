@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.job import Job, Race, largest_difference, optional
 from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor
 
-SMOOTHERS = {"lc": NadarayaWatsonRegressor, "ll": LocalLinearRegressor}
+SMOOTHERS = {"lc": NadarayaWatsonRegressor, "ll": partial(LocalLinearRegressor, ridge=0)}
 
 
 def wave(n_rows, n_columns, seed=0):

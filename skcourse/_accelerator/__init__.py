@@ -11,7 +11,8 @@ from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
 
-from skcourse._namesakes import TWINS, when_imported
+from skcourse._compat.aliases import when_imported
+from skcourse._compat.twins import TWINS
 
 _TOOLS = ("sklearn", "skcourse")
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}

@@ -17,7 +17,8 @@ from time import perf_counter
 from types import FunctionType, ModuleType
 from typing import Any
 
-from skcourse._namesakes import TWINS, when_imported
+from skcourse._compat.aliases import when_imported
+from skcourse._compat.twins import TWINS
 
 _METHODS = (
     *("fit", "partial_fit", "predict", "predict_proba", "decision_function", "score_samples"),

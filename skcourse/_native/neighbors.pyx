@@ -62,9 +62,6 @@ cdef enum:
 cdef Py_ssize_t NO_ROW = np.iinfo(np.intp).max
 cdef Py_ssize_t CACHED_ENTRIES = 2**15
 
-# Shifting a short list costs less than sifting through a heap.
-cdef Py_ssize_t SORTED_UP_TO = 48
-
 # A sum of powers outside this range may have overflowed, or lost its terms to underflow.
 cdef double SMALLEST_SUM = 1e-280, LARGEST_SUM = 1e280
 
@@ -93,18 +90,6 @@ cdef inline void _replace_top(
     values[hole], rows[hole] = value, row
 
 
-cdef inline void _insert_in_order(
-    double* values, Py_ssize_t* rows, Py_ssize_t size, double value, Py_ssize_t row
-) noexcept nogil:
-    """`_replace_top` for a heap that is fully sorted, and stays so."""
-    cdef Py_ssize_t i = 1
-    while i < size and values[i] > value:
-        values[i - 1], rows[i - 1], i = values[i], rows[i], i + 1
-    while i < size and values[i] == value and rows[i] > row:
-        values[i - 1], rows[i - 1], i = values[i], rows[i], i + 1
-    values[i - 1], rows[i - 1] = value, row
-
-
 @cython.final
 cdef class Heaps:
     """For each query, the k best rows so far, in a binary heap with the worst on top.
@@ -129,10 +114,7 @@ cdef class Heaps:
             value = INFINITY
         if not _is_worse(values[0], rows[0], value, row):
             return False
-        if self._values.shape[1] <= SORTED_UP_TO:
-            _insert_in_order(values, rows, self._values.shape[1], value, row)
-        else:
-            _replace_top(values, rows, self._values.shape[1], value, row)
+        _replace_top(values, rows, self._values.shape[1], value, row)
         return True
 
     def push_block(self, const double[:, ::1] block, Py_ssize_t first_row):
@@ -177,8 +159,6 @@ cdef class Heaps:
         cdef double value
         cdef double* values
         cdef Py_ssize_t* rows
-        if self._values.shape[1] <= SORTED_UP_TO:
-            return self.values[:, ::-1].copy(), self.rows[:, ::-1].copy()
         with nogil:
             for query in range(self._values.shape[0]):
                 values, rows = &self._values[query, 0], &self._rows[query, 0]
@@ -426,7 +406,7 @@ cdef inline double _sum_of_powers(
     return total
 
 
-cdef double _norm(const double* gaps, const double* weights, Py_ssize_t n, double p) noexcept nogil:
+cdef double norm(const double* gaps, const double* weights, Py_ssize_t n, double p) noexcept nogil:
     """The Minkowski norm of some gaps, which are ≥ 0 and of any magnitude."""
     cdef double total, largest = 0
     cdef Py_ssize_t j
@@ -468,8 +448,5 @@ def minkowski(
                 row = rows[min(query, rows.shape[0] - 1), i]
                 for j in range(X.shape[1]):
                     gaps[j] = fabs(X[row, j] - queries[query, j])
-                out[query, i] = _norm(&gaps[0], &weights[0], X.shape[1], p)
+                out[query, i] = norm(&gaps[0], &weights[0], X.shape[1], p)
     return result
-
-
-include "sparse_neighbors.pxi"

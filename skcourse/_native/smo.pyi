@@ -1,59 +1,21 @@
 from collections.abc import Callable
+from typing import Any
 
-from skcourse._native.kernel_sums import Formula
-from skcourse._utils.arrays import Floats, Indices
+from skcourse._native.kernel_rows import KernelRows
+from skcourse._utils.arrays import Floats
 
-class KernelRows: ...
-
-class GramRows(KernelRows):
-    def __init__(self, gram: Floats, positions: Indices) -> None: ...
-
-class FormulaRows(KernelRows):
-    def __init__(self, formula: Formula, X: Floats, diagonals: Floats) -> None: ...
-
-class Budget:
-    steps: int
-    max_steps: int
-    work: float
-    max_work: float
-    def __init__(self, poll: Callable[[], None], max_steps: int, max_work: float = ...) -> None: ...
-    def is_spent(self) -> bool: ...
-
-def solve_block(
+def take_steps(
     kernel: KernelRows,
+    problem: Any,
+    machines: slice,
     coef: Floats,
     residual: Floats,
-    lower: Floats,
-    upper: Floats,
-    epsilon: float,
-    unit: float,
     tol: float,
     shrinking: bool,
-    budget: Budget,
+    budget: Any,
+    poll: Callable[[], None],
 ) -> None: ...
-def solve_pairs(
-    kernel: KernelRows,
-    bounds: Indices,
-    pairs: Indices,
-    cost: Floats,
-    first_label: float,
-    coef: Floats,
-    residual: Floats,
-    slack: Floats,
-    tol: float,
-    shrinking: bool,
-    budget: Budget,
-    max_work: Floats,
-) -> Floats: ...
 def slopes(
     coef: Floats, residual: Floats, lower: Floats, upper: Floats, epsilon: float
 ) -> Floats: ...
-def certificate(
-    coef: Floats,
-    residual: Floats,
-    target: Floats,
-    lower: Floats,
-    upper: Floats,
-    epsilon: float,
-    slack: Floats,
-) -> list[float]: ...
+def certificate(problem: Any, coef: Floats, residual: Floats, slack: Floats) -> Floats: ...

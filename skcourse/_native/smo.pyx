@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation (Platt, 1998), for the dual problem of `svm/_dual.py`:
+"""Sequential minimal optimisation (Platt, 1998), for the problem of `svm/_solvers/problem.py`:
 
     maximise  tᵀβ − ε‖β‖₁ − ½ βᵀKβ    subject to  lower ≤ β ≤ upper  and  Σβ constant.
 
@@ -15,11 +15,10 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from skcourse._native.kernel_rows cimport ActiveRows, KernelRows
 from skcourse._native.vectors cimport level, vectors
 
 import numpy as np
-
-include "kernel_rows.pxi"
 
 
 cdef extern from "smo.h" nogil:
@@ -63,20 +62,16 @@ cdef inline double _moved(double start, double step, double stop, double size) n
 
 @cython.final
 cdef class Budget:
-    """The steps and the work that a solve may take, and those that it has taken."""
+    """The steps and the work that one machine may take, and those that it has taken."""
 
-    cdef public int64_t steps, max_steps
-    cdef public double work, max_work
-    cdef double since_poll
+    cdef int64_t steps, max_steps
+    cdef double work, max_work, since_poll
     cdef object poll
 
-    def __init__(self, poll, int64_t max_steps, double max_work=INFINITY):
+    def __init__(self, poll, int64_t max_steps, double max_work):
         self.poll, self.max_steps, self.max_work = poll, max_steps, max_work
 
-    cpdef bint is_spent(self) noexcept:
-        return self._is_spent()
-
-    cdef inline bint _is_spent(self) noexcept nogil:
+    cdef inline bint is_spent(self) noexcept nogil:
         return self.steps >= self.max_steps or self.work >= self.max_work
 
     cdef int spend(self, double work) except -1 nogil:
@@ -141,7 +136,7 @@ cdef class Solver:
         self.select_first()
         while True:
             for _ in range(interval):
-                if self.violation <= max(tol, self.rounding) or self.budget._is_spent():
+                if self.violation <= max(tol, self.rounding) or self.budget.is_spent():
                     return 0
                 if self.rounding > unit or not self.step():
                     return 0
@@ -223,90 +218,32 @@ cdef class Solver:
         return 0
 
 
-def solve_block(
-    KernelRows kernel,
-    double[::1] coef,
-    double[::1] residual,
-    const double[:] lower,
-    const double[:] upper,
-    double epsilon,
-    double unit,
-    double tol,
-    bint shrinking,
-    Budget budget,
+def take_steps(
+    KernelRows kernel, problem, slice machines, double[::1] coef, double[::1] residual,
+    double tol, bint shrinking, budget, poll,
 ):
-    """Improve a feasible `coef` and its `residual` in place, until the violation is `tol`."""
-    cdef Py_ssize_t k, n = coef.shape[0]
-    cdef Solver solver = Solver(kernel, n, epsilon, shrinking, budget)
-    with nogil:
-        for k in range(n):
-            solver.set_variable(k, k, coef[k], residual[k], lower[k], upper[k])
-        solver.solve(n, tol, unit)
-        memcpy(&coef[0], &solver.coef[0], n * sizeof(double))
-        memcpy(&residual[0], &solver.residual[0], n * sizeof(double))
+    """Improve a feasible `coef` and its `residual` in place, for some machines of a `DualProblem`.
 
-
-def solve_pairs(
-    KernelRows kernel,
-    const Py_ssize_t[::1] bounds,
-    const Py_ssize_t[:, :] pairs,
-    const double[::1] cost,
-    double first_label,
-    double[:, ::1] coef,
-    double[:, ::1] residual,
-    double[:, ::1] slack,
-    double tol,
-    bint shrinking,
-    Budget budget,
-    const double[:] max_work,
-):
-    """Solve the machine of each pair of classes, in the layout of `svm/_multiclass.py`.
-
-    Class c has the examples from bounds[c] to bounds[c + 1]. Return a row for each pair: the
-    fields of its `certificate`, then the steps and the work that it took.
+    Each stops once its violation is `tol`, or its share of the `budget` is spent.
     """
-    result = np.zeros((pairs.shape[0], 8))
-    cdef double[:, ::1] reports = result
-    cdef Py_ssize_t pair, side, k, n, own, line, capacity = 1
-    cdef double label
-    for pair in range(pairs.shape[0]):
-        n = 0
-        for side in range(2):
-            n += bounds[pairs[pair, side] + 1] - bounds[pairs[pair, side]]
-        capacity = max(capacity, n)
-    cdef Solver solver = Solver(kernel, capacity, 0, shrinking, budget)
-    cdef double[::1] target = np.empty(capacity), slacks = np.empty(capacity)
-
+    cdef const double[::1] lower = problem.lower, upper = problem.upper
+    cdef const Py_ssize_t[::1] members = problem.members, starts = problem.starts
+    cdef int64_t[::1] steps = budget.steps
+    cdef double[::1] work = budget.work
+    cdef double unit = problem.unit
+    cdef Py_ssize_t machine, k, start, n, first = machines.start, stop = machines.stop
+    cdef Budget spent = Budget(poll, budget.max_steps, budget.max_work)
+    cdef Solver solver = Solver(kernel, problem.size, problem.epsilon, shrinking, spent)
     with nogil:
-        for pair in range(pairs.shape[0]):
-            n = 0
-            for side in range(2):
-                own, line = pairs[pair, side], pairs[pair, 1 - side] - (side == 0)
-                label = -first_label if side else first_label
-                for k in range(bounds[own], bounds[own + 1]):
-                    target[n] = label
-                    solver.set_variable(
-                        n, k, coef[line, k], residual[line, k],
-                        min(label * cost[k], 0), max(label * cost[k], 0),
-                    )
-                    n += 1
-
-            budget.steps, budget.work, budget.max_work = 0, 0, max_work[pair]
-            solver.solve(n, tol, 1)
-            _certify(
-                n, &solver.coef[0], &solver.residual[0], &target[0], &solver.lower[0],
-                &solver.upper[0], 0, &slacks[0], &reports[pair, 0],
-            )
-            reports[pair, 6], reports[pair, 7] = budget.steps, budget.work
-
-            n = 0
-            for side in range(2):
-                own, line = pairs[pair, side], pairs[pair, 1 - side] - (side == 0)
-                for k in range(bounds[own], bounds[own + 1]):
-                    coef[line, k], residual[line, k] = solver.coef[n], solver.residual[n]
-                    slack[line, k] = slacks[n]
-                    n += 1
-    return result
+        for machine in range(first, stop):
+            start, n = starts[machine], starts[machine + 1] - starts[machine]
+            for k in range(start, start + n):
+                solver.set_variable(k - start, members[k], coef[k], residual[k], lower[k], upper[k])
+            spent.steps, spent.work = steps[machine], work[machine]
+            solver.solve(n, tol, unit)
+            steps[machine], work[machine] = spent.steps, spent.work
+            memcpy(&coef[start], &solver.coef[0], n * sizeof(double))
+            memcpy(&residual[start], &solver.residual[0], n * sizeof(double))
 
 
 def slopes(
@@ -327,22 +264,44 @@ def slopes(
     return result
 
 
-def certificate(
-    const double[::1] coef,
-    const double[::1] residual,
-    const double[::1] target,
-    const double[::1] lower,
-    const double[::1] upper,
-    double epsilon,
-    double[::1] slack,
-):
-    """Fill `slack`. Return b, the violation, the duality gap, tᵀβ − ε‖β‖₁, βᵀKβ and ‖β‖."""
-    cdef double[6] report
-    _certify(
-        coef.shape[0], &coef[0], &residual[0], &target[0], &lower[0], &upper[0], epsilon,
-        &slack[0], report,
-    )
-    return report
+def certificate(problem, double[::1] coef, const double[::1] residual, double[::1] slack):
+    """Put `coef` on the bounds that only rounding keeps it off, and fill `slack`.
+
+    Return a row for each machine: b, the violation, the duality gap, tᵀβ − ε‖β‖₁, βᵀKβ and ‖β‖.
+    """
+    cdef const double[::1] target = problem.target, lower = problem.lower, upper = problem.upper
+    cdef const Py_ssize_t[::1] starts = problem.starts
+    cdef double epsilon = problem.epsilon
+    result = np.empty((starts.shape[0] - 1, 6))
+    cdef double[:, ::1] reports = result
+    cdef Py_ssize_t machine, k, n
+    for machine in range(reports.shape[0]):
+        k, n = starts[machine], starts[machine + 1] - starts[machine]
+        _snap(n, &coef[k], &lower[k], &upper[k])
+        _certify(
+            n, &coef[k], &residual[k], &target[k], &lower[k], &upper[k], epsilon, &slack[k],
+            &reports[machine, 0],
+        )
+    return result
+
+
+cdef void _snap(
+    Py_ssize_t n, double* coef, const double* lower, const double* upper
+) noexcept nogil:
+    """Σβ is constant only up to rounding, and the last variable to move is left with that error.
+
+    If it then counted as free, it alone would set the intercept, at one end of its interval.
+    """
+    cdef Py_ssize_t k
+    cdef double bound, rounding = 0
+    for k in range(n):
+        rounding += 256 * DBL_EPSILON * fabs(coef[k])
+    for k in range(n):
+        bound = upper[k] if coef[k] > 0 else lower[k]
+        if fabs(coef[k]) < fabs(bound - coef[k]):
+            bound = 0
+        if fabs(bound - coef[k]) <= rounding:
+            coef[k] = bound
 
 
 cdef void _certify(
@@ -350,17 +309,23 @@ cdef void _certify(
     const double* lower, const double* upper, double epsilon, double* slack, double* report,
 ) noexcept nogil:
     cdef Py_ssize_t k, n_free = 0
-    cdef double top = -INFINITY, bottom = INFINITY, largest = 0, free_slopes = 0, slope
+    cdef double top = -INFINITY, bottom = INFINITY, largest = 0, free_slopes = 0
+    cdef double up, low, intercept
     for k in range(n):
-        slope = residual[k] + up_offset(coef[k], upper[k], epsilon)
-        top = max(top, slope)
-        bottom = min(bottom, residual[k] + low_offset(coef[k], lower[k], epsilon))
+        up, low = up_offset(coef[k], upper[k], epsilon), low_offset(coef[k], lower[k], epsilon)
+        top, bottom = max(top, residual[k] + up), min(bottom, residual[k] + low)
         largest = max(largest, fabs(coef[k]))
-        if coef[k] != 0 and lower[k] < coef[k] < upper[k]:
-            free_slopes += slope
+        if up == low:
+            free_slopes += residual[k] + up
             n_free += 1
-    # At the optimum every free variable has the slope b. Without any, b has an interval.
-    cdef double intercept = free_slopes / n_free if n_free else (top + bottom) / 2
+    # At the optimum every free variable has the slope b. Without any, b lies between `top` and
+    # `bottom`. One of those is infinite if no variable can move that way.
+    if n_free:
+        intercept = free_slopes / n_free
+    elif top == -INFINITY or bottom == INFINITY:
+        intercept = bottom if top == -INFINITY else top
+    else:
+        intercept = (top + bottom) / 2
 
     cdef double gap = 0, linear_term = 0, squared_norm = 0, relative_norm = 0
     cdef double error, excess, tube, cost

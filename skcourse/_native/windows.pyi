@@ -1,6 +1,6 @@
 from typing import Any
 
-from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.arrays import Floats
 
 class Neighbourhood:
     def __init__(
@@ -16,27 +16,3 @@ class Neighbourhood:
     ) -> None: ...
 
 def log_sums(near: Neighbourhood, queries: Floats, scales: Floats, out: Floats) -> None: ...
-
-class LocalFit:
-    def __init__(
-        self,
-        near: Neighbourhood,
-        targets: Floats,
-        copies: Floats,
-        observations: Floats,
-        units: Floats,
-        is_linear: bool,
-        ridge: float,
-    ) -> None: ...
-    def answer(
-        self,
-        queries: Floats,
-        scales: Floats,
-        own_rows: Indices,
-        kept: Floats,
-        means: Floats,
-        leverages: Floats,
-        variances: Floats,
-        gradients: Floats,
-        gaps: Floats,
-    ) -> None: ...

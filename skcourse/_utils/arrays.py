@@ -23,8 +23,6 @@ Rows: TypeAlias = Any
 _DENSE_SHARE = 0.05
 _NEVER_DENSE_ENTRIES = 2**25
 
-_BLOCK_ENTRIES = 2**19
-
 
 def count_rows(X: Rows) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
@@ -44,11 +42,9 @@ def to_dense(X: Matrix) -> Floats:
 
 def dense_if_cheaper(X: Rows, always_up_to: int = 2**18, share: float = _DENSE_SHARE) -> Rows:
     """Expand a sparse matrix that is small or well filled. Anything else passes through."""
-    if not sparse.issparse(X):
+    if not sparse.issparse(X) or (entries := X.shape[0] * X.shape[1]) > _NEVER_DENSE_ENTRIES:
         return X
-    entries = X.shape[0] * X.shape[1]
-    well_filled = X.nnz >= share * entries and entries <= _NEVER_DENSE_ENTRIES
-    return X.toarray() if well_filled or entries <= always_up_to else X
+    return X.toarray() if X.nnz >= share * entries or entries <= always_up_to else X
 
 
 def as_float64(array: Matrix) -> Floats:
@@ -60,11 +56,6 @@ def as_float64(array: Matrix) -> Floats:
 def slices(length: int, step: int) -> list[slice]:
     """Cut ``range(length)`` into consecutive pieces of at most `step`."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
-
-
-def row_blocks(n_rows: int, width: int) -> list[slice]:
-    """Cut the rows of a temporary table into blocks that take a few megabytes, and little time."""
-    return slices(n_rows, max(_BLOCK_ENTRIES // max(width, 1), 1))
 
 
 def as_csr(X: Matrix) -> Matrix:
@@ -82,3 +73,17 @@ def canonical(X: Matrix) -> Matrix:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def row_sums(X: Matrix, values: Floats) -> Floats:
+    """Add up a value for each stored entry of a CSR matrix, in the order of the columns."""
+    shape, zeros = (X.shape[0], 1), np.zeros(len(values), X.indices.dtype)
+    return sparse.csr_array((values, zeros, X.indptr), shape) @ np.ones(1)
+
+
+def used_indices(X: Matrix) -> tuple[Indices, Indices]:
+    """The columns that a CSR matrix uses, and the position of each entry's column among those."""
+    if X.shape[1] > 4 * X.nnz:
+        return np.unique(X.indices, return_inverse=True)
+    is_used = np.bincount(X.indices, minlength=X.shape[1]) > 0  # quicker than sorting
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1)[X.indices]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skcourse._utils.arrays import Floats, Indices, Mask, Matrix, Rows
+from skcourse._utils.arrays import Floats, Indices, Mask, Matrix, Rows, as_csr, row_sums
 from skcourse._utils.threads import checkpoint
 from skcourse._utils.weights import robust_spread
 
@@ -136,9 +136,11 @@ def distinct_rows(X: Rows, y: Any, weight: Floats, *, by_class: bool = False) ->
 
 def projection(X: Matrix) -> Floats:
     """A sort key that is equal for equal rows, and keeps its order under shifts and scalings."""
-    direction = np.sin(np.arange(1.0, X.shape[1] + 1))
+    if sparse.issparse(X):
+        X = as_csr(X)
+        return row_sums(X, X.data * np.sin(X.indices + 1.0))
     # BLAS may round a row differently depending on where it stands; einsum does not.
-    return X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    return np.einsum("ij,j->i", X, np.sin(np.arange(1.0, X.shape[1] + 1)))
 
 
 def _rows_equal(X: Matrix, left: Indices, right: Indices) -> Mask:

@@ -6,13 +6,6 @@ import sys
 import warnings
 from typing import Any
 
-from skcourse._utils.threads import (
-    Report as Report,
-    in_parts as in_parts,
-    progress_bar as progress_bar,
-    silent as silent,
-)
-
 
 def plain_text(text: str) -> str:
     """Notebooks typeset what stands between $ or \\( signs, unless an element breaks the run."""
@@ -25,14 +18,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and str(frame.f_globals.get("__name__")).startswith("skcourse."):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
-
-
-def users_stacklevel() -> int:
-    """For `warnings.warn`: the nearest caller outside skcourse, however deep the call went."""
-    level, frame = 1, sys._getframe(1)
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("skcourse."):
-        level, frame = level + 1, frame.f_back
-    return level
 
 
 def scoring_name(scoring: Any, default: str = "score") -> str:

@@ -63,7 +63,7 @@ def map_blocks(
         reports[place](1.0)
         return result
 
-    return (parallel_map if n_wanted >= 2 else _in_turn)(run, range(len(parts)))
+    return parallel_map(run, range(len(parts)), math.inf if n_wanted >= 2 else 0)
 
 
 def blocks(
@@ -211,13 +211,15 @@ def checkpoint() -> None:
         raise _Abandoned
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], cost: float = math.inf
+) -> list[Result]:
     """Return ``[function(item) for item in items]``, computed on the budget's threads.
 
-    A small job must come as one item, so that it starts no thread and touches no setting.
+    Items that take only `cost` nanoseconds each may be too short to repay that.
     """
     budget = _budget.get()
-    if len(items) < 2 or budget is None or budget.stop is not None:
+    if len(items) < 2 or cost < _SHORTEST_BLOCK or budget is None or budget.stop is not None:
         return _in_turn(function, items)
     size = budget.size  # read before BLAS is limited
     with _blas_limit.at_most(1) as owns_blas:

@@ -14,6 +14,8 @@ from sklearn.utils.validation import validate_data
 
 from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, canonical, count_rows, to_dense
 
+_EXACT_IN_FLOAT32 = {"float32", "float16", "int16", "uint16", "int8", "uint8", "bool"}
+
 
 def check_vectors(
     X: Any,
@@ -26,17 +28,13 @@ def check_vectors(
     """Return `X` as a finite C-ordered float64 array or a canonical CSR matrix.
 
     An `estimator` records the number and names of the columns, or is held to them. With
-    `keeps_float32`, an array of that type may stay so.
+    `keeps_float32`, data of that type stay so.
     """
-    dtype = X.dtype if keeps_float32 and type(X) is np.ndarray and X.dtype == np.float32 else float
-    if _is_plain_table(X, allow_sparse) and (
-        estimator is None or _admits_without_names(X, estimator, reset)
-    ):
-        checked = canonical(X) if sparse.issparse(X) else np.require(X, dtype, ["C", "A"])
-        _check_finite(checked, X)
-        return checked
+    dtype = np.float32 if keeps_float32 and _is_float32(X) else np.float64
+    if (table := _plain_table(X, estimator, reset, allow_sparse)) is not None:
+        return _finished(table, dtype, X)
     formats = "csr" if allow_sparse else False
-    options = {"accept_sparse": formats, "dtype": float, "order": "C", "ensure_all_finite": False}
+    options = {"accept_sparse": formats, "dtype": dtype, "order": "C", "ensure_all_finite": False}
     try:
         if estimator is None:
             checked = check_array(X, **options)
@@ -46,23 +44,48 @@ def check_vectors(
         if "could not convert" in str(error) or "must be a string" in str(error):
             _blame_column(X, error)
         raise
-    checked = canonical(checked) if sparse.issparse(checked) else checked
-    _check_finite(checked, X)
-    return checked
+    return _finished(checked, dtype, X)
 
 
-def _is_plain_table(X: Any, allow_sparse: bool) -> bool:
-    """scikit-learn's validation would take longer than a small fit, and find nothing to do."""
+def _finished(table: Matrix, dtype: Any, original: Any) -> Matrix:
+    if sparse.issparse(table):
+        table = canonical(table).astype(dtype, copy=False)
+    else:
+        table = np.require(table, dtype, ["C", "A"])
+    _check_finite(table, original)
+    return table
+
+
+def _is_float32(X: Any) -> bool:
+    if not hasattr(X, "columns"):
+        return isinstance(dtype := getattr(X, "dtype", None), np.dtype) and dtype == np.float32
+    names = {str(dtype).lower() for dtype in set(getattr(X, "dtypes", ()))}
+    return "float32" in names and names <= _EXACT_IN_FLOAT32
+
+
+def _plain_table(X: Any, estimator: Any, reset: bool, allow_sparse: bool) -> Matrix | None:
+    """The numbers of `X` if they and their columns are plainly in order, and otherwise None.
+
+    scikit-learn's validation would find nothing to do, and take longer than a small fit or the
+    answer for one row.
+    """
+    names = getattr(estimator, "feature_names_in_", None)
+    if not reset and hasattr(X, "columns") and hasattr(X, "to_numpy") and len(X) == 1:
+        if list(X.columns) != list(range(X.shape[1]) if names is None else names):
+            return None
+        X = X.to_numpy()
+    elif names is not None:
+        return None
+    elif type(X) is list and len(X) == 1 and type(X[0]) is list and all(map(np.isscalar, X[0])):
+        X = np.array(X)
     is_known = type(X) is np.ndarray or (allow_sparse and sparse.issparse(X) and X.format == "csr")
-    return is_known and X.ndim == 2 and 0 not in X.shape and X.dtype.kind in "biuf"
-
-
-def _admits_without_names(X: Any, estimator: BaseEstimator, reset: bool) -> bool:
-    if hasattr(estimator, "feature_names_in_"):
-        return False
-    if reset:
+    if not is_known or X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "biuf":
+        return None
+    if estimator is not None and reset:
         estimator.n_features_in_ = X.shape[1]
-    return getattr(estimator, "n_features_in_", None) == X.shape[1]
+    return (
+        X if estimator is None or getattr(estimator, "n_features_in_", None) == X.shape[1] else None
+    )
 
 
 def check_objects(X: Any, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Rows:
@@ -120,6 +143,17 @@ def _check_finite(checked: Matrix, original: Any) -> None:
     raise ValueError(
         f"Input X contains {found} in {column_name(original, column)}, first at row {row}. {remedy}"
     )
+
+
+def require_finite(values: Floats) -> Floats:
+    """Pass on kernel values, or sums of them, unless one is NaN or infinite."""
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "The kernel gave NaN or infinity. If it overflowed, scale X (for example with "
+            "sklearn.preprocessing.StandardScaler), or lower gamma or degree, or the decay of a "
+            "kernel on strings or trees."
+        )
+    return values
 
 
 def _blame_column(X: Any, error: Exception) -> None:
@@ -268,7 +302,7 @@ def _narrow_labels(labels: NDArray[Any]) -> NDArray[Any]:
     """Keep an object array of strings, and give one of numbers or booleans its own dtype."""
     values = labels.tolist()
     is_text = [isinstance(value, str) for value in values]
-    if all(is_text):
+    if all(is_text) or all(isinstance(value, bytes) for value in values):
         return labels
     if not any(is_text) and (narrowed := np.array(values)).dtype.kind in "biuf":
         return narrowed

@@ -23,8 +23,8 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Mask
 from skcourse._utils.threads import checkpoint
+from skcourse.concept._conjunctions import ANY, EMPTY, Boundaries, Evidence, IncrementalLearner
 from skcourse.concept._encoding import Codes
-from skcourse.concept._find_s import ANY, EMPTY, Boundaries, Evidence, IncrementalLearner
 from skcourse.concept._version_space import VersionSpaceLearner
 
 _DEFAULT_LIMIT = 10_000

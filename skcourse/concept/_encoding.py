@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcourse._utils.arrays import Floats, Indices
 from skcourse._utils.base import Estimator
+from skcourse._utils.display import warn
 from skcourse._utils.threads import checkpoint
 from skcourse._utils.validation import weighted_classes
 
@@ -126,10 +126,9 @@ class SymbolicClassifier(ClassifierMixin, Estimator):
             self._check_discrete(column, j)
         warn_of_near_match(column.values, known, f"In X, {self._title(j)}")
         if advice := mismatch_advice(column.values, known):
-            warnings.warn(
+            warn(
                 f"In X, {self._title(j)} holds values such as {column.values[0]!r}, where the "
                 f"training rows held {known[0]!r}, so none of them match.{advice}",
-                stacklevel=4,
             )
 
     def _check_complete(self, column: Column, j: int, may_drop: bool) -> None:
@@ -161,7 +160,7 @@ class SymbolicClassifier(ClassifierMixin, Estimator):
         )
         if len(column.values) > tolerated:
             raise ValueError(message)
-        warnings.warn(message, stacklevel=5)
+        warn(message)
 
 
 @dataclass(frozen=True)
@@ -274,11 +273,10 @@ def near_match(values: Iterable[Any], known: Iterable[Any] = ()) -> tuple[str, s
 
 def warn_of_near_match(values: Iterable[Any], known: Iterable[Any], where: str) -> None:
     if pair := near_match(values, known):
-        warnings.warn(
+        warn(
             f"{where} holds {pair[0]!r}, which differs from {pair[1]!r} only in spaces or letter "
             "case, and counts as another value. If they mean the same, tidy the text first, for "
             "example with str.strip and str.lower.",
-            stacklevel=5,
         )
 
 

@@ -9,7 +9,6 @@ or the largest ratio of that to the split information, −Σ_v |S_v|/|S| · log�
 """
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -19,10 +18,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Mask, slices
+from skcourse._utils.arrays import Floats, Indices, Mask
 from skcourse._utils.base import fitting
-from skcourse._utils.display import Report, progress_bar
-from skcourse._utils.threads import checkpoint, thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import Report, blocks, progress_bar, thread_budget
 from skcourse._utils.validation import check_labels, check_sample_weight
 from skcourse.concept._encoding import (
     Codes,
@@ -50,7 +49,6 @@ _TINY = 1e-300  # keeps the logarithm of an empty share finite
 # to take them all, up to the second to look for the filled ones, and beyond that to sort.
 _CELLS_AN_ENTRY = 3
 _CELLS_WORTH_A_SORT = 24
-_BLOCK_ENTRIES = 2**14  # of X; so many are counted at once, and stay in cache
 
 _Shape = tuple[int, int, int, int]
 
@@ -148,10 +146,9 @@ class ID3Classifier(SymbolicClassifier):
             share = tree.counts.sum(axis=1) / tree.counts[0].sum()
             tree = tree.pruned(share * entropy(tree.counts) + self.ccp_alpha, np.zeros(len(share)))
         if len(tree.children(0)) == len(rows) >= _ROWS_TO_SUSPECT_AN_ID:
-            warnings.warn(
+            warn(
                 f"In X, {self._title(tree.feature[0])} has another value in every row, so the tree "
                 "tests it alone and cannot generalise. Drop the column, or bin it.",
-                stacklevel=3,
             )
         return self._keep(tree)
 
@@ -335,8 +332,7 @@ def _split_entropies(
     n_nodes, n_classes = counts.shape
     share, cell = rows.weight / counts.sum(axis=1)[rows.node], rows.label * n_nodes + rows.node
     joint, split = np.empty((2, len(sizes), n_nodes))
-    for columns in slices(len(sizes), _BLOCK_ENTRIES // len(share) + 1):
-        checkpoint()
+    for columns in blocks(len(sizes), width=32 * len(share)):
         values = codes.T[columns].take(rows.index, axis=1)
         shape = len(values), max(sizes[columns]), n_classes, n_nodes
         # Each entry's place in a table of columns × values × classes × nodes.

@@ -14,8 +14,8 @@ import numpy as np
 from skcourse._saving import public
 from skcourse._utils.arrays import Indices, Mask
 from skcourse._utils.threads import checkpoint
+from skcourse.concept._conjunctions import ANY, EMPTY, Evidence
 from skcourse.concept._encoding import Codes
-from skcourse.concept._find_s import ANY, EMPTY, Evidence
 from skcourse.concept._version_space import VersionSpaceLearner
 
 _MAX_BOUNDARY = 100_000

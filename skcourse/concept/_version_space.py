@@ -1,7 +1,6 @@
 """What a version space can answer, however it is held."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -12,9 +11,10 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Mask
 from skcourse._utils.copies import first_copies
+from skcourse._utils.display import warn
 from skcourse._utils.threads import thread_budget
+from skcourse.concept._conjunctions import ConjunctionLearner, Evidence, covers
 from skcourse.concept._encoding import UNSEEN, Codes, with_abstentions
-from skcourse.concept._find_s import ConjunctionLearner, Evidence, covers
 from skcourse.concept._hypothesis import Hypothesis, show
 
 _CATEGORIES = constraints.one_of("auto") | constraints.Constraint(
@@ -147,4 +147,4 @@ class VersionSpaceLearner(ConjunctionLearner):
         if self.on_collapse == "raise":
             raise ValueError(message)
         fallback = " Predictions now come from the Find-S hypothesis."
-        warnings.warn(message + fallback, CollapseWarning, stacklevel=6)
+        warn(message + fallback, CollapseWarning)

@@ -1,6 +1,6 @@
 """Small problems whose right answers are known."""
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 from skcourse.datasets._gaussian import GaussianClasses, make_gaussian_classes
 from skcourse.datasets._monks import make_monks, read_monks
 from skcourse.datasets._textbook import load_enjoy_sport, load_play_tennis

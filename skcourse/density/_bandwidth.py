@@ -17,19 +17,22 @@ likelihood's h up until it is reached, so isolated rows are not scored there.
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from numbers import Real
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy import fft, optimize, special
 
-from skcourse._utils.arrays import Floats, Indices, as_float64, slices
+from skcourse._spatial.index import Index, ranked_distances
+from skcourse._spatial.metrics import Metric, cholesky_factor, positive_vector
+from skcourse._spatial.window_sums import WindowSums
+from skcourse._spatial.windows import WINDOWS, Window
+from skcourse._utils.arrays import Floats, Indices, as_float64
 from skcourse._utils.copies import count_copies, count_observations, find_distinct
-from skcourse._utils.display import Report, silent
+from skcourse._utils.display import warn
+from skcourse._utils.threads import Report, blocks, silent
 from skcourse._utils.validation import column_name
 from skcourse._utils.weights import (
     as_counts,
@@ -38,12 +41,7 @@ from skcourse._utils.weights import (
     robust_spread,
     standard_deviations,
 )
-from skcourse._utils.windows import WINDOWS, Window
-from skcourse.density._sums import WindowSums
-from skcourse.neighbors._metrics import Metric, build_index, cholesky_factor, positive_vector
-from skcourse.neighbors._search import ranked_distances
 
-_ROWS_IN_A_STEP = 4096
 _ANCHORS = 64
 _FALLBACK = 1.0
 
@@ -88,7 +86,7 @@ def bandwidth_by_rule(
     dimension, varies = X.shape[1], X.max(axis=0) > X.min(axis=0)
     if rule not in ("scott", "silverman"):
         _require_plain(metric, f"bandwidth={rule!r}")
-    conversion = window.from_gaussian(dimension, metric.p)
+    conversion = window.from_gaussian(dimension, metric.norm)
     if not metric.is_plain:
         factor = conversion * reference_factor(effective_size(weights), dimension, rule)
         return factor * _metric_spread(X, weights, metric) or _fall_back()
@@ -101,10 +99,9 @@ def bandwidth_by_rule(
         widths = np.full(dimension, np.exp(np.log(found).mean()))
         widths[varies] = found
         names = ", ".join(column_name(named, int(column)) for column in np.flatnonzero(~varies))
-        warnings.warn(
+        warn(
             f"X is constant in {names}, so the bandwidth there is the geometric mean of the other "
             "columns'. Drop such columns, or give the bandwidth as numbers.",
-            stacklevel=5,
         )
     return float(widths[0]) if dimension == 1 else widths
 
@@ -123,12 +120,11 @@ def neighbour_radii(
     if metric.stretch is not None:
         rows = (rows - rows[0]) @ metric.stretch
     # A power of 2 changes no digit, and keeps the squares of distances in range.
-    unit = 1.0 if metric.distances else math.ldexp(0.5, math.frexp(np.ptp(rows, axis=0).max())[1])
+    unit = math.ldexp(0.5, math.frexp(np.ptp(rows, axis=0).max())[1]) if metric.is_norm else 1.0
     rows, counts = rows / unit, np.append(counts, 0.0)
     index, radii = _WithoutCopies(rows, metric, p), np.empty(len(rows))
-    for part in slices(len(rows), _ROWS_IN_A_STEP):
+    for part in blocks(len(rows), report=show):
         radii[part] = ranked_distances(index, rows[part], counts, [wanted])[:, 0]
-        show(part.stop / len(rows))
     return unit * radii[position] if radii.all() else np.full(len(X), _fall_back())
 
 
@@ -137,10 +133,7 @@ class _WithoutCopies:
 
     def __init__(self, rows: Floats, metric: Metric, p: float) -> None:
         self._size = len(rows)
-        if metric.distances is None:
-            self._index = build_index(rows, "minkowski", {"p": p})
-        else:
-            self._index = build_index(rows, SimpleNamespace(pairwise=metric.distances))
+        self._index = Index(rows, Metric(p) if metric.is_norm else metric)
 
     def query(self, queries: Floats, k: int) -> tuple[Floats, Indices]:
         distances, rows = self._index.query(queries, min(k + 1, self._size))
@@ -152,7 +145,7 @@ def _metric_spread(X: Floats, weights: Floats, metric: Metric) -> float:
     distinct, position = find_distinct(X)
     rows = X[distinct]
     shares, size = np.bincount(position, weights) / weights.sum(), effective_size(weights)
-    if metric.distances is None:
+    if metric.is_norm:
         offsets = (rows - rows[0]) @ metric.stretch
         half_square = shares @ np.square(offsets - shares @ offsets).sum(axis=1)
     else:
@@ -171,10 +164,9 @@ def _require_plain(metric: Metric, what: str) -> None:
 
 
 def _fall_back() -> float:
-    warnings.warn(
+    warn(
         f"All rows of X are equal, so no bandwidth can be chosen, and it is {_FALLBACK}. Give the "
         "bandwidth as a number.",
-        stacklevel=6,
     )
     return _FALLBACK
 
@@ -196,10 +188,9 @@ def gaussian_bandwidths(rule: str, X: Floats, weights: Floats, report: Report = 
         found = cross_validated(rows, size * shares, observations, rule == "cv-ml", report)
         if found is not None:
             return found
-        warnings.warn(
+        warn(
             f"The rows of X are so tied or so sparse that bandwidth={rule!r} has no optimum above "
             "their resolution. 'sheather-jones' is used in its place.",
-            stacklevel=6,
         )
     alone = [sheather_jones(column, size * shares) for column in rows.T]
     return _together(np.array(alone), size)

@@ -1,7 +1,6 @@
 """The histogram as a density estimate."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from functools import reduce
 from numbers import Integral
@@ -16,6 +15,7 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices
 from skcourse._utils.base import Estimator, fitting
+from skcourse._utils.display import warn
 from skcourse._utils.validation import check_sample_weight, check_vectors, column_name
 from skcourse._utils.weights import as_counts, quantiles, standard_deviations
 
@@ -143,10 +143,9 @@ class HistogramDensity(DensityMixin, Estimator):
         for column, is_given in enumerate(are_limits_given(self.bins, self.range, rows.shape[1])):
             low, high = self.bin_edges_[column][[0, -1]]
             if not is_given and (rows[:, column].min() < low or rows[:, column].max() > high):
-                warnings.warn(
+                warn(
                     f"The first batch fixed the bins of {column_name(X, column)} to span {low} to "
                     f"{high}, and later rows lie outside. Set range to cover the whole stream.",
-                    stacklevel=3,
                 )
         self._count(rows, weight)
         return self
@@ -302,10 +301,9 @@ def _data_limits(values: Floats, name: str) -> Limits:
         raise ValueError(f"The width of {name} of X overflows. Scale that column down.")
     if low < high:
         return low, high
-    warnings.warn(
+    warn(
         f"The values in {name} of X are all equal, so its bins span 1 around {low}. "
         "Set range to choose another span.",
-        stacklevel=2,
     )
     margin = max(0.5, math.ulp(low))
     return low - margin, high + margin
@@ -337,10 +335,9 @@ def _thin_out(numbers: list[int], by_rule: list[int]) -> None:
         largest = max(by_rule, key=numbers.__getitem__)
         numbers[largest] = (numbers[largest] + 1) // 2
     if math.prod(numbers) < wanted:
-        warnings.warn(
+        warn(
             f"The rule for bins asks for {wanted:,} cells, so the grid was cut to {numbers} bins. "
             "KernelDensity suits data with many columns better.",
-            stacklevel=2,
         )
 
 

@@ -13,8 +13,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
+from skcourse._spatial.metrics import Metric, cholesky_factor, positive_vector, read_metric
+from skcourse._spatial.windows import WINDOWS
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Mask, slices
+from skcourse._utils.arrays import Floats, Mask
 from skcourse._utils.base import (
     ANSWERS,
     Candidate,
@@ -25,20 +27,17 @@ from skcourse._utils.base import (
     fitting,
     groups,
 )
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import blocks, progress_bar, thread_budget
 from skcourse._utils.validation import check_sample_weight, check_vectors
-from skcourse._utils.windows import WINDOWS
 from skcourse.density._bandwidth import RULES, bandwidth_by_rule, given_bandwidth, neighbour_radii
 from skcourse.density._mixture import Mixture, Reflected, check_bounds
-from skcourse.neighbors._metrics import Metric, cholesky_factor, positive_vector, resolve_metric
 
 _ARRAY = constraints.Constraint(
     "an array", lambda value: isinstance(value, list | tuple) or hasattr(value, "__array__")
 )
 # The candidates of a path share one unit of length, in which their squares must stay in range.
 _WIDEST_PATH = 1e50
-_QUERIES_PER_REPORT = 1024
 
 METRICS = tuple(BallTree.valid_metrics)
 
@@ -132,8 +131,9 @@ class KernelDensity(Estimator):
     2²² cells. Otherwise the sums are direct, within the same tolerance.
 
     Under a metric other than a plain p-norm, the bandwidth is a number, "scott", "silverman" or
-    "adaptive". One that is no norm allows no `sample`, `cdf`, `bounds` or Parzen window. `cdf`
-    takes one column. A query more than 1e150 bandwidths from every row scores −inf.
+    "adaptive". One that is no norm allows no `cdf`, `bounds` or Parzen window, and `sample` warns
+    that it draws as if Euclidean. `cdf` takes one column. A query more than 1e150 bandwidths from
+    every row scores −inf.
 
     Examples
     --------
@@ -217,7 +217,7 @@ class KernelDensity(Estimator):
         weights, kept = self._keep_rows(rows.copy() if is_borrowed else rows, sample_weight)
         self.__dict__.pop("tree_", None)
         self._metric_choice = (self.metric, dict(self.metric_params or {}))
-        metric = resolve_metric(*self._metric_choice, rows.shape[1])
+        metric = read_metric(*self._metric_choice, self._rows)
         self._check_metric(metric)
         self._box = None if self.bounds is None else check_bounds(self.bounds, self._rows, X)
         self._choose_bandwidth(weights, metric, X)
@@ -232,11 +232,9 @@ class KernelDensity(Estimator):
         if (known := cached_answer(self, X)) is not None:
             return known.copy()
         queries, scores = self._queries(X), []
-        step = max(len(queries) // 100, _QUERIES_PER_REPORT) if self.verbose else len(queries)
         with thread_budget(self.n_jobs), progress_bar(self.verbose, "score") as (report,):
-            for part in slices(len(queries), step):
+            for part in blocks(len(queries), report=report):
                 scores.append(distribution.log_density(queries[part], self.rtol, self.atol))
-                report(part.stop / len(queries))
         return np.concatenate(scores)
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -248,7 +246,8 @@ class KernelDensity(Estimator):
         distribution, queries = self._current().distribution, self._queries(X)
         if queries.shape[1] != 1:
             raise ValueError(f"cdf needs X with one column, and this X has {queries.shape[1]}.")
-        self._require_norm("cdf")
+        if not self._cache.mixture.metric.is_norm:
+            raise self._no_norm("cdf")
         with thread_budget(self.n_jobs):
             return np.clip(distribution.cdf(queries[:, 0]), 0.0, 1.0)
 
@@ -256,7 +255,8 @@ class KernelDensity(Estimator):
         """Draw `n_samples` rows from the density. The same `random_state` gives the same rows."""
         distribution = self._current().distribution
         constraints.integer(0).check(n_samples, "n_samples", "sample")
-        self._require_norm("sample")
+        if not self._cache.mixture.metric.is_norm:
+            warn(f"{self._no_norm('Sampling from the density')} The offsets drawn are Euclidean.")
         return distribution.draw(n_samples, check_random_state(random_state))
 
     def __getattr__(self, name: str) -> Any:
@@ -288,16 +288,12 @@ class KernelDensity(Estimator):
     def _check_metric(self, metric: Metric) -> None:
         if self.algorithm == "kd_tree" and self.metric not in KDTree.valid_metrics:
             raise ValueError(f"algorithm='kd_tree' cannot use metric={self.metric!r}. Use 'auto'.")
-        if metric.distances is None:
+        if metric.is_norm:
             return
         metric.distances(self._rows[:1], self._rows[:1])  # raises if the columns do not suit it
         if self.bounds is not None or self.kernel == "parzen":
             what = "kernel='parzen'" if self.bounds is None else "bounds"
             raise self._no_norm(what)
-
-    def _require_norm(self, method: str) -> None:
-        if self._cache.mixture.metric.distances is not None:
-            raise self._no_norm(method)
 
     def _no_norm(self, what: str) -> ValueError:
         given = " with these metric_params" if self.metric_params else ""
@@ -313,7 +309,7 @@ class KernelDensity(Estimator):
             return
         with progress_bar(self.verbose, "bandwidth") as (report,):
             if choice == "adaptive":
-                p = window.norm(metric.p)
+                p = window.norm(metric.norm)
                 self._radii = neighbour_radii(rows, weights, self.n_neighbors, metric, p, report)
             else:
                 found = bandwidth_by_rule(choice, rows, weights, window, metric, X, report)
@@ -337,8 +333,8 @@ class KernelDensity(Estimator):
         self._constraints["kernel"].check(self.kernel, "kernel", type(self).__name__)
         if (tree := vars(self).get("tree_")) is not None:
             self._adopt(tree)
-        metric = resolve_metric(*self._metric_choice, self._rows.shape[1])
-        if self.kernel == "parzen" and metric.distances is not None:
+        metric = read_metric(*self._metric_choice, self._rows)
+        if self.kernel == "parzen" and not metric.is_norm:
             raise self._no_norm("kernel='parzen'")
         window, sizes = WINDOWS[self.kernel], self._window_sizes(metric)
         mixture = Mixture(self._rows, self._shares, window, metric, *sizes)
@@ -364,7 +360,10 @@ class KernelDensity(Estimator):
         return bandwidth, None
 
     def _queries(self, X: Any) -> Floats:
-        return check_vectors(X, self, reset=False, allow_sparse=False)
+        queries = check_vectors(X, self, reset=False, allow_sparse=False)
+        if queries.shape[1] != self._rows.shape[1]:  # the native loops trust this
+            raise ValueError("n_features_in_ must be the number of columns that fit was given.")
+        return queries
 
     def _fit_path(
         self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any

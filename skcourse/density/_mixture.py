@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from skcourse._utils.arrays import Floats, Indices, row_blocks
-from skcourse._utils.threads import checkpoint, parallel_map
+from skcourse._spatial.metrics import Metric, inverse_transpose
+from skcourse._spatial.window_sums import WindowSums
+from skcourse._spatial.windows import LOG_NEGLIGIBLE, PARZEN, TOPHAT, Window
+from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.threads import blocks, map_blocks
 from skcourse._utils.validation import column_name
-from skcourse._utils.windows import LOG_NEGLIGIBLE, PARZEN, TOPHAT, Window
-from skcourse.density._sums import WindowSums
-from skcourse.neighbors._metrics import Metric, inverse_transpose
 
 # A row exactly on the edge is outside the top hat and inside Parzen's cube. Where distances are
 # divided before they are compared, rounding must not decide that.
@@ -41,7 +41,7 @@ class Mixture:
         radii: Floats | None,
     ) -> None:
         self.rows, self.shares, self.window, self.metric = rows, shares, window, metric
-        self.dimension, self.p = rows.shape[1], window.norm(metric.p)
+        self.dimension, self.p = rows.shape[1], window.norm(metric.norm)
         self._radii, self._whitening = radii, metric.stretch
         unit, self._factor = np.ones(self.dimension), 1.0
         if np.ndim(bandwidth) == 2:
@@ -57,7 +57,8 @@ class Mixture:
             self._radii = radii / unit[0]
         if np.ndim(bandwidth) or radii is not None:
             self._factor *= _EDGE_FACTORS.get(window.code, 1.0)
-        settings = (window, self.p, unit, self._radii, metric.distances, metric.on_sphere)
+        distances = None if metric.is_norm else metric.distances
+        settings = (window, self.p, unit, self._radii, distances, metric.on_sphere)
         self._sums = WindowSums(self.whitened(rows), shares, *settings)
         self._log_constant = window.log_constant(self.dimension, self.p) - np.log(unit).sum()
         if self._whitening is not None:
@@ -103,13 +104,14 @@ class Mixture:
                 tails = self.window.tail(np.abs(t))
             return np.where(t > 0, 1 - tails, tails) @ self.shares
 
-        return np.concatenate(parallel_map(block, row_blocks(len(x), 4 * len(self.rows))))
+        return np.concatenate(
+            map_blocks(block, len(x), 20 * len(self.rows), width=4 * len(self.rows))
+        )
 
     def draw(self, count: int, rng: np.random.RandomState) -> Floats:
         ends = np.cumsum(self.shares)
         places, points = rng.uniform(size=count) * ends[-1], np.empty((count, self.dimension))
-        for part in row_blocks(count, self.dimension):
-            checkpoint()
+        for part in blocks(count, width=self.dimension):
             chosen = np.searchsorted(ends[:-1], places[part], side="right")
             offsets = self._unwhitened(self.window.draw(len(chosen), self.dimension, self.p, rng))
             if self._radii is not None:

@@ -1,6 +1,5 @@
 """The density estimate that fixes the number of rows and measures the volume that holds them."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,16 +7,17 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
+from skcourse._spatial.index import Index, ranked_distances
+from skcourse._spatial.metrics import NORMS, Metric
+from skcourse._spatial.windows import log_ball_volume
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse._utils.base import Estimator, fitting
 from skcourse._utils.copies import find_distinct
+from skcourse._utils.display import warn
 from skcourse._utils.threads import thread_budget
 from skcourse._utils.validation import check_sample_weight, check_vectors
 from skcourse._utils.weights import as_counts, choose_rank, effective_size
-from skcourse._utils.windows import NORMS, log_ball_volume
-from skcourse.neighbors._metrics import build_index
-from skcourse.neighbors._search import ranked_distances
 
 
 @public
@@ -102,9 +102,8 @@ class KNeighborsDensity(DensityMixin, Estimator):
         self._counts = np.bincount(position, as_counts(weight)).astype(np.float64)
         self._rows, self._norm = X[distinct], NORMS[self.metric]
         if len(distinct) == 1:
-            warnings.warn(
+            warn(
                 "The rows of X are all equal, so the density there uses a ball of radius 1.",
-                stacklevel=3,
             )
         return self
 
@@ -136,4 +135,4 @@ class KNeighborsDensity(DensityMixin, Estimator):
         return held, radius
 
     def _build_cache(self) -> Any:
-        return build_index(self._rows, "minkowski", {"p": self._norm})
+        return Index(self._rows, Metric(self._norm))

@@ -8,7 +8,6 @@ cluster, the squared distance of any x from it is
 The middle sums are kept for each row and cluster, and only the rows that move change them.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -23,12 +22,12 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.display import progress_bar
+from skcourse._utils.display import warn
 from skcourse._utils.pairwise import squared_norms
-from skcourse._utils.threads import checkpoint, thread_budget
-from skcourse._utils.validation import check_sample_weight
+from skcourse._utils.threads import checkpoint, progress_bar, thread_budget
+from skcourse._utils.validation import check_sample_weight, require_finite
 from skcourse.kernels import Kernel
-from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import (
     KernelExpansion,
     KernelLike,
@@ -227,7 +226,7 @@ class KernelKMeans(
             problem = f"still moved rows after max_iter={self.max_iter} rounds. Raise max_iter"
         else:
             return
-        warnings.warn(f"KernelKMeans {problem}.", ConvergenceWarning, stacklevel=4)
+        warn(f"KernelKMeans {problem}.", ConvergenceWarning)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Explicit features from the eigenvectors of a Gram matrix."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +11,13 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Matrix, Rows, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import blas_budget
-from skcourse._utils.validation import check_sample_weight
+from skcourse._utils.display import warn
+from skcourse._utils.threads import blas_budget, progress_bar
+from skcourse._utils.validation import check_sample_weight, require_finite
 from skcourse.kernel_methods._eigen import signs_of_extremes
 from skcourse.kernel_methods._nystrom import draw_landmarks
 from skcourse.kernels import Kernel
-from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import KernelExpansion, KernelLike, prepare_rows, require_symmetric
 from skcourse.kernels._origin import shifted_features
 
@@ -222,10 +221,9 @@ def _principal_axes(gram: Floats, weight: Floats, center: bool) -> tuple[Floats,
     with blas_budget(len(gram) ** 3):
         values, vectors = np.linalg.eigh(gram)
     if values[0] < -_REALLY_NEGATIVE * max(size, values[-1]):
-        warnings.warn(
+        warn(
             f"The kernel is not positive semi-definite on X: it has an eigenvalue of "
             f"{values[0]:.3g}. The features leave out its negative part, and do not reproduce it.",
-            stacklevel=5,
         )
     kept = np.flatnonzero(values > _NEGLIGIBLE * max(size, values[-1]))[::-1]
     coef = roots[:, None] * vectors[:, kept] / np.sqrt(values[kept])

@@ -19,12 +19,12 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular
 from sklearn.utils import check_random_state
 
-from skcourse._utils.arrays import Floats, Indices, Matrix, slices, take_rows, to_dense
+from skcourse._utils.arrays import Floats, Indices, Matrix, take_rows, to_dense
 from skcourse._utils.cholesky import cholesky
-from skcourse._utils.display import Report
-from skcourse._utils.threads import blas_budget, checkpoint
+from skcourse._utils.threads import Report, blas_budget, blocks
+from skcourse._utils.validation import require_finite
 from skcourse.kernels import Kernel
-from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import require_symmetric
 from skcourse.kernels._origin import shifted_features
 
@@ -33,7 +33,6 @@ MAX_STEPS = 200
 _TOLERANCE = 1e-4  # of the error of f, as a share of the size of f
 _SAMPLE_FOR_A_LANDMARK, _LEAST_SAMPLE = 4, 4000
 _DEPENDENT = 1e-11  # a landmark this near the span of the others, in squared lengths, is dropped
-_BLOCK_ENTRIES = 2**22
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ class _Features:
         # In parts, so that Ctrl-C is heard and few landmarks still fill the threads.
         sums = sum(
             self.kernel.weighted_sum(self.landmarks, take_rows(self.rows, part), values[part])
-            for part in slices(len(values), 2**16)
+            for part in blocks(len(values), width=8)
         )
         return solve_triangular(self.root, sums, lower=True, check_finite=False)
 
@@ -144,8 +143,7 @@ class _Features:
         sample = weight[: max(_SAMPLE_FOR_A_LANDMARK * m, _LEAST_SAMPLE, len(weight) // 50)]
         roots = np.sqrt(sample * (weight.sum() / sample.sum()))
         scatter, total = np.zeros((m, m), order="F"), np.zeros(m)
-        for part in slices(len(sample), max(_BLOCK_ENTRIES // m, 256)):
-            checkpoint()
+        for part in blocks(len(sample), width=m / 8, at_least=256):
             block = self.kernel.gram(take_rows(self.rows, part), self.landmarks)
             block *= roots[part, None]
             with blas_budget(block.size * m):

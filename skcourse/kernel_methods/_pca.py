@@ -20,10 +20,10 @@ from skcourse._utils.cholesky import cholesky
 from skcourse._utils.display import warn
 from skcourse._utils.pairwise import squared_norms, used_columns
 from skcourse._utils.threads import blas_budget, thread_budget
-from skcourse._utils.validation import check_vectors
+from skcourse._utils.validation import check_vectors, require_finite
 from skcourse.kernel_methods import _eigen as eigen
 from skcourse.kernels import RBF, Kernel, Linear, Normalized
-from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import (
     FunctionKernel,
     KernelExpansion,

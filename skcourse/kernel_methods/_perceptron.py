@@ -7,7 +7,6 @@ to date, so a visit without a mistake costs nothing, and a mistake costs one row
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -26,11 +25,11 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Rows, as_float64, count_rows, slices, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.descent import SampleOrder, sample_order
-from skcourse._utils.display import Report, progress_bar
-from skcourse._utils.threads import checkpoint
-from skcourse._utils.validation import signs, weighted_classes
+from skcourse._utils.display import warn
+from skcourse._utils.threads import Report, checkpoint, progress_bar
+from skcourse._utils.validation import require_finite, signs, weighted_classes
 from skcourse.kernels import Kernel
-from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import (
     KernelExpansion,
     KernelLike,
@@ -227,12 +226,11 @@ class KernelPerceptronClassifier(ClassifierMixin, KernelExpansion):
         self.converged_ = not self.mistake_curve_[-1].any()
 
     def _warn(self) -> None:
-        warnings.warn(
+        warn(
             f"The kernel perceptron still made {self.mistake_curve_[-1].sum()} mistakes in epoch "
             f"{self.n_iter_}, so this kernel may not separate the classes. Raise max_iter, choose "
             "a richer kernel, or use SVC, which tolerates overlap.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 

@@ -21,9 +21,10 @@ from scipy.linalg import lapack
 from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows, slices, to_dense
 from skcourse._utils.cholesky import cholesky
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.threads import blas_budget, checkpoint, parallel_map
+from skcourse._utils.threads import blas_budget, blocks, checkpoint, parallel_map
+from skcourse._utils.validation import require_finite
 from skcourse.kernels import Kernel, Linear
-from skcourse.kernels._base import Prepared, require_finite
+from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import (
     require_symmetric,
 )
@@ -36,7 +37,6 @@ _MAX_FEATURE_ENTRIES = 2**27
 _ROUNDING = 1e-14  # of a kernel value
 
 _PANEL = 256
-_PANELS_FOR_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,7 @@ class RidgeProblem:
             first[distinct.originals] = distinct.first[distinct.distinct_of]
             return first
         own = self.gram.diagonal() / self.roots / self.roots
-        for rows in slices(len(labels), 64):
-            checkpoint()
+        for rows in blocks(len(labels), width=8 * len(labels)):
             i, j = np.nonzero(labels[rows, None] == labels[: rows.stop])
             i += rows.start
             shared, slack = self.gram[i, j] / self.roots[i] / self.roots[j], _ROUNDING * abs(own[i])
@@ -232,8 +231,8 @@ class ByCholesky:
                 inverse[panel] = -corner @ (self.factor[panel, above] @ inverse[above])
             return np.einsum("ij,ij->j", inverse[top:], inverse[top:])
 
-        run = parallel_map if len(panels) > _PANELS_FOR_THREADS else map
-        return self.alpha * np.concatenate([*run(squared_lengths, range(len(panels)))])
+        cost = len(self.factor) ** 2 * _PANEL / 256
+        return self.alpha * np.concatenate(parallel_map(squared_lengths, range(len(panels)), cost))
 
 
 def _invert_lower(corner: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -25,8 +24,8 @@ from skcourse._utils.arrays import (
 )
 from skcourse._utils.base import Candidate, Path, fitting, groups
 from skcourse._utils.copies import DistinctRows, distinct_rows, target_keys
-from skcourse._utils.display import Report, progress_bar
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import Report, progress_bar, thread_budget
 from skcourse._utils.validation import check_sample_weight, check_targets, signs, weighted_classes
 from skcourse.kernel_methods._nystrom import MAX_STEPS, draw_landmarks, solve_nystrom
 from skcourse.kernel_methods._ridge import (
@@ -164,12 +163,11 @@ class KernelTikhonov(KernelExpansion):
         if result.one_minus_leverage is not None:
             self._store_leave_one_out(training, result, result.one_minus_leverage)
         if not result.defect <= _LARGEST_DEFECT:
-            warnings.warn(
+            warn(
                 f"The equations of {type(self).__name__} hold only to {result.defect:.1g} of the "
                 f"targets' size: alpha={self.alpha:g} is lost in the rounding of the kernel's "
                 "values. Raise alpha, or scale X.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
     def _solve_on_landmarks(self, X: Rows, y: Floats, weight: Floats, report: Report) -> None:
@@ -186,11 +184,10 @@ class KernelTikhonov(KernelExpansion):
         self._weights = result.weights
         self._store_coefficients(result.coef, result.intercept, y)
         if not result.converged:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} did not converge in {MAX_STEPS} steps. Raise alpha, lower "
                 "n_landmarks, or scale X.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
     def _store_coefficients(self, coef: Floats, intercept: Floats, y: Floats) -> None:

@@ -1,7 +1,7 @@
 """Sparse features in flat arrays, and an inverted index to find those that two examples share."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -16,19 +16,17 @@ from skcourse._utils.arrays import (
     Indices,
     Matrix,
     count_rows,
-    row_blocks,
-    slices,
     take_rows,
 )
-from skcourse._utils.threads import checkpoint, parallel_map
-from skcourse.kernels._base import Kernel, Prepared, require_finite
+from skcourse._utils.threads import blocks, checkpoint, map_blocks
+from skcourse._utils.validation import require_finite
+from skcourse.kernels._base import Kernel, Prepared
 from skcourse.kernels._examples import Keys, pair_keys
 
 _MATCHES_BETWEEN_CHECKS = 2**25
 
 # BLAS beats a sparse product on a key that more than this share of the pairs have in common.
 _DENSE_SHARE = 0.02
-_DENSE_ENTRIES = 2**20
 
 
 def starts_of(sizes: Iterable[int]) -> Indices:
@@ -130,7 +128,7 @@ class IndexedKernel(Kernel):
             self._add_block(take_rows(A, rows), B, out[rows])
             require_finite(out[rows])
 
-        parallel_map(fill, _indexed_blocks(A, B))
+        _map_rows(fill, A, B)
         return out
 
     def gram(self, A: Prepared, B: Prepared) -> Floats:
@@ -142,7 +140,7 @@ class IndexedKernel(Kernel):
         def fill(rows: slice) -> None:
             out[rows] = self.block(take_rows(A, rows), B) @ weights
 
-        parallel_map(fill, _indexed_blocks(A, B))
+        _map_rows(fill, A, B)
         return out
 
     def diagonal(self, A: Prepared) -> Floats:
@@ -152,9 +150,9 @@ class IndexedKernel(Kernel):
         return out[:, 0]
 
 
-def _indexed_blocks(A: Prepared, B: Prepared) -> list[slice]:
+def _map_rows(work: Callable[[slice], None], A: Prepared, B: Prepared) -> None:
     B.index()  # before the threads would each build their own
-    return row_blocks(len(A), len(B))
+    map_blocks(work, len(A), 4 * len(B), width=len(B), at_least=128)
 
 
 def count_keys(keys: Keys, owners: Indices, n_rows: int) -> Ragged:
@@ -179,8 +177,7 @@ def add_products(A: Ragged, B: Ragged, out: Floats) -> None:
         out += safe_sparse_dot(left, _by_key(B), dense_output=True)
     common = np.flatnonzero(is_common)
     places = np.where(is_common, np.cumsum(is_common) - 1, -1)[keys]
-    for part in slices(len(common), max(_DENSE_ENTRIES // max(sum(out.shape), 1), 1)):
-        checkpoint()
+    for part in blocks(len(common), width=sum(out.shape) / 2):
         left, right = (np.zeros((part.stop - part.start, size)) for size in out.shape)
         ours = np.flatnonzero((places >= part.start) & (places < part.stop))
         left[places[ours] - part.start, rows[ours]] = amounts[ours]

@@ -5,6 +5,7 @@ A new kernel defines `block`, and inherits the rest.
 
 import math
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from numbers import Real
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 
-from skcourse._native.kernel_sums import Formula, Shape
+from skcourse._native.kernel_sums import Formula
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import (
@@ -27,9 +28,12 @@ from skcourse._utils.arrays import (
 )
 from skcourse._utils.base import Estimator
 from skcourse._utils.constraints import instance_of
-from skcourse._utils.pairwise import for_row_blocks, kernel_block, kernel_sums
-from skcourse._utils.threads import checkpoint, thread_budget
-from skcourse._utils.validation import check_objects, check_vectors
+from skcourse._utils.threads import checkpoint, map_blocks, thread_budget
+from skcourse._utils.validation import (
+    check_objects,
+    check_vectors,
+    require_finite,
+)
 from skcourse.exceptions import InvalidParameterError
 
 # What `Kernel.prepare` returns: anything with a length that slices and index arrays can cut.
@@ -116,29 +120,24 @@ class Kernel(Estimator, metaclass=ABCMeta):
 
     def gram(self, A: Prepared, B: Prepared) -> Floats:
         """Return `block` for any number of examples, by tiles and on several threads."""
-        if formula := self._native_formula(A, B):
-            values = kernel_block(formula, A, B)
-            return values if formula.shape == Shape.GAUSSIAN else require_finite(values)
         out = np.empty((count_rows(A), count_rows(B)))
 
         def fill(rows: slice) -> None:
             for columns in slices(out.shape[1], _TILE_COLUMNS):
                 out[rows, columns] = self._tile(A, rows, B, columns)
 
-        for_row_blocks(*out.shape, fill)
+        _map_rows(fill, *out.shape)
         return out
 
     def weighted_sum(self, A: Prepared, B: Prepared, weights: Floats) -> Floats:
         """Return ``gram(A, B) @ weights``, without ever holding that Gram matrix."""
-        if formula := self._native_formula(A, B):
-            return require_finite(kernel_sums(formula, A, B, weights))
         out = np.zeros((count_rows(A), *weights.shape[1:]))
 
         def add(rows: slice) -> None:
             for columns in slices(len(weights), _TILE_COLUMNS):
                 out[rows] += self._tile(A, rows, B, columns) @ weights[columns]
 
-        for_row_blocks(len(out), len(weights), add)
+        _map_rows(add, len(out), len(weights))
         return out
 
     def diagonal(self, A: Prepared) -> Floats:
@@ -222,23 +221,9 @@ class Kernel(Estimator, metaclass=ABCMeta):
 KERNEL = instance_of(Kernel, "a skcourse.kernels.Kernel")
 
 
-def require_finite(values: Floats) -> Floats:
-    """Pass on kernel values, or sums of them, unless one is NaN or infinite."""
-    if not np.isfinite(values).all():
-        raise ValueError(
-            "The kernel gave NaN or infinity. If it overflowed, scale X (for example with "
-            "sklearn.preprocessing.StandardScaler), or lower gamma or degree, or the decay of a "
-            "kernel on strings or trees."
-        )
-    return values
-
-
-def require_same_width(A: Matrix, B: Matrix) -> None:
-    """Vectors that a function made have not been compared in length before they meet."""
-    if A.shape[1] != B.shape[1]:
-        raise ValueError(
-            f"The kernel got vectors of {A.shape[1]} and of {B.shape[1]} columns. They must match."
-        )
+def _map_rows(work: Callable[[slice], None], n_rows: int, n_columns: int) -> None:
+    """A pair may cost far more than is guessed here, so each tile listens for Ctrl-C."""
+    map_blocks(work, n_rows, 2 * n_columns, width=min(n_columns, _TILE_COLUMNS), at_least=160)
 
 
 def _checked(kernel: Kernel) -> Kernel:

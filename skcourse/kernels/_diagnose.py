@@ -12,8 +12,7 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, count_rows
 from skcourse._utils.base import Estimator
 from skcourse._utils.threads import thread_budget
-from skcourse._utils.validation import check_labels, check_targets
-from skcourse.kernels._base import require_finite
+from skcourse._utils.validation import check_labels, check_targets, require_finite
 from skcourse.kernels._expansion import (
     KERNEL_CONSTRAINTS,
     KernelLike,

@@ -22,15 +22,14 @@ from skcourse._utils.arrays import (
     as_float64,
     count_rows,
     dense_if_cheaper,
-    row_blocks,
     take_rows,
     to_dense,
 )
 from skcourse._utils.base import Estimator
-from skcourse._utils.pairwise import for_row_blocks
-from skcourse._utils.threads import parallel_map, thread_budget
-from skcourse._utils.validation import check_objects, check_vectors, holds_vectors
-from skcourse.kernels._base import KERNEL, Kernel, Prepared, require_finite
+from skcourse._utils.display import warn
+from skcourse._utils.threads import map_blocks, thread_budget
+from skcourse._utils.validation import check_objects, check_vectors, holds_vectors, require_finite
+from skcourse.kernels._base import KERNEL, Kernel, Prepared
 from skcourse.kernels._vectors import RBF, Linear, Polynomial, Sigmoid
 
 _FEW_OUTPUTS = 4  # with more, a matrix product beats a kernel's own fused sums
@@ -47,6 +46,7 @@ KERNEL_CONSTRAINTS = {
 }
 
 _SYMMETRY_SAMPLE = 32
+_ASYMMETRY = "The kernel is not symmetric: K(x, z) differs from K(z, x) on the training rows."
 
 
 class KernelExpansion(Estimator):
@@ -94,6 +94,8 @@ class KernelExpansion(Estimator):
             return StoredRows(np.empty((0, 0)), self.support_.astype(np.intp))
         if prepared is not None or not is_needed:
             return prepared
+        if sparse.issparse(self.support_vectors_):
+            self.support_vectors_.tocsr().check_format()  # a public attribute may have been edited
         return as_kernel(self.kernel_).prepare(working_form(self.support_vectors_, self.kernel_))
 
     def _build_cache(self) -> Any:
@@ -121,7 +123,7 @@ def expand(kernel: Kernel, queries: Prepared, support: Prepared, coef: Floats) -
     def fill(rows: slice) -> None:
         np.matmul(kernel.gram(take_rows(queries, rows), support), coef, out=out[rows])
 
-    parallel_map(fill, row_blocks(len(out), min(len(coef), 2**15)))
+    map_blocks(fill, len(out), coef.size / 8 + 2 * len(coef), width=len(coef), at_least=16)
     return out
 
 
@@ -220,15 +222,35 @@ def centred_features(
 
 
 def require_symmetric(kernel: Kernel, rows: Prepared) -> None:
+    if not _is_symmetric(kernel, rows):
+        raise ValueError(f"{_ASYMMETRY} Average the two.")
+
+
+def symmetric_part(kernel: Kernel, rows: Prepared) -> tuple[Kernel, Prepared]:
+    """What to train with. A quadratic form βᵀKβ depends on this part of K alone."""
+    if _is_symmetric(kernel, rows):
+        return kernel, rows
+    warn(f"{_ASYMMETRY} Training uses the average of the two.")
+    if isinstance(rows, StoredRows):
+        return kernel, StoredRows(as_float64(rows.values / 2 + rows.values.T / 2), rows.positions)
+    return _Symmetrised(kernel), rows
+
+
+def _is_symmetric(kernel: Kernel, rows: Prepared) -> bool:
     """Test a few rows, unless the kernel is one of the formulas on vectors."""
-    if isinstance(kernel, StoredKernel) or not kernel.is_cheap:
-        sample = take_rows(rows, slice(_SYMMETRY_SAMPLE))
-        gram = kernel.gram(sample, sample)
-        if np.abs(gram - gram.T).max() > 1e-4 * np.abs(gram).max():
-            raise ValueError(
-                "The kernel is not symmetric: K(x, z) differs from K(z, x) on the training rows. "
-                "Average the two."
-            )
+    if kernel.is_cheap and not isinstance(kernel, StoredKernel):
+        return True
+    sample = take_rows(rows, slice(_SYMMETRY_SAMPLE))
+    gram = kernel.gram(sample, sample)
+    return bool(np.abs(gram - gram.T).max() <= 1e-4 * np.abs(gram).max())
+
+
+class _Symmetrised(Kernel):
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def block(self, A: Prepared, B: Prepared) -> Floats:
+        return self.kernel.gram(A, B) / 2 + self.kernel.gram(B, A).T / 2
 
 
 def _scaled_gamma(X: Matrix, weight: Floats) -> float:
@@ -280,6 +302,15 @@ class StoredRows:
     def __getitem__(self, rows: Indices | slice) -> "StoredRows":
         return StoredRows(self.values, self.positions[rows])
 
+    def columns_in(self, values: Floats) -> Indices:
+        """The positions, checked. Those of a fitted model come from its public `support_`."""
+        if len(self) and not 0 <= self.positions.min() <= self.positions.max() < values.shape[1]:
+            raise ValueError(
+                f"support_ must hold positions among the {values.shape[1]} columns of the "
+                "precomputed kernel."
+            )
+        return self.positions
+
 
 class StoredKernel(Kernel):
     """Looks values up: the first argument picks rows of its matrix, and the second columns."""
@@ -290,10 +321,12 @@ class StoredKernel(Kernel):
         return StoredRows(as_float64(X), np.arange(len(X)))
 
     def block(self, A: StoredRows, B: StoredRows) -> Floats:
-        out = np.empty((len(A), len(B)))
-        for_row_blocks(
-            *out.shape, lambda rows: gather(A.values, A.positions[rows], B.positions, out[rows])
-        )
+        out, columns = np.empty((len(A), len(B))), B.columns_in(A.values)
+
+        def fill(rows: slice) -> None:
+            gather(A.values, A.positions[rows], columns, out[rows])
+
+        map_blocks(fill, len(A), len(B))
         return out
 
     gram = block
@@ -301,7 +334,7 @@ class StoredKernel(Kernel):
     def weighted_sum(self, A: StoredRows, B: StoredRows, weights: Floats) -> Floats:
         width = A.values.shape[1]
         if weights.ndim == 1 and A.values is not B.values and 8 * len(B) >= width:
-            spread_out: Any = np.bincount(B.positions, weights, width)
+            spread_out: Any = np.bincount(B.columns_in(A.values), weights, width)
             return stored_products(A.values, A.positions, spread_out)
         if weights.ndim > 1 or A.values is not B.values:
             return super().weighted_sum(A, B, weights)

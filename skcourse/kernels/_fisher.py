@@ -9,8 +9,8 @@ from scipy.special import softmax
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Matrix, to_dense
+from skcourse._utils.validation import require_finite
 from skcourse.exceptions import InvalidParameterError
-from skcourse.kernels._base import require_finite
 from skcourse.kernels._markov import covariance_score, is_markov_model, markov_scores
 from skcourse.kernels._vectors import Linear
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Matrix, Rows
-from skcourse._utils.validation import check_objects
+from skcourse._utils.validation import check_objects, require_finite
 from skcourse.exceptions import InvalidParameterError
-from skcourse.kernels._base import KERNEL, Composite, Kernel, Paired, Prepared, require_finite
+from skcourse.kernels._base import KERNEL, Composite, Kernel, Paired, Prepared
 from skcourse.kernels._examples import BadExample, apply, apply_for_numbers, as_vectors, is_table
 from skcourse.kernels._vectors import Linear
 

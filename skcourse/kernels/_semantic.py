@@ -1,14 +1,15 @@
 """The semantic kernel, under which texts may be alike without a word in common."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from skcourse._saving import public
-from skcourse._utils.arrays import Floats, Matrix, as_csr, row_blocks, to_dense
+from skcourse._utils.arrays import Floats, Matrix, as_csr, to_dense
 from skcourse._utils.pairwise import inner_products, squared_norms
-from skcourse._utils.threads import checkpoint
+from skcourse._utils.threads import blocks, checkpoint
 from skcourse._utils.validation import check_vectors
 from skcourse.exceptions import InvalidParameterError
 from skcourse.kernels._base import Kernel
@@ -71,9 +72,9 @@ class Semantic(Kernel):
         if self.vectors is not None:
             return squared_norms(A)
         matrix = self._matrix()
-        blocks = (A[rows] for rows in _blocks(A, matrix))
+        parts = (A[rows] for rows in _blocks(A, matrix))
         return np.concatenate(
-            [np.ravel(part.multiply(part @ matrix).sum(axis=1)) for part in blocks]
+            [np.ravel(part.multiply(part @ matrix).sum(axis=1)) for part in parts]
         )
 
     def features(self, A: Matrix) -> Matrix | None:
@@ -102,13 +103,13 @@ class Semantic(Kernel):
             )
 
 
-def _blocks(bags: Matrix, similarity: Matrix) -> list[slice]:
+def _blocks(bags: Matrix, similarity: Matrix) -> Iterator[slice]:
     """Cut the bags so that a block's product with S is small, however many terms there are."""
     n_rows, width = bags.shape
     if sparse.issparse(similarity):
         entries = int(np.diff(similarity.indptr)[bags.indices].sum())
         width = min(width, entries // max(n_rows, 1))
-    return row_blocks(n_rows, width)
+    return blocks(n_rows, width=width)
 
 
 def _is_symmetric(matrix: Matrix) -> bool:

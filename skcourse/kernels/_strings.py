@@ -21,9 +21,10 @@ from skcourse._native import structured as native
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Mask, Rows, slices
-from skcourse._utils.threads import checkpoint, parallel_map
+from skcourse._utils.threads import blocks, checkpoint, map_blocks, parallel_map
+from skcourse._utils.validation import require_finite
 from skcourse.kernels._bags import BagKernel, Ragged, add_products, count_keys, owners_of, starts_of
-from skcourse.kernels._base import Kernel, require_finite
+from skcourse.kernels._base import Kernel
 from skcourse.kernels._examples import (
     BadExample,
     Keys,
@@ -37,7 +38,6 @@ from skcourse.kernels._examples import (
 DECAY = constraints.number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
 
 _MOST_LISTED = 1024
-_STEPS_BETWEEN_CHECKS = 2**26
 _PADDING = np.uint64(2**64 - 1)
 
 
@@ -142,8 +142,11 @@ class Subsequence(Kernel):
     def block(self, A: _Sequences, B: _Sequences) -> Floats:
         out = np.zeros((len(A), len(B)))
         B.bags.index()
-        parallel_map(
-            lambda rows: add_products(A.bags[rows], B.bags, out[rows]), slices(len(A), 256)
+        map_blocks(
+            lambda rows: add_products(A.bags[rows], B.bags, out[rows]),
+            len(A),
+            50 * len(B),
+            at_least=128,
         )
         settings = int(self.length), float(self.decay)
         compare_rest(A.text, B.text, A.is_listed, B.is_listed, *settings, out)
@@ -243,7 +246,6 @@ def compare(symbols: Keys, strings: Keys, length: int, decay: float) -> Floats:
     prefixes = np.zeros((length, len(strings) + 1, native.SIDE_BY_SIDE))
     prefixes[0] = 1.0
     totals = np.zeros(native.SIDE_BY_SIDE)
-    for piece in slices(len(symbols), max(_STEPS_BETWEEN_CHECKS // prefixes.size, 1)):
-        checkpoint()
+    for piece in blocks(len(symbols), prefixes.size):
         native.append_symbols(symbols[piece], strings, decay, prefixes, totals)
     return totals * decay ** (2 * length)

@@ -1,35 +1,100 @@
 """Kernels on vectors: functions of an inner product, or of the Euclidean distance."""
 
+import math
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
+from skcourse._native import kernel_sums as native
 from skcourse._native.kernel_sums import Formula, Shape
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Matrix, to_dense
-from skcourse._utils.pairwise import (
-    gaussian,
-    gaussian_block,
-    inner_products,
-    scaled_squared_distances,
-    squared_norms,
-)
+from skcourse._utils.arrays import Floats, Indices, Matrix, as_float64, to_dense
+from skcourse._utils.pairwise import inner_products, sparse_distances, squared_norms, used_columns
+from skcourse._utils.threads import map_blocks
+from skcourse._utils.validation import require_finite
 from skcourse.exceptions import InvalidParameterError
-from skcourse.kernels._base import Kernel, integer_power, require_same_width
+from skcourse.kernels._base import Kernel, integer_power
 
 GAMMA = constraints.POSITIVE | constraints.NONE
+
+_TILE = 160  # rows; fewer do not repay packing the other side
 
 
 def gamma_for(gamma: float | None, X: Matrix) -> float:
     return 1.0 / X.shape[1] if gamma is None else float(gamma)
 
 
-class _InnerProductKernel(Kernel):
+def require_same_width(A: Matrix, B: Matrix) -> None:
+    """Vectors that a function made have not been compared in length before they meet."""
+    if A.shape[1] != B.shape[1]:
+        raise ValueError(
+            f"The kernel got vectors of {A.shape[1]} and of {B.shape[1]} columns. They must match."
+        )
+
+
+def _map_rows(work: Callable[[slice], Any], X: Matrix, Z: Floats) -> list[Any]:
+    return map_blocks(work, X.shape[0], len(Z) * (1 + Z.shape[1] / 32), at_least=_TILE)
+
+
+def formula_block(formula: Formula, X: Matrix, Z: Floats) -> Floats:
+    """K(x, z) for each pair, by the native tiles."""
+    out, Z = np.empty((X.shape[0], len(Z))), as_float64(Z)
+    _map_rows(lambda part: native.kernel_block(formula, as_float64(X[part]), Z, out[part]), X, Z)
+    return out
+
+
+def grouped_sums(
+    formula: Formula, X: Matrix, Z: Floats, weights: Floats, bounds: Indices
+) -> Floats:
+    """Σ_j weights_j K(x, z_j) over each run of `Z` between two `bounds`: by run, column and x."""
+    if not X.shape[1] == Z.shape[1] > 0 or not len(weights) == len(Z) == bounds[-1]:
+        raise ValueError(f"Shapes {X.shape}, {Z.shape} and {weights.shape} do not match.")
+    Z = as_float64(Z)
+
+    def add(part: slice) -> Floats:
+        return native.kernel_sums(formula, as_float64(X[part]), Z, weights, bounds)
+
+    return np.concatenate(_map_rows(add, X, Z) or [add(slice(0))], axis=2)
+
+
+def scaled_squared_distances(X: Matrix, Z: Matrix, scale: float) -> Floats:
+    """scale · ‖x − z‖² for each pair, to about 1e-12 absolute or relative, at any origin."""
+    if sparse.issparse(Z):
+        return sparse_distances(X, Z, scale)
+    return formula_block(Formula(Shape.DISTANCE, scale), X, Z)
+
+
+class _FormulaKernel(Kernel):
+    """On dense rows the native loops know its formula, and take the place of `block`."""
+
     is_cheap = True
 
+    def prepare(self, X: Matrix) -> Matrix:
+        return as_float64(X) if isinstance(X, np.ndarray) else X
+
+    def features(self, A: Matrix) -> Matrix | None:
+        return A if isinstance(self, Linear) else None
+
+    def gram(self, A: Matrix, B: Matrix) -> Floats:
+        if not (formula := self._native_formula(A, B)):
+            return super().gram(A, B)
+        values = formula_block(formula, A, B)
+        return values if formula.shape == Shape.GAUSSIAN else require_finite(values)
+
+    def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
+        if not (formula := self._native_formula(A, B)):
+            return super().weighted_sum(A, B, weights)
+        columns = as_float64(weights[:, None] if weights.ndim == 1 else weights)
+        (sums,) = grouped_sums(formula, A, B, columns, np.array([0, len(columns)]))
+        return require_finite(sums[0] if weights.ndim == 1 else as_float64(sums.T))
+
+
+class _InnerProductKernel(_FormulaKernel):
     @abstractmethod
     def _profile(self, products: Floats, X: Matrix) -> Floats:
         """Turn inner products into kernel values. It may overwrite them."""
@@ -68,10 +133,8 @@ class Linear(_InnerProductKernel):
 
     def weighted_sum(self, A: Matrix, B: Matrix, weights: Floats) -> Floats:
         require_same_width(A, B)
+        A, B = used_columns(A, B) if sparse.issparse(A) and sparse.issparse(B) else (A, B)
         return A @ (B.T @ weights)
-
-    def features(self, A: Matrix) -> Matrix:
-        return A
 
 
 @public
@@ -209,7 +272,7 @@ class Sigmoid(_InnerProductKernel):
 
 
 @public
-class RBF(Kernel):
+class RBF(_FormulaKernel):
     """K(x, z) = exp(−gamma · ‖x − z‖²), the Gaussian kernel.
 
     Parameters
@@ -226,18 +289,20 @@ class RBF(Kernel):
     """
 
     _constraints: ClassVar = {"gamma": GAMMA}
-    is_cheap = True
 
     def __init__(self, gamma: float | None = None) -> None:
         self.gamma = gamma
 
     def block(self, A: Matrix, B: Matrix) -> Floats:
         require_same_width(A, B)
-        return gaussian_block(A, B, gamma_for(self.gamma, A))
+        exponents = scaled_squared_distances(A, B, -gamma_for(self.gamma, A))
+        return np.exp(exponents, out=exponents)
 
     def _native_formula(self, A: Matrix, B: Matrix) -> Formula | None:
         require_same_width(A, B)
-        return gaussian(gamma_for(self.gamma, A)) if type(self).block is RBF.block else None
+        if sparse.issparse(B) or type(self).block is not RBF.block:
+            return None
+        return Formula(Shape.GAUSSIAN, -gamma_for(self.gamma, A) / math.log(2))
 
     def diagonal(self, A: Matrix) -> Floats:
         return np.ones(A.shape[0])

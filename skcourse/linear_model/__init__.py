@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 
 # The names stand in __init__.pyi, and each is imported on first use.
 _own, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -22,10 +22,6 @@ from skcourse._utils.validation import (
     weighted_classes,
 )
 
-# For the online learners: the entries of X that they read between two chances to hear Ctrl-C, and
-# the fewest for which an epoch is worth handing to another thread.
-ENTRIES_A_CALL = 2**25
-ENTRIES_FOR_A_THREAD = 2**17
 _MOSTLY_EMPTY = 32  # columns for each stored entry
 
 

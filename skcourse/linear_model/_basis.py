@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
@@ -17,20 +16,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Matrix, dense_if_cheaper, slices, to_dense
+from skcourse._utils.arrays import Floats, Matrix, dense_if_cheaper, to_dense
 from skcourse._utils.base import Estimator, fitting
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.pairwise import gaussian_block, scaled_squared_distances
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import blocks, thread_budget
 from skcourse._utils.validation import check_sample_weight, check_vectors
 from skcourse.exceptions import InvalidParameterError
+from skcourse.kernels._vectors import RBF, scaled_squared_distances
 
 _CENTERS = constraints.integer(1) | constraints.Constraint(
     "an array with a row for each centre",
     lambda value: isinstance(value, list | tuple) or np.ndim(value) == 2,
 )
-
-_BLOCK_ROWS = 256
 
 
 def _are_functions(value: Any) -> bool:
@@ -189,11 +187,10 @@ class BasisExpansion(TransformerMixin, Estimator):
     def _width(self, X: Matrix, weight: Floats) -> float:
         width = typical_spacing(self.centers_, X, weight)
         if not width:
-            warnings.warn(
+            warn(
                 "The rows of X and the centres all coincide, which suggests no width. Using "
                 "width=1.",
                 UserWarning,
-                stacklevel=4,
             )
         return width or 1.0
 
@@ -203,7 +200,7 @@ class BasisExpansion(TransformerMixin, Estimator):
         X = dense_if_cheaper(X)
         centers = sparse.csr_array(self.centers_) if sparse.issparse(X) else self.centers_
         with thread_budget(self.n_jobs):
-            values = gaussian_block(X, centers, 0.5 / self.width_**2)
+            values = RBF(0.5 / self.width_**2).gram(X, centers)
         if np.isnan(values).any():
             raise ValueError("X has values so large that distances overflow. Scale it down.")
         return values
@@ -233,7 +230,7 @@ def typical_spacing(centers: Floats, X: Matrix, weight: Floats) -> float:
         return unit * float(np.average(distances, weights=weight[weight > 0]))
     centers, unit = _in_own_unit(centers)
     total = 0.0
-    for rows in slices(len(centers), _BLOCK_ROWS):
+    for rows in blocks(len(centers), width=len(centers)):
         squares = _squared_distances(centers[rows], centers)
         np.fill_diagonal(squares[:, rows], np.inf)
         total += np.sqrt(squares.min(axis=1)).sum()

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skcourse._utils.arrays import Floats, Indices, Matrix, slices, to_dense
-from skcourse._utils.display import Report, silent
-from skcourse._utils.threads import blas_budget, parallel_map
+from skcourse._utils.threads import Report, blas_budget, parallel_map, silent
 
 CACHED_ENTRIES = 2**16  # so many stay in cache
 _WAVE_ENTRIES = 2**24  # of the partial results that exist at once

@@ -6,38 +6,22 @@ shrinks each coordinate z_j by 1 / (1 + (α − α₀)μ_j).
 
 M comes from a Cholesky factor where the normal equations are well conditioned. They square the
 condition number, so elsewhere it comes from a QR factorisation of A itself.
-
-The exact leave-one-out errors follow from the same factorisation.
-The fitted values are Hy. Leaving row i out turns its residual e_i into e_i / (1 − H_ii). With
-U = AM for the basis M of a factorisation, H = U·diag(shrinking)·Uᵀ plus the intercept's share, so
-one product with the rows serves every alpha.
-
-A row is left out with all its weight, so copies of a row must have been merged into one.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-from skcourse._utils.arrays import EPS, Floats, Indices, Matrix, slices, to_dense
+from skcourse._utils.arrays import EPS, Floats, Indices
 from skcourse._utils.cholesky import cholesky
-from skcourse._utils.constraints import NONE, Constraint
 from skcourse._utils.threads import blas_budget, checkpoint
-from skcourse.exceptions import InvalidParameterError
 from skcourse.linear_model._centred import (
-    CACHED_ENTRIES,
     CentredData,
     column_norms,
-    reduce_row_blocks,
 )
-
-PENALTY = NONE | Constraint(
-    "a vector with a factor for each column, or a matrix",
-    lambda value: sparse.issparse(value) or isinstance(value, list | tuple) or np.ndim(value) > 0,
-)
+from skcourse.linear_model._penalty import Penalty
 
 # Condition numbers of the normal equations, with the columns scaled to equal length.
 _NEEDS_REFINING = 1e4
@@ -46,69 +30,6 @@ _NEEDS_QR = 1e7
 _WIDEST_SHRINKING = 1e11
 SMALLEST_SQUARE = 1e-280
 _ALWAYS_REFINED_ENTRIES = 2**16  # up to here, another pass over X costs next to nothing
-
-_TRUSTED_GAP = 1e8  # 1 − H_ii has eight digits where it is this many times its rounding error
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """Γ, or only its diagonal where it has nothing else."""
-
-    entries: Matrix
-
-    @classmethod
-    def identity(cls, n_columns: int) -> "Penalty":
-        return cls(np.ones(n_columns))
-
-    @property
-    def is_diagonal(self) -> bool:
-        return self.entries.ndim == 1
-
-    @property
-    def only_rescales(self) -> bool:
-        """Whether a change of the columns' units turns it into the plain ‖w‖²."""
-        return self.is_diagonal and bool(self.entries.all())
-
-    def times(self, coef: Floats) -> Floats:
-        return self.entries[:, None] * coef if self.is_diagonal else self.entries @ coef
-
-    def transposed_times(self, values: Floats) -> Floats:
-        return self.times(values) if self.is_diagonal else self.entries.T @ values
-
-    def dense(self) -> Floats:
-        return np.diag(self.entries) if self.is_diagonal else to_dense(self.entries)
-
-    def added_to(self, gram: Floats, alpha: float) -> Floats:
-        """gram + αΓᵀΓ, in a new array."""
-        if not self.is_diagonal:
-            return gram + alpha * to_dense(self.entries.T @ self.entries)
-        total = gram.copy()
-        np.fill_diagonal(total, gram.diagonal() + alpha * self.entries**2)
-        return total
-
-
-def check_penalty(penalty: Any, n_columns: int) -> Penalty:
-    """Read the `penalty` parameter. A vector holds the diagonal of ΓᵀΓ."""
-    if penalty is None:
-        return Penalty.identity(n_columns)
-    try:
-        convert = sparse.csr_array if sparse.issparse(penalty) else np.asarray
-        entries = convert(penalty, dtype=float)
-    except (ValueError, TypeError) as error:
-        raise InvalidParameterError(f"penalty must hold numbers: {error}") from error
-    if entries.ndim > 2 or entries.shape[-1] != n_columns or not entries.shape[0]:
-        raise InvalidParameterError(
-            f"penalty has shape {entries.shape}, and X has {n_columns} columns. Give a vector of "
-            f"{n_columns} factors or a matrix with {n_columns} columns. The intercept has no entry."
-        )
-    if not np.isfinite(entries.data if sparse.issparse(entries) else entries).all():
-        raise InvalidParameterError("penalty must be finite. To remove a column, drop it from X.")
-    if entries.ndim == 2:
-        return Penalty(entries)
-    factors = to_dense(entries)
-    if (factors < 0).any():
-        raise InvalidParameterError(f"penalty must not be negative. Got {factors.min()}.")
-    return Penalty(np.sqrt(factors))
 
 
 @dataclass(frozen=True)
@@ -280,94 +201,3 @@ def _least_penalised(basis: Floats, null: Floats, penalty: Penalty) -> Floats:
         return basis
     negligible = len(null) * EPS * abs(penalty.entries).max()
     return basis - null @ (linalg.pinv(penalty.times(null), atol=negligible) @ penalty.times(basis))
-
-
-class LeaveOneOut:
-    """The errors at the alphas that one rotated factorisation serves."""
-
-    def __init__(self, data: CentredData, found: Factorisation, alphas: Floats) -> None:
-        self._data, self._found, self._alphas = data, found, alphas
-        self._kept = found.shrinking(alphas)
-
-    def mean_squares(self, squares: Floats | None = None) -> Floats:
-        """The weighted mean for each target and alpha. `squares` receives each row's own."""
-        data, kept = self._data, self._kept
-        shrunk = self._found.coordinates[:, :, None] * kept[:, None, :]
-        shape = shrunk.shape[1:]
-        shrunk = shrunk.reshape(len(kept), shape[0] * shape[1])
-        smallest_gap = min(_TRUSTED_GAP * self._found.error, 0.01)
-
-        def total(rows: slice | Indices, errors: Floats) -> Floats:
-            errors *= errors
-            if squares is not None:
-                squares[rows] = errors / data.weight[rows, None, None]
-            return errors.sum(axis=0)
-
-        is_tight = np.zeros(data.n_rows, dtype=bool)
-
-        def sweep(rows: slice) -> Floats:
-            U, B, constant = self._rotated(rows)
-            errors = B[:, :, None] - (U @ shrunk).reshape(len(U), *shape)
-            gaps = (1 - constant**2) - np.square(U, out=U) @ kept
-            is_tight[rows] = gaps.min(axis=1) < smallest_gap
-            gaps[is_tight[rows]] = np.inf
-            return total(rows, errors / gaps[:, None, :])
-
-        height = max(CACHED_ENTRIES // max(data.n_columns, shrunk.shape[1]), 64)
-        result = reduce_row_blocks(sweep, slices(data.n_rows, height), shrunk.shape[1])
-        if len(rows := np.flatnonzero(is_tight)):
-            result += total(rows, self._tight_errors(rows))
-        return result / data.total_weight
-
-    def _rotated(self, rows: slice | Indices) -> tuple[Floats, Floats, Floats]:
-        """Rows of U and of B, and of the unit vector that the intercept adds to U."""
-        data = self._data
-        A, B = data.row_block(rows)
-        constant = data.root_weight[rows] * (data.fit_intercept / np.sqrt(data.total_weight))
-        return A @ self._found.basis, B, constant
-
-    def _tight_errors(self, rows: Indices) -> Floats:
-        """The errors of rows that the model fits almost exactly, where e_i and 1 − H_ii cancel.
-
-        Both are found at α₀ without subtracting, and a larger alpha only adds to them.
-        """
-        found = self._found
-        U, _, constant = self._rotated(rows)
-        gap, error = self._gaps_and_errors(rows, U, constant)
-        alone = gap[:, 0] < (1000 * found.error) ** 2  # no other row says anything about these
-        gap[alone], error[alone] = 0.0, 0.0
-        errors = np.empty((len(rows), error.shape[1], len(self._alphas)))
-        for column, extra in enumerate(self._alphas - found.alpha):
-            checkpoint()
-            # Lone rows have 0/0 at α₀. The factor `extra` cancels, which leaves the limit.
-            lost = (
-                U
-                * found.penalty_eigenvalues
-                * self._kept[:, column]
-                * np.where(alone, 1, extra)[:, None]
-            )
-            gaps = gap + (lost * U).sum(axis=1, keepdims=True)
-            undetermined = np.full(error.shape, np.inf)
-            numerator = error + lost @ found.coordinates
-            errors[:, :, column] = np.divide(numerator, gaps, out=undetermined, where=gaps > 0)
-        return errors
-
-    def _gaps_and_errors(self, rows: Indices, U: Floats, constant: Floats) -> tuple[Floats, Floats]:
-        """1 − H_ii and e_i at α₀, from the other rows.
-
-        With the penalty as more rows H is a projection, and so H² = H and He = 0.
-        """
-        found = self._found
-
-        def from_others(block: slice) -> Floats:
-            others, B, their_constant = self._rotated(block)
-            hat = U @ others.T + constant * their_constant.T
-            inside = np.flatnonzero((rows >= block.start) & (rows < block.stop))
-            hat[inside, rows[inside] - block.start] = 0.0
-            return np.column_stack([(hat**2).sum(axis=1), hat @ (others @ found.coordinates - B)])
-
-        sums = reduce_row_blocks(from_others, self._data.row_blocks(), U.size)
-        pull = U * (found.alpha * found.penalty_eigenvalues)
-        sums += np.column_stack([(pull * U).sum(axis=1), pull @ found.coordinates])
-        sums /= (U**2).sum(axis=1, keepdims=True) + constant**2
-        return sums[:, :1], sums[:, 1:]

@@ -1,6 +1,5 @@
 """Least mean squares: linear regression by gradient descent."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +18,8 @@ from skcourse._utils.descent import (
     StoppingRules,
     sample_order,
 )
-from skcourse._utils.display import progress_bar, silent
+from skcourse._utils.display import warn
+from skcourse._utils.threads import progress_bar, silent
 from skcourse.linear_model._base import LinearModel, LinearRegressor, Training
 from skcourse.linear_model._centred import CentredData, Moments, moments
 from skcourse.linear_model._lms_descent import (
@@ -229,11 +229,10 @@ class LeastMeanSquares(LinearModel):
             remedy = (
                 'Noise keeps the loss from falling. Use learning_rate="adaptive", or raise tol.'
             )
-        warnings.warn(
+        warn(
             f"{type(self).__name__} stopped short of the minimum after {self.n_iter_} epochs, with "
             f"a standardised gradient of {descent.gradient_norm:.1e}. {remedy}",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 

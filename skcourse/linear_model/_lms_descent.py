@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from skcourse._native.linear import Table, WidrowHoff
-from skcourse._utils.arrays import Floats, Matrix, slices
+from skcourse._utils.arrays import Floats, Matrix
 from skcourse._utils.descent import (
     Plateau,
     SampleOrder,
@@ -20,9 +20,7 @@ from skcourse._utils.descent import (
     check_outcome,
     check_runaway,
 )
-from skcourse._utils.display import Report
-from skcourse._utils.threads import checkpoint, parallel_map
-from skcourse.linear_model._base import ENTRIES_A_CALL, ENTRIES_FOR_A_THREAD
+from skcourse._utils.threads import Report, blocks, checkpoint, parallel_map
 from skcourse.linear_model._centred import CentredData, Moments
 
 # An epoch that gains less than this share of the loss has gained only rounding errors.
@@ -160,7 +158,8 @@ class Minibatches:
         self._is_online = self._size == 1 and not self._share
         entries = data.X.size // data.n_rows + 1  # that a batch reads, for each of its rows
         entries = self._size * entries + (0 if self._is_online else data.n_columns)
-        self._parts = slices(self._n_visits, self._size * (ENTRIES_A_CALL // entries + 1))
+        batches = blocks(-(-self._n_visits // self._size), 3 * entries)
+        self._parts = [slice(part.start * self._size, part.stop * self._size) for part in batches]
         table, ridge = Table(data.X), np.append(loss.ridge * coordinates.gain**2, 0.0)
         shared = (coordinates.centre, coordinates.gain, ridge, float(data.fit_intercept), guarded)
         targets = np.ascontiguousarray((data.Y - coordinates.level).T)
@@ -188,11 +187,7 @@ class Minibatches:
                 else:
                     rule.in_batches(order[part], steps[part], own, velocity[output], *settings)
 
-        if self._loss.data.X.size >= ENTRIES_FOR_A_THREAD:
-            parallel_map(train, range(len(weights)))
-        else:
-            for output in range(len(weights)):
-                train(output)
+        parallel_map(train, range(len(weights)), 4 * self._loss.data.X.size)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,14 +14,12 @@ from sklearn.utils import check_random_state
 from skcourse._native.linear import Perceptron, Table
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, slices
+from skcourse._utils.arrays import Floats, Indices, Matrix
 from skcourse._utils.base import fitting
 from skcourse._utils.descent import sample_order
-from skcourse._utils.display import Report, progress_bar
-from skcourse._utils.threads import checkpoint, parallel_map
+from skcourse._utils.display import warn
+from skcourse._utils.threads import Report, blocks, parallel_map, progress_bar
 from skcourse.linear_model._base import (
-    ENTRIES_A_CALL,
-    ENTRIES_FOR_A_THREAD,
     LinearClassifier,
     Training,
 )
@@ -180,8 +177,7 @@ class PerceptronClassifier(LinearClassifier):
                 output = Output(rows.X, table, signs, rows.weight, bias_input)
                 return learn(output, visits.epochs(), self.variant, self.max_iter, reports[k])
 
-            is_large = rows.X.size >= ENTRIES_FOR_A_THREAD
-            return parallel_map(work, outputs) if is_large else [*map(work, outputs)]
+            return parallel_map(work, outputs, 4 * rows.X.size)
 
     def _warn(self) -> None:
         message = (
@@ -190,7 +186,7 @@ class PerceptronClassifier(LinearClassifier):
         )
         if self.mistake_curve_[-1].any():
             message = self._mistakes_left()
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn(message, ConvergenceWarning)
 
     def _mistakes_left(self) -> str:
         last = self.mistake_curve_[-1]
@@ -241,9 +237,9 @@ def learn(
     rule = Perceptron(output.table, output.signs, output.bias_input, is_averaged, is_pocket)
     current, survivor = np.asarray(rule.weights), np.asarray(rule.survivor)
     pocket, least_error, mistakes = current, np.inf, []
-    visits_a_call = ENTRIES_A_CALL // (output.X.size // len(output.signs) + 1) + 1
+    cost = 3 * (output.X.size / len(output.signs) + 1)
     for order, steps in islice(epochs, max_iter):
-        mistakes.append(_epoch(rule, order, steps, visits_a_call))
+        mistakes.append(_epoch(rule, order, steps, cost))
         if is_pocket:
             for candidate in (survivor, current):
                 if (error := output.training_error(candidate)) < least_error:
@@ -256,11 +252,10 @@ def learn(
     return Learned(pocket, mistakes, not mistakes[-1])
 
 
-def _epoch(rule: Perceptron, order: Indices, steps: Floats, visits_a_call: int) -> int:
+def _epoch(rule: Perceptron, order: Indices, steps: Floats, cost: float) -> int:
     rule.start_epoch()
     mistakes = 0
-    for part in slices(len(order), visits_a_call):
-        checkpoint()
+    for part in blocks(len(order), cost):
         try:
             mistakes += rule.visit(order[part], steps[part])
         except OverflowError:

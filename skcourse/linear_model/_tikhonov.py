@@ -1,6 +1,5 @@
 """Regularised least squares in closed form, with a given alpha or one chosen by leave-one-out."""
 
-import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, ClassVar, Self
@@ -14,11 +13,13 @@ from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices
 from skcourse._utils.base import Candidate, Path, fitting, groups
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import progress_bar, thread_budget
 from skcourse.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, Training
 from skcourse.linear_model._centred import CentredData
-from skcourse.linear_model._factorisation import PENALTY, LeaveOneOut, check_penalty, factorisations
+from skcourse.linear_model._factorisation import factorisations
+from skcourse.linear_model._leave_one_out import LeaveOneOut
+from skcourse.linear_model._penalty import PENALTY, check_penalty
 from skcourse.linear_model._tikhonov_solvers import DirectProblem, Solution, choose_route, solve
 
 _ALPHA = constraints.Constraint(
@@ -101,11 +102,10 @@ class _Tikhonov(LinearModel):
     def _adopt(self, solution: Solution, columns: Indices | None) -> None:
         self._store(solution.coef, solution.intercept, columns)
         if not solution.converged:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} solves a wide sparse X by iteration, which did not "
                 "converge. Raise alpha, scale the columns, or pass X as a dense array.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
 

@@ -16,17 +16,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from skcourse._utils.arrays import EPS, Floats, Matrix, slices, to_dense
-from skcourse._utils.display import Report, silent
-from skcourse._utils.threads import blas_budget, checkpoint, parallel_map
+from skcourse._utils.arrays import EPS, Floats, Matrix, to_dense
+from skcourse._utils.threads import Report, blas_budget, blocks, checkpoint, parallel_map, silent
 from skcourse.kernels._origin import near_origin
 from skcourse.linear_model._centred import CentredData
-from skcourse.linear_model._factorisation import (
-    SMALLEST_SQUARE,
-    Penalty,
-    factorisations,
-    solve_once,
-)
+from skcourse.linear_model._factorisation import SMALLEST_SQUARE, factorisations, solve_once
+from skcourse.linear_model._penalty import Penalty
 
 MOST_UNKNOWNS = 10_000  # of a factorisation, unless X itself is dense and larger
 _FEW_COLUMNS = 256
@@ -34,10 +29,8 @@ _MOST_SPARSE_COLUMNS = 1000
 
 _NEEDS_QR = 1e6  # a condition number of the matrix of inner products
 _MOST_EXPANDED_ENTRIES = 2**27
-_WORK_A_CALL, _WORK_A_SPARSE_CALL = 2**32, 2**27
 
 MOST_STEPS = 20_000
-_ENTRIES_FOR_A_THREAD = 2**15
 _TOLERANCE = 1e-13
 _LARGEST_COSINE = 1e-8  # that a column may keep with the residual, measured against the target
 
@@ -174,9 +167,8 @@ def _lower_products(X: Matrix) -> Floats:
     """XXᵀ, right at least in its lower triangle. Blocks let Ctrl-C be heard."""
     n = X.shape[0]
     products = np.zeros((n, n))
-    work = _WORK_A_SPARSE_CALL if sparse.issparse(X) else _WORK_A_CALL
-    for rows in slices(n, max(work // (X.size + 1), 128)):
-        checkpoint()
+    cost = X.size if sparse.issparse(X) else X.size / 32
+    for rows in blocks(n, cost, at_least=128):
         products[rows, : rows.stop] = to_dense(X[rows] @ X[: rows.stop].T)
     return products
 
@@ -226,11 +218,7 @@ def solve_iteratively(data: CentredData, penalty: Penalty, alpha: float) -> tupl
         return found * size / units, bool(is_solved)
 
     targets = list(data.targets.T)
-    results = (
-        parallel_map(solve, targets)
-        if data.X.size >= _ENTRIES_FOR_A_THREAD
-        else [*map(solve, targets)]
-    )
+    results = parallel_map(solve, targets, 16 * data.X.size)
     return np.column_stack([coef for coef, _ in results]), all(done for _, done in results)
 
 

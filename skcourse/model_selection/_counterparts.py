@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from skcourse._namesakes import TWINS
+from skcourse._compat.twins import TWINS
 from skcourse._utils.base import Estimator
 
 OURS, THEIRS = "skcourse", "sklearn"

@@ -13,10 +13,10 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from skcourse._utils.display import progress_bar
 from skcourse._utils.threads import (
     checkpoint as checkpoint,
     parallel_map,
+    progress_bar,
     thread_budget,
     thread_count,
 )

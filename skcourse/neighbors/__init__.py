@@ -1,9 +1,8 @@
 """The nearest neighbours of a row, and classification and regression by them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 from skcourse.neighbors._estimators import KNeighborsClassifier, KNeighborsRegressor
 from skcourse.neighbors._unsupervised import NearestNeighbors
 
@@ -13,12 +12,8 @@ if TYPE_CHECKING:
 __all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "KernelDensity", "NearestNeighbors"]
 
 
-def _density(name: str) -> Any:
-    """`KernelDensity` is here because scikit-learn's is. Only its users pay for its import."""
-    return getattr(import_module("skcourse.density"), name)
-
-
-__getattr__ = with_sklearn_names(__name__, _density)
+# `KernelDensity` is here because scikit-learn's is. Only its users pay for its import.
+__getattr__ = with_sklearn_names(__name__)
 
 
 def __dir__() -> list[str]:

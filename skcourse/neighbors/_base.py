@@ -1,6 +1,5 @@
 """What the neighbours estimators share: the stored rows, the search and the path."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,39 +13,34 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skcourse._compat.private import rows_of
+from skcourse._spatial.index import Index
+from skcourse._spatial.metrics import SPARSE_METRICS, is_kernel, read_metric
+from skcourse._spatial.top_k import Found
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, slices
+from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows
 from skcourse._utils.base import Candidate, Estimator, Path, cache_answer, cached_answer, groups
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import Report, blocks, progress_bar, thread_budget
 from skcourse._utils.weights import as_copies
-from skcourse.neighbors._dense import Method
 from skcourse.neighbors._inputs import (
     METRIC_CONSTRAINT,
     Settings,
     check_rows,
     effective_metric,
-    index_for,
     is_fitted_search,
-    is_kernel,
     reads_objects,
-    rows_of,
-    true_distances,
+    taken_parameters,
     warn_of_another_metric,
 )
-from skcourse.neighbors._metrics import SPARSE_METRICS
-from skcourse.neighbors._search import Found
-from skcourse.neighbors._weights import (
-    WEIGHT_CONSTRAINTS,
+from skcourse.neighbors._neighborhoods import (
     Finder,
     Neighborhoods,
     Queries,
     Request,
-    Weights,
-    is_adaptive,
-    neighbor_weights,
     require_reachable,
 )
+from skcourse.neighbors._weights import WEIGHT_CONSTRAINTS, Weights, is_adaptive, neighbor_weights
 
 # Parameters that only prediction reads, so that one fit and one search serve all their values.
 _READ_LATE = ("n_neighbors", "weights", "bandwidth", "distance_ties", "vote_ties")
@@ -56,9 +50,6 @@ _Parts: TypeAlias = tuple[int, Iterator[tuple[Indices | slice, Neighborhoods]]]
 
 _COUNT = constraints.integer(1)
 
-_QUERIES_AT_ONCE = 2**14
-_QUERIES_IN_A_TICK = 2**10
-_ANSWERS_AT_ONCE = 2**21
 _CACHED_ENTRIES = 2**24
 
 
@@ -183,11 +174,11 @@ class NeighborSearch(Estimator):
         self.n_samples_fit_ = count_rows(rows)
         if names is not None:
             self.feature_names_in_ = names
+        taken = taken_parameters(metric, parameters)
+        if unused := [key for key in parameters.keys() - taken if parameters[key] is not None]:
+            warn(f"metric_params holds {sorted(unused)}, which metric={metric!r} ignores.")
         if source is not None:
-            index = index_for(rows, None, metric, parameters, Method())
-            warn_of_another_metric(
-                source, rows, lambda probes, k: self._true_distances(index.query(probes, k)[0])
-            )
+            warn_of_another_metric(source, rows, self._index().query)
         return self.n_samples_fit_
 
     def _store_weights(self, weight: Floats | None) -> None:
@@ -196,12 +187,18 @@ class NeighborSearch(Estimator):
     def _build_cache(self) -> _Search:
         copies = self._copies
         indexed = None if copies is None or copies.all() else np.flatnonzero(copies)
-        metric = self.effective_metric_, self.effective_metric_params_
         with thread_budget(self.n_jobs):
-            index = index_for(self._rows, indexed, *metric, Method(self.algorithm, self.leaf_size))
-        return _Search(
-            Finder(index, indexed, copies), self._metric_settings(), Settings.of(*metric)
-        )
+            finder = Finder(self._index(indexed), indexed, copies)
+        fitted = Settings.of(self.effective_metric_, self.effective_metric_params_)
+        return _Search(finder, self._metric_settings(), fitted)
+
+    def _index(self, indexed: Indices | None = None) -> Index:
+        """Over the given rows of the training set, or over all of them."""
+        name = self.effective_metric_
+        X = np.arange(count_rows(self._rows)) if name == "precomputed" else self._rows
+        X = X if indexed is None else take_rows(X, indexed)
+        metric = read_metric(name, taken_parameters(name, self.effective_metric_params_), X)
+        return Index(X, metric, self.algorithm, self.leaf_size)
 
     def _metric_settings(self) -> Settings:
         return Settings.of(self.metric, self.metric_params, self.p)
@@ -213,10 +210,9 @@ class NeighborSearch(Estimator):
         if not self._cache.metric.equal(Settings.of(metric, self.effective_metric_params_)):
             self._cache = self._build_cache()  # the user has edited a fitted attribute
         elif not self._cache.parameters.equal(self._metric_settings()):
-            warnings.warn(
+            warn(
                 "metric, p or metric_params was set after fit, and the distances are still those "
                 "of effective_metric_. Call fit again to use the new setting.",
-                stacklevel=3,
             )
         elif (cached := cached_answer(self, X)) is not None:
             return cached
@@ -226,7 +222,7 @@ class NeighborSearch(Estimator):
         return Queries(index.prepare(check_rows(X, metric, self._holds_objects, self, reset=False)))
 
     def _true_distances(self, searched: Floats) -> Floats:
-        return true_distances(self.effective_metric_, self._rows, searched)
+        return self._cache.finder.index.metric.from_measure(searched)
 
 
 class KNeighbors(NeighborSearch):
@@ -258,31 +254,30 @@ class KNeighbors(NeighborSearch):
 
     def _answer(self, X: Any, combine: Callable[[Neighborhoods, Floats], Any]) -> Any:
         """Gather ``combine(neighbourhoods, weights)``, which has a line for each of its queries."""
-        title, out, done = type(self).__name__, None, 0
+        title, out = type(self).__name__, None
         is_overridden = getattr(self.kneighbors, "__func__", None) is not KNeighbors.kneighbors
-        true_distances = np.asarray if is_overridden else self._true_distances
+        true_distances: Any = np.asarray if is_overridden else self._true_distances
         with thread_budget(self.n_jobs), progress_bar(self.verbose, title) as (report,):
-            n_queries, parts = self._ask_override(X) if is_overridden else self._search(X)
+            n_queries, parts = (self._ask_override if is_overridden else self._search)(X, report)
             for which, found in parts:
                 weights = neighbor_weights(found, self.weights, self.bandwidth, true_distances)
                 lines = combine(found, weights)
                 if out is None:
                     out = np.empty((n_queries, *lines.shape[1:]), dtype=lines.dtype)
-                out[which], done = lines, done + len(lines)
-                report(done / n_queries)
+                out[which] = lines
         return out
 
-    def _search(self, X: Any) -> _Parts:
+    def _search(self, X: Any, report: Report) -> _Parts:
         queries, request = self._queries(X), self._request()
         if self._copies is None:
             _require_rows(request.k, self.n_samples_fit_ - (X is None))
         else:
             _require_rows(request.k, self._copies.sum() * (1 + 1e-12))
         return len(queries), self._cache.finder.neighborhoods(
-            queries, request, self._step(request.k)
+            queries, request, self._answer_width(request.k), report
         )
 
-    def _ask_override(self, X: Any) -> _Parts:
+    def _ask_override(self, X: Any, report: Report) -> _Parts:
         """Take the neighbours from a subclass's `kneighbors`, called as scikit-learn calls it."""
         check_is_fitted(self, "_cache")
         request, finder = self._request(), self._cache.finder
@@ -293,7 +288,9 @@ class KNeighbors(NeighborSearch):
             queries = Queries(
                 range(self.n_samples_fit_ if X is None else count_rows(X)), search=search
             )
-            return len(queries), finder.neighborhoods(queries, request, self._step(request.k))
+            return len(queries), finder.neighborhoods(
+                queries, request, self._answer_width(request.k), report
+            )
         if self.weights == "uniform" and getattr(self, "vote_ties", None) != "nearest":
             rows = np.asarray(self.kneighbors(X, return_distance=False))
             distances = np.zeros(rows.shape)
@@ -301,12 +298,8 @@ class KNeighbors(NeighborSearch):
             distances, rows = _in_order(*self.kneighbors(X))
         return len(rows), (
             (part, Neighborhoods(distances[part], rows[part], np.ones(rows[part].shape)))
-            for part in slices(len(rows), self._step(rows.shape[1]))
+            for part in blocks(len(rows), width=self._answer_width(rows.shape[1]), report=report)
         )
-
-    def _step(self, k: int) -> int:
-        step = _QUERIES_IN_A_TICK if self.verbose else _QUERIES_AT_ONCE
-        return max(min(step, _ANSWERS_AT_ONCE // self._answer_width(k)), 1)
 
     def _answer_width(self, k: int) -> int:
         """How many numbers it takes to answer one query."""

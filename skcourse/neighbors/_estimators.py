@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, to_dense
@@ -20,14 +19,14 @@ from skcourse._utils.validation import (
     weighted_classes,
 )
 from skcourse.neighbors._base import KNeighbors
-from skcourse.neighbors._weights import Neighborhoods, Weights
+from skcourse.neighbors._neighborhoods import Neighborhoods
+from skcourse.neighbors._weights import Weights
 
 # Votes this close to the highest differ from it by rounding alone, as 1/3 + 1/3 + 1/3 may from 1.
 _TIED = 1 - 1e-13
 
 
 @public
-@twin
 class KNeighborsClassifier(ClassifierMixin, KNeighbors):
     """Classification by the weighted vote of the k nearest training rows.
 
@@ -46,7 +45,7 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         How w depends on the distance d: "uniform" (1), "distance" (1/d), "inverse_square" (1/d²),
         or a window of d / bandwidth: "gaussian", "exponential", "epanechnikov", "tophat",
         "parzen", "linear", "cosine", "biweight" or "tricube". A callable takes an array of
-        distances, with a line for each query, and returns weights ≥ 0 in the same shape.
+        distances, with a line for each query, and returns weights in the same shape.
         Infinite weights share the whole vote. Where all are 0, the nearest rows decide.
     algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
         Either kind of tree asks for a k-d tree, wherever the metric allows one. The choice changes
@@ -296,7 +295,6 @@ def vote_shares(
 
 
 @public
-@twin
 class KNeighborsRegressor(RegressorMixin, KNeighbors):
     """Regression by the weighted mean of the k nearest training rows.
 

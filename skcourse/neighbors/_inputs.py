@@ -1,58 +1,34 @@
-"""What a k-NN estimator takes as X under each `metric`, and the index that it builds on it."""
+"""What a k-NN estimator takes as X under each `metric`."""
 
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
+from skcourse._spatial.metrics import METRICS, SPARSE_METRICS, function_of, is_kernel
 from skcourse._utils import constraints
 from skcourse._utils.arrays import (
-    Floats,
-    Indices,
     Matrix,
     Rows,
     count_rows,
-    dense_if_cheaper,
     take_rows,
     to_dense,
 )
+from skcourse._utils.display import warn
 from skcourse._utils.validation import check_objects, check_vectors, column_name, holds_vectors
-from skcourse.neighbors._dense import Method
-from skcourse.neighbors._metrics import METRICS, SPARSE_METRICS, build_index
-from skcourse.neighbors._search import Converted, Index, PrecomputedIndex
-
-if TYPE_CHECKING:
-    from skcourse.kernels import Kernel
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _EXACT_BELOW = 2**53
 
 _PROBES = 3
 _PROBED_NEIGHBORS = 32
-
-
-def is_kernel(metric: Any) -> TypeGuard["Kernel"]:
-    """A metric that has a name should not cost the import of all the kernels."""
-    if isinstance(metric, str):
-        return False
-    from skcourse.kernels import Kernel
-
-    return isinstance(metric, Kernel)
-
-
-def _is_rbf(metric: Any) -> bool:
-    if not is_kernel(metric):
-        return False
-    from skcourse.kernels import RBF
-
-    return type(metric) is RBF
 
 
 def _is_distance_metric(metric: Any) -> bool:
@@ -79,12 +55,12 @@ def effective_metric(
             raise ValueError("A kernel takes no metric_params. Set its own, as in metric__gamma.")
         return clone(metric), parameters
     if metric == "pyfunc":
-        if not callable(parameters.get("func")):
-            raise ValueError("metric='pyfunc' needs a function in metric_params['func'].")
-        return parameters.pop("func"), parameters
+        return function_of(parameters)
     if metric not in ("minkowski", "p"):
         return metric, parameters
     p, w = parameters.pop("p", p), parameters.pop("w", None)
+    if p is None:
+        raise ValueError("The Minkowski metric needs a number p > 0. Got p=None.")
     if w is None and isinstance(p, Real) and float(p) in _NAMED_POWERS:
         return _NAMED_POWERS[float(p)], parameters
     return "minkowski", {**parameters, "p": p, "w": w}
@@ -137,37 +113,14 @@ def check_rows(X: Any, metric: Any, objects: bool, estimator: BaseEstimator, res
         return validate_data(estimator, X, reset=reset, **options)
     if metric == "precomputed":
         _check_distances(check_vectors(X), is_training=reset)
-    is_native = isinstance(metric, str) and metric in SPARSE_METRICS
+    is_native = isinstance(metric, str) and metric in SPARSE_METRICS and type(X) is np.ndarray
     return check_vectors(X, estimator, reset=reset, keeps_float32=reset and is_native)
 
 
-def index_for(
-    X: Rows, rows: Indices | None, metric: Any, parameters: Mapping[str, Any], method: Method
-) -> Index:
-    """An index over the given `rows` of the training set, or over all of them."""
-    if metric == "precomputed":
-        return PrecomputedIndex(np.arange(X.shape[0]) if rows is None else rows)
-    X = X if rows is None else take_rows(X, rows)
-    if _is_rbf(metric):
-        return build_index(X, method=method)  # see `true_distances`
-    if is_kernel(metric) and metric.requires_vector_input:
-        return Converted(build_index(dense_if_cheaper(X), metric, method=method), dense_if_cheaper)
-    return build_index(X, metric, parameters, method)
-
-
-def true_distances(metric: Any, X: Rows, searched: Floats) -> Floats:
-    """The metric's distances, from those that `index_for` ranks by. Infinity marks a missing row.
-
-    Under `RBF` all far rows lie at √2 in floating point. They are ranked, and their ties are
-    judged, by the Euclidean distance, which still tells them apart.
-    """
-    if not _is_rbf(metric):
-        return searched
-    from skcourse.kernels._vectors import gamma_for
-
-    with np.errstate(over="ignore"):
-        induced = np.sqrt(-2 * np.expm1(-gamma_for(metric.gamma, X) * searched**2))
-    return np.where(searched < np.inf, induced, np.inf)
+def taken_parameters(metric: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the metric reads. A grid over metrics may give the same ones to all."""
+    taken = METRICS.get(metric, parameters) if isinstance(metric, str) else parameters
+    return {key: value for key, value in parameters.items() if key in taken}
 
 
 def _check_distances(X: Matrix, is_training: bool) -> None:
@@ -214,21 +167,10 @@ def is_fitted_search(X: Any) -> bool:
     return any(hasattr(type(X), name) for name in ("kneighbors", "radius_neighbors", "get_arrays"))
 
 
-def rows_of(search: Any) -> Rows:
-    if hasattr(search, "get_arrays"):
-        return np.asarray(search.get_arrays()[0])
-    check_is_fitted(search)
-    # scikit-learn has no public name for the rows of a fitted model.
-    rows = getattr(search, "_rows", getattr(search, "_fit_X", None))
-    if rows is None:
-        raise TypeError(f"X is a {type(search).__name__} that hides its rows. Pass them instead.")
-    return np.asarray(rows) if type(rows).__name__.endswith("memoryviewslice") else rows
-
-
-def warn_of_another_metric(search: Any, rows: Rows, distances_from: Any) -> None:
+def warn_of_another_metric(search: Any, rows: Rows, own_query: Any) -> None:
     """scikit-learn may go on using the metric of `search`. A tree does not say which that is.
 
-    So compare its distances from a few rows with ``distances_from(those rows, k)``.
+    So compare its distances from a few rows with those of ``own_query(those rows, k)``.
     """
     query = getattr(search, "kneighbors", None) or getattr(search, "query", None)
     if query is None:
@@ -242,9 +184,8 @@ def warn_of_another_metric(search: Any, rows: Rows, distances_from: Any) -> None
         except ValueError:  # it has fewer neighbours to give, for their weights or in its graph
             return
     # Loosely, as they may come from float32 products.
-    if not np.allclose(distances_from(probes, k), theirs, rtol=1e-2, atol=1e-2 * theirs.max()):
-        warnings.warn(
+    if not np.allclose(own_query(probes, k)[0], theirs, rtol=1e-2, atol=1e-2 * theirs.max()):
+        warn(
             f"X is a {type(search).__name__} that measures distances differently from this "
             "estimator. Only its rows are used. To measure as it does, set metric and p to match.",
-            stacklevel=5,
         )

@@ -1,30 +1,22 @@
 """The neighbour search on its own: the k nearest rows, or all within a radius."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
+from skcourse._spatial.radius import within
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, row_blocks, slices
+from skcourse._utils.arrays import Floats, Indices, Matrix
 from skcourse._utils.base import fitting
-from skcourse._utils.threads import parallel_map, thread_budget
+from skcourse._utils.threads import thread_budget
 from skcourse.neighbors._base import NeighborSearch
-from skcourse.neighbors._dense import MinkowskiIndex
-from skcourse.neighbors._weights import Queries
 
 _RADIUS = constraints.number("a number ≥ 0", lambda value: value >= 0)
-_QUERIES_AT_ONCE = 256
-_PROBES = 32
-_FIRST_WIDTH = 8
-_GROWTH = 4
 
 
 @public
-@twin
 class NearestNeighbors(NeighborSearch):
     """Finds the k nearest training rows to a query, or all that lie within a radius of it.
 
@@ -132,61 +124,12 @@ class NearestNeighbors(NeighborSearch):
         with thread_budget(self.n_jobs):
             queries = self._queries(X)
             radii = self._radii(self.radius if radius is None else radius, len(queries))
-            index, is_named = self._cache.finder.index, isinstance(self.effective_metric_, str)
-            if (
-                is_named
-                and isinstance(index, MinkowskiIndex)
-                and index.filters_by_radius(len(queries))
-            ):
-                one_batch = partial(_filtered, index, queries, radii, by_distance)
-                parts = parallel_map(one_batch, slices(len(queries), _QUERIES_AT_ONCE))
-            else:
-                parts = list(self._searches(queries, radii, by_distance))
-        counts = np.zeros(len(queries), dtype=np.intp)
-        for which, own_counts, _, _ in parts:
-            counts[which] = own_counts
-        starts = np.append(0, counts.cumsum())
-        distances, rows = np.empty(starts[-1]), np.empty(starts[-1], dtype=np.intp)
-        while parts:
-            which, own_counts, own_distances, own_rows = parts.pop()
-            places = np.repeat(starts[which + 1] - own_counts.cumsum(), own_counts)
-            places += np.arange(len(places))
-            distances[places], rows[places] = own_distances, own_rows
-        return distances, rows, starts
-
-    def _searches(
-        self, queries: Queries, radii: Floats, by_distance: bool
-    ) -> Iterator[tuple[Indices, Indices, Floats, Indices]]:
-        """Ask for ever more neighbours, until the farthest of each query is beyond its radius."""
-        finder, pending = self._cache.finder, np.arange(len(queries))
-        n_rows, width = finder.index.n_rows, _FIRST_WIDTH
-        # A few queries go first, and show how many neighbours are usual.
-        is_probe = pending % max(len(pending) // _PROBES, 1) == 0
-        stages = [pending] if is_probe.all() else [pending[is_probe], pending[~is_probe]]
-        for pending in stages:
-            seen = []
-            while len(pending):
-                width, unsettled = min(width, n_rows), []
-                for block in row_blocks(len(pending), width):
-                    which = pending[block]
-                    distances, rows = finder.nearest(queries, width, which)
-                    distances = self._true_distances(distances)
-                    is_inside: Any = (distances <= radii[which, None]) & (distances < np.inf)
-                    done = ~is_inside[:, -1] | (width == n_rows)
-                    unsettled.append(which[~done])
-                    seen.append(counts := is_inside[done].sum(axis=1))
-                    used = slice(counts.max(initial=0))
-                    distances, rows, is_inside = (
-                        a[done, used] for a in (distances, rows, is_inside)
-                    )
-                    if not by_distance:
-                        order = np.argsort(np.where(is_inside, rows, n_rows), axis=1)
-                        distances, rows = (
-                            np.take_along_axis(a, order, 1) for a in (distances, rows)
-                        )
-                    yield which[done], counts, distances[is_inside], rows[is_inside]
-                pending, width = np.concatenate(unsettled), width * _GROWTH
-            width = int(1.1 * np.percentile(np.concatenate(seen), 80)) + 2
+            found = within(self._cache.finder.index, queries.prepared, radii, by_distance)
+        if not queries.are_training_rows:
+            return found
+        distances, rows, starts = found
+        others = np.flatnonzero(rows != np.arange(len(queries)).repeat(np.diff(starts)))
+        return distances[others], rows[others], others.searchsorted(starts)
 
     def _radii(self, radius: Any, n_queries: int) -> Floats:
         if np.ndim(radius) == 0:
@@ -198,18 +141,6 @@ class NearestNeighbors(NeighborSearch):
                 f"radius must be a number ≥ 0, or one for each of {n_queries} queries."
             )
         return radii
-
-
-def _filtered(
-    index: MinkowskiIndex, queries: Queries, radii: Floats, by_distance: bool, part: slice
-) -> tuple[Indices, Indices, Floats, Indices]:
-    """What `_searches` yields, in one pass over the rows."""
-    which, rows, distances = index.within(queries.prepared[part], radii[part])
-    if queries.are_training_rows:
-        which, rows, distances = (a[rows != which + part.start] for a in (which, rows, distances))
-    order = np.lexsort((distances, which)) if by_distance else slice(None)
-    counts = np.bincount(which, minlength=part.stop - part.start)
-    return np.arange(part.start, part.stop), counts, distances[order], rows[order]
 
 
 def _split(values: Any, starts: Indices) -> Any:

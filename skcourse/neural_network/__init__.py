@@ -1,6 +1,6 @@
 """Multilayer perceptrons, trained by backpropagation."""
 
-from skcourse._namesakes import with_sklearn_names
+from skcourse._compat.aliases import with_sklearn_names
 from skcourse.neural_network._classifier import MLPClassifier
 from skcourse.neural_network._regressor import MLPRegressor
 

@@ -19,7 +19,7 @@ from scipy.special import expit, softmax
 
 from skcourse._native.backpropagation import TASKS, Network, Optimizer
 from skcourse._utils.arrays import Indices, Matrix, dense_if_cheaper, slices
-from skcourse._utils.threads import blas_budget, checkpoint, parallel_map, thread_count
+from skcourse._utils.threads import blas_budget, blocks, checkpoint, parallel_map, thread_count
 from skcourse.neural_network._data import Data
 
 Reals: TypeAlias = NDArray[Any]  # float32 or float64
@@ -27,9 +27,6 @@ Initialiser: TypeAlias = Callable[[int, int, np.random.RandomState], tuple[Any, 
 
 # What the targets are: numbers, a 0 or 1 for each output, or the position of the one right output.
 NUMBERS, FLAGS, CLASS_CODES = range(3)
-
-# Prediction takes a block of rows at a time, which stays in cache and is soon done.
-_BLOCK_OUTPUTS, _BLOCK_PRODUCTS = 2**18, 2**31
 
 # A shard needs enough products to repay waking a thread, and enough rows to repay its gradient.
 _SHARD_PRODUCTS, _SHARD_ROWS = 2**23, 64
@@ -156,14 +153,12 @@ def net_inputs(
     """What the output units receive for each row, after hidden layers with these activations."""
     n_rows, n_coefs = X.shape[0], sum(matrix.size for matrix in coefs)
     widest = max(len(biases) for biases in intercepts)
-    step = max(min(_BLOCK_OUTPUTS // min(widest, 1024), _BLOCK_PRODUCTS // n_coefs), 1)
     dtype = np.promote_types(X.dtype, coefs[0].dtype)
     coefs = [matrix.astype(dtype, copy=False) for matrix in coefs]
     out = np.empty((n_rows, len(intercepts[-1])), dtype)
     with blas_budget(n_rows * n_coefs), np.errstate(over="ignore", invalid="ignore"):
-        for rows in slices(n_rows, step):
-            checkpoint()
-            outputs = X if n_rows <= step else X[rows]
+        for rows in blocks(n_rows, n_coefs / 20, width=2 * min(widest, 1024)):
+            outputs = X if rows == slice(0, n_rows) else X[rows]
             for matrix, biases, name in zip(coefs, intercepts, [*hidden, "identity"], strict=True):
                 z = _product(outputs, matrix)
                 z += biases

@@ -1,8 +1,9 @@
 """What the classifier and the regressor share: the network, its training and its curves."""
 
 import math
-import warnings
 from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,11 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from skcourse._compat.private import NETWORK_HOOKS
 from skcourse._utils import constraints
 from skcourse._utils.base import Estimator
 from skcourse._utils.descent import DESCENT_CONSTRAINTS, SCHEDULES
-from skcourse._utils.display import users_stacklevel
+from skcourse._utils.display import warn
 from skcourse._utils.threads import thread_budget
+from skcourse._utils.validation import check_vectors
 from skcourse.exceptions import InvalidParameterError
 from skcourse.neural_network._backpropagation import (
     Architecture,
@@ -25,9 +28,10 @@ from skcourse.neural_network._backpropagation import (
     net_inputs,
     pack,
 )
-from skcourse.neural_network._data import Data, check_inputs
-from skcourse.neural_network._metrics import CURVE_METRICS, MetricCurves, extend_curves
-from skcourse.neural_network._training import Monitor, Training
+from skcourse.neural_network._data import Data
+from skcourse.neural_network._metrics import CURVE_METRICS, MetricCurves, Recorder, extend_curves
+from skcourse.neural_network._monitor import Monitor
+from skcourse.neural_network._training import History, Options, Training
 
 _CURVES = {
     "loss_curve_": "loss",
@@ -44,26 +48,6 @@ _OUTPUTS = {
     "log_loss": ("logistic", "tanh", "softmax"),
     "poisson": ("exp",),
 }
-
-# The private methods of scikit-learn's networks, which subclasses of those override.
-_FOREIGN_HOOKS = (
-    "_init_coef",
-    "_initialize",
-    "_validate_input",
-    "_fit",
-    "_fit_stochastic",
-    "_fit_lbfgs",
-    "_forward_pass",
-    "_forward_pass_fast",
-    "_backprop",
-    "_compute_loss_grad",
-    "_loss_grad_lbfgs",
-    "_unpack",
-    "_update_no_improvement_count",
-    "_predict",
-    "_score",
-    "_score_with_function",
-)
 
 HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "stochastic")
 
@@ -114,12 +98,11 @@ class MultilayerPerceptron(Estimator):
 
     def _prepare(self, incremental: bool) -> bool:
         """Return whether the columns and the outputs are to be learned from the rows."""
-        if hooks := [name for name in _FOREIGN_HOOKS if hasattr(self, name)]:
-            warnings.warn(
+        if hooks := [name for name in NETWORK_HOOKS if hasattr(self, name)]:
+            warn(
                 f"{type(self).__name__} defines {', '.join(hooks)}, which scikit-learn's networks "
                 "call and skcourse's do not. To give the first weights, pass a function as init, "
                 "or set coefs_ and intercepts_ and use warm_start=True.",
-                stacklevel=4,
             )
         return self._starts_afresh(incremental) or not self._adopt_outputs()
 
@@ -146,10 +129,17 @@ class MultilayerPerceptron(Estimator):
         for name, value in _no_history().items():
             if is_fresh or not hasattr(self, name):
                 setattr(self, name, value)
-        training = Training(self, architecture, start, data, validation, random, incremental)
+        parameters = {field.name: getattr(self, field.name) for field in fields(Options)[2:]}
+        options = Options(type(self).__name__, incremental, **parameters)
+        first_loss = self.loss_curve_[0] if self.loss_curve_ else None
+        history = History(len(self.loss_curve_), self.t_, first_loss, self._progress)
+        recorder = partial(Recorder, self, architecture)
+        training = Training(
+            options, history, architecture, start, data, validation, random, recorder
+        )
         weights, warning = training.run()
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=4)
+            warn(warning, ConvergenceWarning)
         self.coefs_, self.intercepts_ = architecture.unpack(weights)
         self._progress = training.saved_progress
         self.t_ += training.n_rows * len(training.monitor.curves.loss)
@@ -191,10 +181,9 @@ class MultilayerPerceptron(Estimator):
         """Edited attributes hold, unless a parameter has been changed since the last fit."""
         before = getattr(self, "_shape", {"sizes": asked, "activations": [output]})
         if asked[1:-1] not in (sizes[1:-1], before["sizes"][1:-1]):
-            warnings.warn(
+            warn(
                 f"Training goes on with the fitted hidden_layer_sizes={tuple(sizes[1:-1])}. "
                 f"For {tuple(asked[1:-1])}, call fit with warm_start=False.",
-                stacklevel=users_stacklevel(),
             )
         if (sizes[0], sizes[-1]) != (asked[0], asked[-1]):
             raise ValueError(
@@ -205,10 +194,9 @@ class MultilayerPerceptron(Estimator):
             self.out_activation_ = output
         allowed = [name for name in _OUTPUTS[self.loss] if name != "softmax" or name == output]
         if self.out_activation_ not in allowed:
-            warnings.warn(
+            warn(
                 f"loss={self.loss!r} cannot train out_activation_={self.out_activation_!r}, which "
                 f"is therefore set back to {output!r}. It can train any of {allowed}.",
-                stacklevel=users_stacklevel(),
             )
             self.out_activation_ = output
 
@@ -260,7 +248,10 @@ class MultilayerPerceptron(Estimator):
         """What the output units receive."""
         if not hasattr(self, "coefs_"):
             check_is_fitted(self, "coefs_")
-        X, (coefs, intercepts) = check_inputs(X, self, reset=False), self._layers()
+        X, (coefs, intercepts) = (
+            check_vectors(X, self, reset=False, keeps_float32=True),
+            self._layers(),
+        )
         if X.shape[1] != len(coefs[0]):
             raise ValueError(
                 f"X has {X.shape[1]} features, so coefs_ must have the shapes "

@@ -11,13 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse._utils.base import fitting
 from skcourse._utils.validation import (
     check_labels,
+    check_vectors,
     class_weights,
     weighted_classes,
 )
@@ -26,7 +26,6 @@ from skcourse.neural_network._base import CONSTRAINTS, MultilayerPerceptron
 from skcourse.neural_network._data import (
     Data,
     check_flags,
-    check_inputs,
     check_weights,
     is_table,
     positions_among,
@@ -45,7 +44,6 @@ def _learns_from_batches(model: Any) -> bool:
 
 
 @public
-@twin
 class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
     """A feed-forward network that classifies, trained by backpropagation.
 
@@ -310,7 +308,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
         if self._prepare(incremental=True):
             if listed is None and not is_table(y):
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            check_inputs(X, self, reset=True)
+            check_vectors(X, self, reset=True, keeps_float32=True)
             self._set_outputs(y, listed)
         elif listed is not None and not np.array_equal(listed, self.classes_):
             raise ValueError(f"classes={listed} is not the same as before: {self.classes_}.")
@@ -420,7 +418,7 @@ class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
             )
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Data:
-        X = check_inputs(X, self, reset=reset)
+        X = check_vectors(X, self, reset=reset, keeps_float32=True)
         n_rows = X.shape[0]
         weight = check_weights(sample_weight, n_rows)
         if reset and not is_table(y):

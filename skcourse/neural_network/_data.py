@@ -1,26 +1,19 @@
 """The rows that a network learns from: their inputs, targets and weights."""
 
-import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from skcourse._utils.arrays import Floats, Indices, Matrix, take_rows, to_dense
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.display import users_stacklevel
+from skcourse._utils.display import warn
 from skcourse._utils.validation import (
     check_labels,
     check_sample_weight,
     check_targets,
-    check_vectors,
 )
-
-_EXACT_IN_FLOAT32 = {"float32", "float16", "int16", "uint16", "int8", "uint8", "bool"}
 
 # Scales are compared on about so many rows, and on no fewer than the second number.
 _SAMPLE_ROWS, _FEWEST_ROWS = 256, 10
@@ -86,19 +79,6 @@ class Data:
         return self.take(training), self.take(validation)
 
 
-def check_inputs(X: Any, estimator: BaseEstimator, *, reset: bool) -> Matrix:
-    """As `check_vectors`, but float32 stays float32."""
-    if not reset and (checked := _plain_query(X, estimator)) is not None:
-        return checked
-    if not _is_float32(X):
-        return check_vectors(X, estimator, reset=reset)
-    options = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": False}
-    checked = validate_data(estimator, X, reset=reset, dtype=np.float32, **options)
-    if not _is_finite(checked):
-        check_vectors(X)  # which names the row and the column
-    return checked
-
-
 def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     """As `check_sample_weight`, but scikit-learn's networks take some negative weights too."""
     given = np.asarray(1.0 if sample_weight is None else sample_weight)
@@ -107,51 +87,10 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     weight = check_sample_weight(np.abs(given), n_rows) * np.sign(given)
     if weight.sum() <= 0:
         raise ValueError(f"sample_weight must have a positive total. Got {weight.sum():g}.")
-    warnings.warn(
+    warn(
         "sample_weight is negative for some rows, so the loss may have no lower bound.",
-        stacklevel=users_stacklevel(),
     )
     return weight
-
-
-def _plain_query(X: Any, estimator: BaseEstimator) -> Matrix | None:
-    """Return finite rows with the fitted columns, or None if `X` needs a closer look.
-
-    scikit-learn's validation takes longer than a small network does on one row.
-    """
-    names = getattr(estimator, "feature_names_in_", None)
-    if hasattr(X, "columns") and hasattr(X, "to_numpy") and X.shape[0] == 1:
-        columns = list(X.columns)
-        if columns != list(range(len(columns)) if names is None else names):
-            return None
-        X = X.to_numpy()
-    elif names is not None:
-        return None
-    elif type(X) is list:
-        try:
-            X = np.array(X)
-        except ValueError:
-            return None
-    is_dense, width = type(X) is np.ndarray, getattr(estimator, "n_features_in_", None)
-    if not is_dense and not (sparse.issparse(X) and X.format == "csr"):
-        return None
-    if X.shape[1:] != (width,) or not X.shape[0] or X.dtype.kind not in "biuf":
-        return None
-    dtype = np.float32 if X.dtype == np.float32 else np.float64
-    X = np.require(X, dtype, ["C", "A"]) if is_dense else X.astype(dtype, copy=False)
-    return X if _is_finite(X) else None
-
-
-def _is_finite(X: Matrix) -> bool:
-    values = X if isinstance(X, np.ndarray) else X.data
-    return math.isfinite(values.min(initial=0)) and math.isfinite(values.max(initial=0))
-
-
-def _is_float32(X: Any) -> bool:
-    if not hasattr(X, "columns"):
-        return isinstance(dtype := getattr(X, "dtype", None), np.dtype) and dtype == np.float32
-    names = {str(dtype).lower() for dtype in set(getattr(X, "dtypes", ()))}
-    return "float32" in names and names <= _EXACT_IN_FLOAT32
 
 
 def on_another_scale(training: Matrix, validation: Matrix) -> bool:

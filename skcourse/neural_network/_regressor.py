@@ -1,6 +1,5 @@
 """A multilayer perceptron for numbers."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -8,22 +7,21 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse._utils.base import fitting
-from skcourse._utils.validation import check_targets
+from skcourse._utils.display import warn
+from skcourse._utils.validation import check_targets, check_vectors
 from skcourse.exceptions import InvalidParameterError
 from skcourse.neural_network._backpropagation import NUMBERS, Initialiser, activate
 from skcourse.neural_network._base import CONSTRAINTS, MultilayerPerceptron
-from skcourse.neural_network._data import Data, check_inputs, check_weights, is_table
+from skcourse.neural_network._data import Data, check_weights, is_table
 
 _RANGES = {"logistic": (0.0, 1.0), "tanh": (-1.0, 1.0)}
 
 
 @public
-@twin
 class MLPRegressor(RegressorMixin, MultilayerPerceptron):
     """A feed-forward network that predicts numbers, trained by backpropagation.
 
@@ -207,7 +205,7 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
         return self.output_activation
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Data:
-        X = check_inputs(X, self, reset=reset)
+        X = check_vectors(X, self, reset=reset, keeps_float32=True)
         n_rows = X.shape[0]
         targets = check_targets(y, n_rows, multi_output=is_table(y)).reshape(n_rows, -1)
         if reset:
@@ -222,15 +220,13 @@ class MLPRegressor(RegressorMixin, MultilayerPerceptron):
 
     def _check_range(self, targets: Floats) -> None:
         if self.loss == "poisson" and targets.min() < 0:
-            warnings.warn(
+            warn(
                 f"loss='poisson' is meant for y ≥ 0, and y holds {targets.min():g}. The loss then "
                 "has no lower bound, and predictions stay positive.",
-                stacklevel=5,
             )
         low, high = _RANGES.get(self.output_activation, (-np.inf, np.inf))
         if targets.min() < low or targets.max() > high:
-            warnings.warn(
+            warn(
                 f"y spans [{targets.min():g}, {targets.max():g}], and output_activation="
                 f"{self.output_activation!r} reaches only ({low:g}, {high:g}). Rescale y.",
-                stacklevel=5,
             )

@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from skcourse._spatial.metrics import POWERS
 from skcourse._utils.arrays import Floats, to_dense
 from skcourse.kernels import RBF, Linear, Polynomial, Sigmoid
 from skcourse.kernels._vectors import gamma_for
 from skcourse.neural_network._backpropagation import FLAGS
 from skcourse.onnx._graph import Graph, refuse
-from skcourse.svm._platt import SMALLEST_PROBABILITY, TIE_BREAK
+from skcourse.svm._platt import SMALLEST_PROBABILITY
 
-_POWERS = {
-    **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
-    **dict.fromkeys(["euclidean", "l2", "sqeuclidean", "minkowski", "p"], 2.0),
-    **dict.fromkeys(["chebyshev", "infinity"], np.inf),
-}
+_POWERS = {**POWERS, "sqeuclidean": 2.0}
 _TIED_VOTES = 1e-13  # of the highest; the classifier takes a smaller gap for rounding
 _NO_PLACE = 1e-9
 _NEAR = 100  # gamma · ‖z − centre‖², up to which expanding ‖x − z‖² leaves 13 digits
@@ -95,22 +92,25 @@ def svc(graph: Graph, X: str, model: Any) -> list[str]:
     if n_classes == 2:
         decisions = graph.Neg(decisions)  # so all are positive for a pair's first class
     first, second = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
-    losses = graph.real(graph.Less(decisions, 0.0))
-    votes = graph.Add(graph.MatMul(losses, second - first), first.sum(axis=0))
+
+    def count(second_wins: str) -> str:
+        return graph.Add(graph.MatMul(graph.real(second_wins), second - first), first.sum(axis=0))
+
+    # A decision of exactly 0 goes to the first class in the scores, and to the second in the vote.
+    votes = count(graph.Less(decisions, 0.0))
     confidence = graph.MatMul(decisions, first - second)
     scores = graph.Add(
         votes, graph.Div(confidence, graph.Add(graph.Mul(graph.Abs(confidence), 3.0), 3.0))
     )
-    winner = graph.ArgMax(scores if model.break_ties else votes, axis=1, keepdims=0)
+    by_scores = model.break_ties and n_classes > 2
+    ranked = scores if by_scores else count(graph.LessOrEqual(decisions, 0.0))
+    winner = graph.ArgMax(ranked, axis=1, keepdims=0)
     if len(model.probA_) and not graph.option(model, "raw_scores"):
         logits = graph.Add(graph.Mul(decisions, -model.probA_), -model.probB_)
         first_wins = graph.Min(
             graph.Max(graph.Sigmoid(logits), SMALLEST_PROBABILITY), 1 - SMALLEST_PROBABILITY
         )
-        return [
-            winner,
-            _agree_with_winner(graph, _couple(graph, first_wins, n_classes), winner, n_classes),
-        ]
+        return [winner, _couple(graph, first_wins, n_classes)]
     if n_classes == 2:
         return [winner, confidence]
     return [winner, decisions if model.decision_function_shape == "ovo" else scores]
@@ -134,19 +134,7 @@ def _couple(graph: Graph, first_wins: str, n: int) -> str:
         column = graph.Sub(graph.Gather(system, [k], axis=2), np.eye(n)[:, [k]])
         system = graph.Sub(system, graph.Mul(column, row))
     p = graph.Gather(system, n, axis=2)
-    return graph.Max(graph.Div(p, graph.sum(p, 1)), SMALLEST_PROBABILITY)
-
-
-def _agree_with_winner(graph: Graph, p: str, winner: str, n: int) -> str:
-    is_winner = graph.Gather(np.eye(n), winner)
-    order = graph.TopK(graph.Add(p, graph.Mul(is_winner, 2.0)), [n], n_outputs=2)[1]
-    means = graph.MatMul(
-        graph.GatherElements(p, order, axis=1), np.triu(np.ones((n, n))) / np.arange(1, n + 1)
-    )
-    pooled = graph.Min(graph.Add(p, is_winner), graph.max(means))
-    return graph.Add(
-        graph.Mul(pooled, 1 - TIE_BREAK), graph.Mul(graph.Add(is_winner, p), TIE_BREAK / 2)
-    )
+    return graph.Max(graph.Div(p, graph.sum(p, 1)), SMALLEST_PROBABILITY**2)
 
 
 def _nearest(graph: Graph, X: str, model: Any, rows: Floats, k: int) -> list[str]:

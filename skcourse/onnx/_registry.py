@@ -34,7 +34,7 @@ _GRAPHS = {
     _models.linear: "TikhonovRegressor TikhonovRegressorCV TikhonovClassifier LMSRegressor "
     "LMSClassifier PerceptronClassifier",
 }
-_SEARCHES = "GridSearchCV RandomizedSearchCV PathSearchCV CoarseToFineSearchCV CoordinateSearchCV"
+_SEARCHES = [name for name in dir(skcourse) if name.endswith("SearchCV")]
 # "cdist" asks for the same distances by an operator of onnxruntime's own, so it is ignored.
 _OPTIONS = {"optim": [None, "cdist"]}
 _CLASSIFIER_OPTIONS = {
@@ -59,7 +59,7 @@ def register_all() -> None:
                 parser=_parse_classifier if is_classifier else None,
                 options=_CLASSIFIER_OPTIONS if is_classifier else _OPTIONS,
             )
-    for name in _SEARCHES.split():
+    for name in _SEARCHES:
         update_registered_converter(
             getattr(skcourse, name),
             f"Skcourse{name}",

@@ -26,10 +26,10 @@ from functools import partial
 import numpy as np
 from scipy import optimize
 
-from skcourse._utils.arrays import Floats, slices
-from skcourse._utils.display import Report
+from skcourse._spatial.windows import WINDOWS
+from skcourse._utils.arrays import Floats
+from skcourse._utils.threads import Report, blocks
 from skcourse._utils.weights import robust_spread, standard_deviations
-from skcourse._utils.windows import WINDOWS
 from skcourse.smoothing._local_fit import Answers, Sample, Smoother
 
 _MAX_STEPS = 500
@@ -46,7 +46,6 @@ _COMPACT_STEP = 1 / 4
 _EXACT_FIT = 1e-24
 # From n − ν − 2 this small, the penalty follows its tangent, and stays finite beyond its pole.
 _SMALLEST_GAP = 0.1
-_ANSWERS_AT_ONCE = 2**21
 _LEFT_AFTER_AN_EVALUATION = 0.95
 
 
@@ -177,13 +176,14 @@ class Criterion:
 
     def along(self, scales: Floats) -> Floats:
         """The criterion at the smoother's bandwidths times each of `scales`."""
-        values = np.full(len(scales), np.nan)
-        for place, scale in enumerate(scales):
-            if answers := self._smoother.at_own_rows(self._rows, scale, self._leaves_out):
-                values[place] = self._values(answers)[0]
-                self._progress.begin(1)(1.0)
-        rest = np.flatnonzero(np.isnan(values))
-        for part in slices(len(rest), max(_ANSWERS_AT_ONCE // self._targets.size, 1)):
+        smoother, values = self._smoother, np.empty(len(scales))
+        routes = np.array([smoother.choose_route(len(self._rows), scale) for scale in scales])
+        for place in np.flatnonzero(routes == "nodes"):
+            answers = smoother.by_nodes(self._rows, scales[place], self._leaves_out)
+            values[place] = self._values(answers)[0]
+            self._progress.begin(1)(1.0)
+        rest = np.flatnonzero(routes != "nodes")
+        for part in blocks(len(rest), width=self._targets.size / 4):
             values[rest[part]] = self._values(self._smooth(None, scales[rest[part]]))
         return values
 

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skcourse._native import windows as native
+from skcourse._native.local_fit import LocalFit
+from skcourse._spatial.gaussian_sums import GaussianSums
+from skcourse._spatial.tree import BoxTree, build_tree
+from skcourse._spatial.window_sums import gaussian_route, needed_depth
+from skcourse._spatial.windows import GAUSSIAN, Window
 from skcourse._utils.arrays import Floats, Indices, as_float64
 from skcourse._utils.copies import count_copies, count_observations, find_distinct
-from skcourse._utils.display import Report, silent
-from skcourse._utils.threads import parallel_map
+from skcourse._utils.threads import Report, map_blocks, silent
 from skcourse._utils.weights import standard_deviations
-from skcourse._utils.windows import GAUSSIAN, Window
-from skcourse.density._sums import BoxTree, DenseGaussian, build_tree, needed_depth, query_blocks
 
 _SMALLEST_WEIGHT = 1e-200
 
@@ -91,46 +93,45 @@ class Smoother:
     is_linear: bool
     widths: Floats
     has_edge: bool = False  # whether a row on the window's edge is inside it
-    ridge: float = 0.0  # how soon a plane's slopes are shrunk: see `native.LocalFit`
+    ridge: float = 0.0  # how soon a plane's slopes are shrunk: see `LocalFit`
 
     def with_targets(self, targets: Floats) -> Self:
         return replace(self, sample=self.sample._replace(targets=targets))
 
     def predict(self, queries: Floats, scales: Floats | float, report: Report = silent) -> Floats:
         """f at each query, with a column for each output."""
-        sums = None
-        if not np.ndim(scales) and self.suits_dense_sums(len(queries)):
-            sums = self._dense.sums(queries, float(scales), self._weighted_targets, report)
-        if sums is None:
+        route = "tree" if np.ndim(scales) else self.choose_route(len(queries), float(scales))
+        if route == "tree":
             return self.smooth(queries, scales, report=report).means[:, 0]
-        means = sums[:, 1:] / sums[:, :1]
-        if (pending := ~np.isfinite(means).all(axis=1)).any():
-            means[pending] = self.smooth(queries[pending], scales).means[:, 0]
+        sums, is_accurate = self._gaussian.sums(
+            route == "nodes", queries, float(scales), self._weighted_targets, report
+        )
+        is_accurate &= np.isfinite(sums).all(axis=1)
+        means = sums[:, 1:] / np.where(is_accurate, sums[:, 0], 1.0)[:, None]
+        if not is_accurate.all():
+            means[~is_accurate] = self.smooth(queries[~is_accurate], scales).means[:, 0]
         return means
 
-    def at_own_rows(self, rows: Indices, scale: float, leaves_out: bool) -> Answers | None:
-        """What `smooth` gives, in linear time, or None unless nodes can stand in for the rows."""
-        if not (self.suits_dense_sums(len(rows)) and self._dense.nodes_pay(len(rows), scale)):
-            return None
-        sums = self._dense.sums(self.sample.columns.T[rows], scale, self._weighted_targets)
-        assert sums is not None
-        own = self._weighted_targets[rows]
+    def by_nodes(self, rows: Indices, scale: float, leaves_out: bool) -> Answers:
+        """What `smooth` gives at the sample's own rows, in linear time."""
+        queries, own = self.sample.columns.T[rows], self._weighted_targets[rows]
+        sums, is_accurate = self._gaussian.sums(True, queries, scale, self._weighted_targets)
         left_out = own / self.observations[rows, None] * leaves_out
         sums -= left_out
-        sums[~(sums[:, 0] > left_out[:, 0])] = np.nan  # where subtracting has cancelled digits
-        means, leverages = (
-            sums[:, None, 1:] / sums[:, None, :1],
-            (own - left_out)[:, :1] / sums[:, :1],
-        )
-        if (pending := np.isnan(leverages[:, 0])).any():
-            means[pending], leverages[pending], *_ = self.smooth(
-                rows[pending], scale, leaves_out=leaves_out
-            )
-        return Answers(means, leverages, np.empty(0), np.empty(0), np.empty(0))
+        is_accurate &= sums[:, 0] > left_out[:, 0]  # or else subtracting has cancelled digits
+        totals = np.where(is_accurate, sums[:, 0], 1.0)[:, None]
+        means, leverages = (sums[:, 1:] / totals)[:, None], (own - left_out)[:, :1] / totals
+        if not is_accurate.all():
+            exact = self.smooth(rows[~is_accurate], scale, leaves_out=leaves_out)
+            means[~is_accurate], leverages[~is_accurate] = exact.means, exact.leverages
+        return Answers(means, leverages, *[np.empty(0)] * 3)
 
-    def suits_dense_sums(self, n_queries: int) -> bool:
+    def choose_route(self, n_queries: int, scale: float) -> str:
+        """One of "tree", "all_pairs" and "nodes". The last two need a Gaussian weighted mean."""
         is_large = n_queries >= max(_FEWEST_QUERIES, _FEWEST_PAIRS / len(self.sample.weights))
-        return is_large and self.window.code == GAUSSIAN and not self.is_linear
+        if self.is_linear or self.window.code != GAUSSIAN or not is_large:
+            return "tree"
+        return gaussian_route(self._gaussian, n_queries, scale)
 
     def smooth(
         self,
@@ -171,10 +172,9 @@ class Smoother:
         def work(rows: slice) -> None:
             fit = self._local_fit(self.widths if widths is None else widths)
             fit.answer(*(array[rows] for array in arrays))
-            report(rows.stop / len(at))
 
         passes = 8 + n_outputs + d + 4 * d * gradients + self.is_linear * (d + 4) ** 2
-        parallel_map(work, query_blocks(len(at), n * shape[1] * passes))
+        map_blocks(work, len(at), n * shape[1] * passes / 4, report=report)
         return answers
 
     def noise(self, scales: Floats | float) -> Self:
@@ -194,10 +194,10 @@ class Smoother:
     def observations(self) -> Floats:
         return self.sample.observations()
 
-    def _local_fit(self, widths: Floats) -> native.LocalFit:
+    def _local_fit(self, widths: Floats) -> LocalFit:
         p = self.window.norm(2.0)
         near = native.Neighbourhood(self._tree, widths, p, self.window.code, self._depth)
-        return native.LocalFit(near, *self._in_tree_order, self._units, self.is_linear, self.ridge)
+        return LocalFit(near, *self._in_tree_order, self._units, self.is_linear, self.ridge)
 
     @cached_property
     def _depth(self) -> float:
@@ -229,8 +229,8 @@ class Smoother:
         return self.sample.units * (columns.min(axis=1) < columns.max(axis=1))
 
     @cached_property
-    def _dense(self) -> DenseGaussian:
-        return DenseGaussian(as_float64(self.sample.columns.T), self.widths)
+    def _gaussian(self) -> GaussianSums:
+        return GaussianSums(as_float64(self.sample.columns.T), self.widths)
 
     @cached_property
     def _weighted_targets(self) -> Floats:

@@ -1,7 +1,6 @@
 """Kernel regression by a local constant (Nadaraya–Watson) or a local plane."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -13,6 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
+from skcourse._spatial.index import Index, ranked_distances
+from skcourse._spatial.metrics import Metric
+from skcourse._spatial.windows import WINDOWS
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, as_float64
 from skcourse._utils.base import (
@@ -24,8 +26,8 @@ from skcourse._utils.base import (
     fitting,
     groups,
 )
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import thread_budget
+from skcourse._utils.display import warn
+from skcourse._utils.threads import progress_bar, thread_budget
 from skcourse._utils.validation import (
     check_sample_weight,
     check_targets,
@@ -33,10 +35,7 @@ from skcourse._utils.validation import (
     column_name,
 )
 from skcourse._utils.weights import choose_rank
-from skcourse._utils.windows import WINDOWS
 from skcourse.density._bandwidth import normal_reference
-from skcourse.neighbors._metrics import build_index
-from skcourse.neighbors._search import ranked_distances
 from skcourse.smoothing._bandwidth import column_spreads, select_bandwidths
 from skcourse.smoothing._local_fit import Sample, Smoother, make_sample
 
@@ -189,9 +188,8 @@ class KernelSmoother(RegressorMixin, Estimator):
         varies = spreads > 0
         if not varies.all():
             names = ", ".join(column_name(X, int(column)) for column in np.flatnonzero(~varies))
-            warnings.warn(
+            warn(
                 f"X is constant in {names}. Such a column is ignored: its bandwidth is infinite.",
-                stacklevel=4,
             )
         bandwidths = np.full(len(spreads), np.inf)
         if not varies.any():
@@ -205,11 +203,10 @@ class KernelSmoother(RegressorMixin, Estimator):
         with progress_bar(self.verbose, "bandwidth") as (report,):
             found = select_bandwidths(smoother, self.bandwidth, self.subsample, report)
         if not found.converged:
-            warnings.warn(
+            warn(
                 f"The search for bandwidth={self.bandwidth!r} was still improving when it ran out "
                 "of steps. Use fewer columns, or give the bandwidth.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         bandwidths[varies] = found.bandwidths
         return bandwidths
@@ -266,8 +263,7 @@ class KernelSmoother(RegressorMixin, Estimator):
         # Each query's radius is a multiple of these widths, which keep its square in range.
         widest = float(np.ptp(sample.columns / 2, axis=1).max())
         widths = np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
-        metric = "euclidean" if WINDOWS[self._window].norm(2.0) == 2 else "chebyshev"
-        index = build_index(as_float64(sample.columns.T), metric=metric)
+        index = Index(as_float64(sample.columns.T), Metric(WINDOWS[self._window].norm(2.0)))
         return _Cache(self._smoother(sample, widths), index)
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -462,7 +458,7 @@ def _answer_together(models: list[Any], query: Any) -> None:
     first = models[0]
     rows = first._queries(query)
     if first.n_neighbors_ is None:
-        if first._cache.smoother.suits_dense_sums(len(rows)):
+        if any(one._cache.smoother.choose_route(len(rows), 1.0) != "tree" for one in models):
             return  # each model is faster on its own
         scales = np.array([model.bandwidth_[0] for model in models]) / first.bandwidth_[0]
     else:

@@ -1,8 +1,9 @@
 """What the support vector machines share: the kernel, the solver and the fitted expansion."""
 
-import warnings
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows, to_dense
-from skcourse._utils.base import cached_answer
+from skcourse._utils.base import Candidate, Path, cached_answer, fitting
 from skcourse._utils.copies import DistinctRows, distinct_rows
-from skcourse._utils.display import users_stacklevel
+from skcourse._utils.display import warn
+from skcourse._utils.pairwise import sparse_product
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import Prepared
 from skcourse.kernels._expansion import (
@@ -24,12 +26,15 @@ from skcourse.kernels._expansion import (
     is_precomputed,
     prepare_queries,
     prepare_rows,
+    symmetric_part,
     working_form,
 )
-from skcourse.svm._dual import Examples
-from skcourse.svm._multiclass import Machines
-from skcourse.svm._qp import MAX_FEATURES
-from skcourse.svm._solve import SolverOptions
+from skcourse.svm._path import fit_paths
+from skcourse.svm._solvers.problem import DualProblem, DualSolution, Examples, Start
+from skcourse.svm._solvers.route import MAX_FEATURES, SolverOptions, require_room_for_qp
+
+# Gives a feasible start for a problem, from what is known of an earlier one.
+StartFor: TypeAlias = Callable[[DualProblem], Start | None]
 
 
 @dataclass(frozen=True)
@@ -123,7 +128,7 @@ class SupportVectorMachine(KernelExpansion):
             raise AttributeError("coef_ is only available when using a linear kernel")
         self._expansion()
         if self._weights is None:
-            return self._coef_by_pair() @ self.support_vectors_
+            return sparse_product(self._coef_by_pair(), self.support_vectors_)
         if sparse.issparse(self.support_vectors_):
             return type(self.support_vectors_)(self._weights)
         weights = self._weights.view()
@@ -153,7 +158,8 @@ class SupportVectorMachine(KernelExpansion):
         prepared = merged if reads_data else prepare_rows(kernel, X, distinct.first)
         features, centre = kernel.features(prepared), None
         if features is None or (sparse.issparse(features) and features.shape[1] > MAX_FEATURES):
-            examples = Examples.of(*for_repeated_use(kernel, prepared, self.cache_size))
+            symmetric = symmetric_part(kernel, prepared)
+            examples = Examples.of(*for_repeated_use(*symmetric, self.cache_size))
         elif sparse.issparse(features):
             examples, centre = Examples.of(Linear(), features, True), np.zeros(features.shape[1])
         else:
@@ -162,9 +168,12 @@ class SupportVectorMachine(KernelExpansion):
             examples = Examples.of(Linear(), features - centre, True)
         return TrainingSet(given, y, distinct, prepared, examples, centre)
 
-    def _solver_options(self, tol: float) -> SolverOptions:
+    def _solver_options(self, problem: DualProblem) -> SolverOptions:
+        if self.solver == "qp":
+            require_room_for_qp(problem)
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
-        return SolverOptions(self.solver, float(tol), max_iter, bool(self.shrinking))
+        tol = problem.scaled_tolerance(float(self.tol))
+        return SolverOptions(self.solver, tol, max_iter, bool(self.shrinking))
 
     def _store_expansion(self, training: TrainingSet, support: Indices, dual_coef: Floats) -> None:
         X, prepared = training.X, None
@@ -174,7 +183,15 @@ class SupportVectorMachine(KernelExpansion):
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (count_rows(X),)
         self.dual_coef_: Matrix = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
 
-    def _store_machines(self, training: TrainingSet, machines: Machines) -> None:
+    def _store_one_machine(self, training: TrainingSet, found: DualSolution, C: float) -> None:
+        unit_cost = np.full(len(found.coef), C)
+        self._store_expansion(training, *training.spread(found.coef[None], unit_cost))
+        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
+        self.n_iter_: Any = int(found.n_iter[0])
+        self._slacks = training.nonzero_entries(found.slack[None])
+        self._store_machines(training, found)
+
+    def _store_machines(self, training: TrainingSet, machines: DualSolution) -> None:
         def each(values: Floats) -> Any:
             return values.copy() if len(values) > 1 else values[0]
 
@@ -202,11 +219,10 @@ class SupportVectorMachine(KernelExpansion):
         else:
             other = ", or use solver='auto'" if self.solver == "smo" else ""
             advice = f"The problem is ill-conditioned. Scale X, lower C or raise tol{other}."
-        warnings.warn(
+        warn(
             f"{type(self).__name__} stopped short of the optimum: the KKT conditions hold to "
             f"{violation:.2g}, and tol is {self.tol:.2g}. {advice}",
             ConvergenceWarning,
-            stacklevel=users_stacklevel(),
         )
 
     def _build_cache(self) -> _Expansion:
@@ -227,7 +243,7 @@ class SupportVectorMachine(KernelExpansion):
 
     def _queries(self, X: Any) -> Queries:
         if (known := cached_answer(self, X)) is not None:
-            return known
+            return Queries(*known)
         check_is_fitted(self)
         rows = prepare_queries(X, self.kernel_, self)
         return Queries(as_kernel(self.kernel_), rows, self._expansion().support)
@@ -247,9 +263,38 @@ class SupportVectorMachine(KernelExpansion):
         if weight.dtype.kind not in "if" or not (weight > 0).any():
             return sample_weight
         if count := np.count_nonzero(dropped := (weight < 0) & np.isfinite(weight)):
-            warnings.warn(
-                f"{count} rows have a negative sample_weight, and are left out.",
-                UserWarning,
-                stacklevel=users_stacklevel(),
-            )
+            warn(f"{count} rows have a negative sample_weight, and are left out.")
         return np.where(dropped, 0, weight)
+
+
+class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
+    """The machines that have a C. A search over it poses the problem once."""
+
+    _constraints: ClassVar = {
+        **SupportVectorMachine._constraints,
+        "C": constraints.number(
+            "a number > 0, or np.inf for a hard margin", lambda value: value > 0
+        ),
+    }
+    _path_parameters: ClassVar = ("C",)
+    C: float
+
+    @abstractmethod
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        """The half of `fit` that does not depend on C."""
+
+    @abstractmethod
+    def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
+        """The other half."""
+
+    @fitting
+    def _solve_on_path(self, training: TrainingSet, start_for: StartFor | None) -> DualSolution:
+        return self._solve(training, start_for)
+
+    def _fit_path(
+        self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
+    ) -> Path:
+        for place, (model,) in fit_paths(self, candidates, X, [y], queries, **fit):
+            yield place, model
+
+    _fit_paths = fit_paths

@@ -1,5 +1,6 @@
 """A support vector classifier that goes on learning as rows arrive."""
 
+from functools import partial
 from importlib import import_module
 from typing import Any, Self
 
@@ -9,11 +10,12 @@ from scipy import sparse
 from skcourse._saving import public
 from skcourse._utils.arrays import Rows, count_rows, take_rows, to_dense
 from skcourse._utils.base import fitting, identity
+from skcourse._utils.threads import blocks
 from skcourse._utils.validation import check_labels, check_sample_weight, check_vectors
 from skcourse.kernels._expansion import check_examples, is_precomputed
 from skcourse.svm._base import TrainingSet
-from skcourse.svm._dual import Start
-from skcourse.svm._multiclass import OneVsOne, sums_by_line
+from skcourse.svm._one_vs_one import pair_of, pair_sums
+from skcourse.svm._solvers.problem import DualProblem, Start
 from skcourse.svm._svc import SVC
 
 _UPDATES_BETWEEN_REFRESHES = 100
@@ -113,45 +115,54 @@ class IncrementalSVC(SVC):
     def _learn(self, seen: dict[str, Any], last: dict[str, Any] | None) -> Self:
         before = dict(vars(self))
         training = self._pose_checked(seen["X"], seen["y"], seen["weight"])
-        problem = self._problem(training)
         goes_on = last is not None and np.array_equal(before["classes_"], self.classes_)
-        start = self._continuation(training, problem, before) if goes_on else None
-        machines = self._solve_from(training, problem, start)
+        start_for = partial(self._continuation, training, before) if goes_on else None
+        found = self._pairing(training).by_line(self._solve(training, start_for).residual)
 
-        residual, distinct = (
-            np.full((len(machines.coef), len(seen["y"])), np.nan),
-            training.distinct,
-        )
+        residual, distinct = np.full((len(found), len(seen["y"])), np.nan), training.distinct
         # Rounding adds up over many updates, so now and then the residuals are computed afresh.
         updates = (last["updates"] + 1) % _UPDATES_BETWEEN_REFRESHES if last else 1
         if updates and training.centre is None:
-            residual[:, distinct.originals] = machines.residual[:, distinct.distinct_of]
+            residual[:, distinct.originals] = found[:, distinct.distinct_of]
         self._seen = {**seen, "residual": residual, "updates": updates}
         self.n_samples_seen_ = len(seen["y"])
         return self
 
     def _continuation(
-        self, training: TrainingSet, problem: OneVsOne, before: dict[str, Any]
+        self, training: TrainingSet, before: dict[str, Any], problem: DualProblem
     ) -> Start | None:
         """The last multipliers and their residuals, for the rows as they are now merged."""
         support = before["support_"]
         if not np.isin(support, training.distinct.originals).all():
             return None  # a class_weight of 0 has taken support vectors away
-        coef, residual = np.zeros_like(problem.labels), np.full_like(problem.labels, np.nan)
+        variables, first = self._pairing(training), training.distinct.first
+        cost, target = variables.by_line(problem.cost), variables.by_line(problem.target)
+        coef, residual = np.zeros_like(cost), np.full_like(cost, np.nan)
         np.add.at(coef.T, training.distinct_of(support), to_dense(before["dual_coef_"]).T)
         # A bound may have fallen, with C or with balanced class weights.
-        excess = (np.abs(coef) / problem.cost).max()
+        excess = (np.abs(coef) / cost).max()
         if excess > 1 + 1e-12:
             coef /= excess
-        elif _same_kernel(before["kernel_"], self.kernel_):
-            known, first = before["_seen"]["residual"], training.distinct.first
+        # Explicit features are centred anew in each call, which changes every kernel value.
+        elif training.centre is None and _same_kernel(before["kernel_"], self.kernel_):
+            known = before["_seen"]["residual"]
             is_old = first < known.shape[1]
             residual[:, is_old] = known[:, first[is_old]]
-        coef = coef.clip(-problem.cost, problem.cost)
-        unknown = np.flatnonzero(np.isnan(residual[0]))
-        sums = sums_by_line(problem, coef, problem.subset(unknown))
-        residual[:, unknown] = problem.labels[:, unknown] - sums
-        return coef, residual
+        coef = coef.clip(-cost, cost)
+
+        examples, unknown = training.examples, np.flatnonzero(np.isnan(residual[0]))
+        used = np.flatnonzero(coef.any(axis=0))
+        expansion = (
+            take_rows(examples.rows, used),
+            coef[:, used],
+            used.searchsorted(variables.bounds),
+        )
+        for part in blocks(len(unknown), width=problem.n_machines):
+            rows, lines = unknown[part], np.arange(len(coef))[:, None]
+            sums = pair_sums(examples.kernel, take_rows(examples.rows, rows), *expansion)
+            pairs = pair_of(lines, training.y[first[rows]], len(self.classes_))
+            residual[:, rows] = target[:, rows] - np.take_along_axis(sums, pairs, axis=0)
+        return variables.by_entry(coef), variables.by_entry(residual)
 
 
 def _same_kernel(first: Any, second: Any) -> bool:

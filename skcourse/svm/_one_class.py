@@ -2,8 +2,8 @@
 
     minimise  ½ αᵀKα    subject to  0 ≤ α ≤ weight  and  Σα = ν Σ weight
 
-Given any feasible α₀, the change β = α − α₀ sums to 0, and so solves the problem of `_dual.py`
-with the targets −Kα₀. Both solvers then serve as they are.
+Given any feasible α₀, the change β = α − α₀ sums to 0, and so solves the problem of
+`_solvers/problem.py` with the targets −Kα₀. Every solver then serves as it is.
 """
 
 from dataclasses import replace
@@ -12,26 +12,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows
 from skcourse._utils.base import fitting
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import thread_budget
-from skcourse._utils.validation import check_sample_weight
-from skcourse.kernels._base import require_finite
+from skcourse._utils.threads import progress_bar, thread_budget
+from skcourse._utils.validation import check_sample_weight, require_finite
 from skcourse.kernels._expansion import KernelLike, as_kernel, check_examples
 from skcourse.svm._base import SupportVectorMachine, TrainingSet
-from skcourse.svm._dual import DualProblem, DualSolution, assess
-from skcourse.svm._multiclass import Machines
-from skcourse.svm._solve import solve_dual
+from skcourse.svm._solvers.problem import DualProblem, DualSolution, assess
+from skcourse.svm._solvers.route import solve_dual
 
 _SAMPLE = 512
 
 
 @public
-@twin
 class OneClassSVM(OutlierMixin, SupportVectorMachine):
     """Finds a small region that holds most of the rows, and calls what lies outside an outlier.
 
@@ -46,7 +41,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     kernel, degree, gamma, coef0
         The kernel, as in `SVC`.
     tol : float, default=1e-3
-        The largest violation of the KKT conditions to accept.
+        The largest violation of the KKT conditions to accept. Where `nu` or `gamma` is so small
+        that f can vary by less than 1, it shrinks in proportion.
     nu : float in (0, 1], default=0.5
         At most this share of the training rows lie outside, and at least this share are support
         vectors.
@@ -122,15 +118,11 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         start = self._feasible_start(training)
         target = -self._sums_on(training, start)
         unit = float(np.abs(target).max()) or 1.0
-        problem = DualProblem(training.examples, target, -start, weight - start, unit)
-        machines = Machines.of(self._shift_back(training, start, self._solve_change(problem)))
-
-        support, coef = training.spread(machines.coef, np.ones(len(weight)))
-        self._store_expansion(training, support, coef)
-        self.n_support_ = np.array([len(support)], dtype=np.int32)
-        self.n_iter_ = int(machines.n_iter[0])
-        self._slacks = training.nonzero_entries(machines.slack)
-        self._store_machines(replace(training, centre=None), machines)
+        problem = DualProblem.single(training.examples, target, -start, weight - start, unit)
+        with progress_bar(self.verbose, "OneClassSVM") as (report,):
+            change = solve_dual(problem, self._solver_options(problem), None, report)
+        found = self._shift_back(training, start, change)
+        self._store_one_machine(replace(training, centre=None), found, 1.0)
         # Rows on the boundary are inside, and rounding must not put them out.
         self.intercept_ += 1e-11 * np.abs(self.intercept_)
         self.offset_ = -self.intercept_
@@ -172,34 +164,32 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         start[order] = np.where(wanted > 1e-12 * self.nu * weight.sum(), wanted, 0.0)
         return np.where(start >= weight * (1 - 1e-12), weight, start)
 
-    def _solve_change(self, problem: DualProblem) -> DualSolution:
-        if problem.upper.any():
-            with progress_bar(self.verbose, "OneClassSVM") as (report,):
-                return solve_dual(problem, self._solver_options(self.tol), report)
-        # With ν = 1 nothing can move, and ρ is the least value that leaves every row outside.
-        none, target = np.zeros(len(problem)), problem.target
-        solution = assess(problem, none, target, None, tol=self.tol, by_qp=False, n_iter=0)
-        return replace(solution, intercept=float(target.min()))
-
     def _shift_back(
         self, training: TrainingSet, start: Floats, found: DualSolution
     ) -> DualSolution:
         weight, offset, weights = training.distinct.weight, 0.0, None
-        coef = np.where(found.coef >= weight - start, weight, start + found.coef)
-        if training.centre is not None:
-            centred = training.examples.rows
-            change = centred.T @ found.coef if found.weights is None else found.weights
-            weights = change + centred.T @ start + start.sum() * training.centre
-            offset = float(training.centre @ change)
-        errors = found.residual - found.intercept  # −f at each row
-        slack, squared_norm = np.maximum(errors, 0.0), float(coef @ (offset - found.residual))
+        # Whether a multiplier is at a bound, up to rounding, must be judged on α itself.
+        coef, zeros = start + found.coef, np.zeros(len(weight))
+        unshifted = DualProblem.single(
+            replace(training.examples, is_linear=False), zeros, zeros, weight
+        )
+        (middle,) = assess(unshifted, coef, found.residual, self.tol, 0).intercept
+        if training.centre is not None and found.weights is not None:
+            weights = found.weights + training.examples.rows.T @ start
+            weights += start.sum() * training.centre
+            offset = float(training.centre @ found.weights[0])
+        # The rows on the boundary agree on ρ only to `tol`. The least of their values puts them all
+        # inside, and leaves outside only rows at their bound, of which there are at most ν.
+        intercept = found.residual[coef < weight].max(initial=middle)
+        errors = found.residual - intercept  # −f at each row
+        slack, squared_norm = np.maximum(errors, 0.0), coef @ (offset - found.residual)
         return replace(
             found,
             coef=coef,
             slack=slack,
             weights=weights,
-            intercept=found.intercept - offset,
-            squared_norm=squared_norm,
-            dual_objective=-squared_norm / 2,
-            duality_gap=float(np.sum(weight * slack - coef * errors)),
+            intercept=np.array([intercept - offset]),
+            squared_norm=np.array([squared_norm]),
+            dual_objective=np.array([-squared_norm / 2]),
+            duality_gap=np.sum(weight * slack - coef * errors, keepdims=True),
         )

@@ -1,65 +1,70 @@
 """Class probabilities from decision values.
 
 Each pair of classes gets Platt's sigmoid, fitted on held-out decision values. The second method of
-Wu, Lin and Weng (2004) couples the pairs. Where the result would contradict the predicted class,
-it is moved to the nearest distribution that does not.
+Wu, Lin and Weng (2004) couples the pairs.
 """
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from skcourse._utils.arrays import Floats, Indices
-from skcourse._utils.display import Report
+from skcourse._utils.arrays import Floats, Indices, Mask
 from skcourse._utils.threads import checkpoint
-from skcourse.svm._multiclass import (
-    Machines,
-    OneVsOne,
-    class_pairs,
-    pair_of,
-    solve_pairs,
-    sums_by_line,
-)
-from skcourse.svm._solve import SolverOptions
+from skcourse._utils.weights import as_counts
+from skcourse.svm._base import TrainingSet
+from skcourse.svm._one_vs_one import Pairing, class_pairs
 
 N_FOLDS = 5
-_SMALLEST_SLOPE = 1e-3  # for each standard deviation of the decision values
-SMALLEST_PROBABILITY = 1e-12
-TIE_BREAK = 1e-7
+SMALLEST_PROBABILITY = 1e-7
 _NEWTON_STEPS = 100
 
 
 def fit_sigmoids(
-    problem: OneVsOne,
-    machines: Machines,
-    weight: Floats,
-    options: SolverOptions,
+    training: TrainingSet,
+    variables: Pairing,
+    decide: Callable[[int, Floats], Floats],
     random: np.random.RandomState,
-    reports: list[Report],
 ) -> tuple[Floats, Floats]:
-    """Return each pair's A < 0 and B, for P(its first class) = 1 / (1 + exp(A · f + B))."""
-    folds = np.empty(len(weight), dtype=np.intp)
-    for rows in map(np.arange, problem.bounds[:-1], problem.bounds[1:]):
-        folds[random.permutation(rows)] = np.arange(len(rows)) % N_FOLDS
-    n_classes, labels = len(problem.names), problem.labels
-    pair = pair_of(np.arange(n_classes - 1)[:, None], problem.own_class, n_classes)
-    # Where a fold holds a whole class, no machine can be trained without it, and these stay.
-    decisions = labels - machines.residual + machines.intercept[pair]
-    for fold in range(folds.max() + 1):
-        held, rest = np.flatnonzero(folds == fold), problem.subset(np.flatnonzero(folds != fold))
-        exists = np.diff(rest.bounds)[problem.pairs].min(axis=1) > 0
-        if exists.any():
-            trained = solve_pairs(rest, options, report=reports[fold])
-            held_out = sums_by_line(rest, trained.coef, problem.subset(held), trained.weights)
-            held_out += trained.intercept[pair[:, held]]
-            decisions[:, held] = np.where(exists[pair[:, held]], held_out, decisions[:, held])
-    sign, weights = problem.first_label, np.broadcast_to(weight, pair.shape)
-    return _platt(pair.ravel(), sign * decisions.ravel(), labels.ravel() == sign, weights.ravel())
+    """Return each pair's A and B, for P(its first class) = 1 / (1 + exp(A · f + B)).
+
+    ``decide(fold, weight)`` trains with a weight on each of the `variables`, and returns f at each.
+    A held-out row has weight 0. Class weights belong to that training and not to the sigmoid, which
+    must describe the classes as they really occur.
+    """
+    distinct = training.distinct
+    order = np.lexsort((distinct.originals, training.y[distinct.originals]))
+    entries = Pairing.of(training.y[distinct.originals[order]], len(variables.bounds) - 1)
+    copies = order[entries.rows]
+    numbers = variables.by_line(np.arange(len(variables.rows)))
+    variable, weight = numbers[entries.lines, distinct.distinct_of[copies]], distinct.own_weight
+
+    shuffled = cache(partial(_folds, seed=random.randint(np.iinfo(np.int32).max)))
+    folds = np.concatenate([shuffled(n) for n in np.diff(entries.starts).tolist()])
+    held_out = np.empty(len(folds))
+    for fold in range(N_FOLDS):
+        kept: Any = np.bincount(variable, weight[copies] * (folds != fold))
+        held_out[folds == fold] = decide(fold, kept)[variable[folds == fold]]
+    return _platt(entries.pairs, held_out, entries.is_first, as_counts(weight)[copies])
+
+
+def _folds(n: int, seed: int) -> Indices:
+    """The fold of each of a pair's rows. The same seed gives the same folds as in scikit-learn."""
+    bits = np.random.MT19937(0)
+    bits.state = np.random.RandomState(seed).get_state(legacy=False)  # type: ignore[assignment]
+    offsets = np.random.Generator(bits).integers(np.arange(n, 0, -1), dtype=np.uint32)
+    order = list(range(n))
+    for place, offset in enumerate(offsets.tolist()):  # the shuffle of Fisher and Yates
+        order[place], order[place + offset] = order[place + offset], order[place]
+    folds = np.empty(n, dtype=np.intp)
+    folds[order] = np.arange(N_FOLDS).repeat(np.diff(np.arange(N_FOLDS + 1) * n // N_FOLDS))
+    return folds
 
 
 def _platt(
-    pair: Indices, decision: Floats, is_first: Floats, weight: Floats
+    pair: Indices, decision: Floats, is_first: Mask, weight: Floats
 ) -> tuple[Floats, Floats]:
     """Logistic regression on the decision value, for all pairs at once, by Newton's method."""
 
@@ -70,16 +75,16 @@ def _platt(
         logit = slope[pair] * x + offset[pair]
         return total(share * (np.logaddexp(0.0, logit) - target * logit))
 
-    count, positives = np.bincount(pair), total(is_first)
+    count, positives = total(weight), total(weight * is_first)
     # Platt's targets stay off 0 and 1, so that separable data do not give an infinite slope.
     high, low = (positives + 1) / (positives + 2), 1 / (count - positives + 2)
-    target, share = np.where(is_first, high[pair], low[pair]), weight / total(weight)[pair]
-    centre = total(decision) / count
-    spread = np.sqrt(total((decision - centre[pair]) ** 2) / count)
+    target, share = np.where(is_first, high[pair], low[pair]), weight / count[pair]
+    centre = total(share * decision)
+    spread = np.sqrt(total(share * (decision - centre[pair]) ** 2))
     spread[spread <= 1e-12 * np.abs(centre)] = 1.0
     x = (decision - centre[pair]) / spread[pair]
 
-    slope, offset = np.ones(len(count)), np.zeros(len(count))
+    slope, offset = np.zeros(len(count)), np.log((positives + 1) / (count - positives + 1))
     current = loss(slope, offset)
     for _ in range(_NEWTON_STEPS):
         checkpoint()
@@ -89,7 +94,6 @@ def _platt(
         xx, x1, ones = (total(curvature * x**power) for power in (2, 1, 0))
         xx, ones = xx + 1e-12, ones + 1e-12
         slope_step = (x1 * g_offset - ones * g_slope) / (xx * ones - x1 * x1)
-        slope_step = np.maximum(slope_step, _SMALLEST_SLOPE - slope)
         offset_step = -(g_offset + x1 * slope_step) / ones
         if (g_slope * slope_step + g_offset * offset_step).min() > -1e-18:
             break
@@ -115,16 +119,5 @@ def couple(first_wins: Floats, n_classes: int) -> Floats:
     quadratic[:, np.arange(n_classes), np.arange(n_classes)] = (beats**2).sum(axis=1)
     # Under Σp = 1, adding 1 to every entry changes nothing, and it makes the matrix invertible.
     p = np.linalg.solve(quadratic + 1.0, np.ones((len(beats), n_classes, 1)))[..., 0]
-    p = (p / p.sum(axis=1, keepdims=True)).clip(min=SMALLEST_PROBABILITY)
+    p = (p / p.sum(axis=1, keepdims=True)).clip(min=SMALLEST_PROBABILITY**2)
     return p / p.sum(axis=1, keepdims=True)
-
-
-def agree_with_winner(probabilities: Floats, winner: Indices) -> Floats:
-    """Average the winner with the classes that outrank it, and put it just ahead of them."""
-    is_winner = np.arange(probabilities.shape[1]) == winner[:, None]
-    winner_first = np.argsort(-(probabilities + 2.0 * is_winner), axis=1)
-    ranked = np.take_along_axis(probabilities, winner_first, axis=1)
-    level = (ranked.cumsum(axis=1) / np.arange(1, ranked.shape[1] + 1)).max(axis=1, keepdims=True)
-    pooled = np.where(is_winner, level, np.minimum(probabilities, level))
-    # A trace of the original keeps the pooled rows in their order, as ROC curves need.
-    return (1 - TIE_BREAK) * pooled + TIE_BREAK * (is_winner + probabilities) / 2

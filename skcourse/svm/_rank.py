@@ -1,6 +1,5 @@
 """The ranking SVM (Herbrich, Graepel and Obermayer, 2000; Joachims, 2002)."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,17 +9,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Rows, count_rows, take_rows
+from skcourse._utils.arrays import Floats, Indices, count_rows, take_rows
 from skcourse._utils.base import fitting
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import blas_budget
-from skcourse._utils.validation import check_labels, check_sample_weight, check_targets
-from skcourse.kernel_methods._mercer import MercerFeatures, held_features
+from skcourse._utils.display import warn
+from skcourse._utils.threads import blas_budget, progress_bar
+from skcourse._utils.validation import (
+    check_labels,
+    check_sample_weight,
+    check_targets,
+    require_finite,
+)
+from skcourse.kernel_methods._mercer import MercerFeatures, held_features, require_room
 from skcourse.kernels import Linear
-from skcourse.kernels._base import require_finite
 from skcourse.kernels._expansion import KernelExpansion, KernelLike
-from skcourse.svm._pairs import Pairs, solve_ranking
+from skcourse.svm._solvers.ranking import Pairs, solve_ranking
 
 
 @public
@@ -142,13 +145,14 @@ class RankSVM(KernelExpansion):
         X = self._check_training(X)
         y, groups, weight = _check_grades(y, groups, sample_weight, count_rows(X))
         distinct = distinct_rows(X, np.column_stack([y, groups]), weight)
+        mercer, rows = self._mercer_features(), take_rows(X, distinct.first)
+        require_room(mercer, rows, distinct.weight)
         pairs = Pairs(y[distinct.first], groups[distinct.first], distinct.weight)
         n_pairs = _require_pairs(pairs)
         self.C_ = float(weight.sum() / n_pairs if isinstance(self.C, str) else self.C)
 
         with progress_bar(self.verbose, "RankSVM") as (report,):
-            mercer = self._mercer_features(X, weight)
-            features = held_features(mercer, take_rows(X, distinct.first))
+            features = held_features(mercer.fit(X, sample_weight=weight), rows)
             with blas_budget(features.size * features.shape[1]):
                 found = solve_ranking(features, pairs, self.C_, float(self.tol), report)
 
@@ -165,11 +169,10 @@ class RankSVM(KernelExpansion):
             found.n_iter,
         )
         if not found.duality_gap <= max(self.tol, 1e-8) * found.objective:
-            warnings.warn(
+            warn(
                 f"RankSVM stopped with a duality gap of {found.duality_gap / found.objective:.2g} "
                 f"of its objective, and tol is {self.tol:.2g}. Scale X, lower C or raise tol.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return self
 
@@ -198,10 +201,10 @@ class RankSVM(KernelExpansion):
             else self._weights[:, 0]
         )
 
-    def _mercer_features(self, X: Rows, weight: Floats) -> MercerFeatures:
+    def _mercer_features(self) -> MercerFeatures:
         names = (*KernelExpansion._constraints, "n_landmarks", "random_state")
         mercer = MercerFeatures(center=True, **{name: getattr(self, name) for name in names})
-        return mercer.set_output(transform="default").fit(X, sample_weight=weight)
+        return mercer.set_output(transform="default")
 
 
 def _check_grades(

@@ -13,24 +13,19 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows
 from skcourse._utils.base import fitting
-from skcourse._utils.display import progress_bar
-from skcourse._utils.pairwise import for_row_blocks
-from skcourse._utils.threads import thread_budget
-from skcourse._utils.validation import weighted_classes
-from skcourse.kernels._base import require_finite
+from skcourse._utils.threads import Report, map_blocks, progress_bar, thread_budget
+from skcourse._utils.validation import require_finite, weighted_classes
+from skcourse.exceptions import NotSeparableError
 from skcourse.kernels._expansion import KernelLike, check_examples
-from skcourse.svm import _multiclass as multiclass, _platt as platt
-from skcourse.svm._base import Queries, TrainingSet
-from skcourse.svm._dual import Start
-from skcourse.svm._multiclass import Machines, OneVsOne
-from skcourse.svm._path import SoftMargin
-
-_DECISIONS_AT_ONCE = 2**18
+from skcourse.svm import _one_vs_one as one_vs_one, _platt as platt
+from skcourse.svm._base import Queries, SoftMargin, StartFor, TrainingSet
+from skcourse.svm._one_vs_one import Pairing
+from skcourse.svm._solvers.problem import DualProblem, DualSolution, NoMargin, Start
+from skcourse.svm._solvers.route import SolverOptions, solve_dual
 
 
 def _gives_probabilities(model: "SVC") -> bool:
@@ -40,7 +35,6 @@ def _gives_probabilities(model: "SVC") -> bool:
 
 
 @public
-@twin
 class SVC(ClassifierMixin, SoftMargin):
     """Support vector classifier, with a soft or a hard margin.
 
@@ -67,9 +61,11 @@ class SVC(ClassifierMixin, SoftMargin):
     shrinking : bool, default=True
         Whether SMO sets aside variables that look settled. It changes only the speed.
     probability : bool, default=False
-        Whether to fit `predict_proba` as well, which takes five more fits.
+        Whether to fit `predict_proba` as well, which takes five more fits. The probabilities
+        describe the classes as they occur in y, whatever `class_weight` is.
     tol : float, default=1e-3
-        The largest violation of the KKT conditions to accept.
+        The largest violation of the KKT conditions to accept. Where C or `gamma` is so small that
+        f can vary by less than 1, it shrinks in proportion.
     cache_size : float, default=200
         Megabytes in which the Gram matrix of a costly kernel may be kept.
     class_weight : dict or "balanced", optional
@@ -220,7 +216,7 @@ class SVC(ClassifierMixin, SoftMargin):
         NotSeparableError
             If C is infinite and two classes overlap in feature space.
         """
-        self._solve(self._pose(X, y, sample_weight), None)
+        self._solve(self._pose(X, y, sample_weight))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -236,7 +232,7 @@ class SVC(ClassifierMixin, SoftMargin):
             return self._map_decisions(X, lambda decisions: -decisions[0])
         if self.decision_function_shape == "ovo":
             return self._map_decisions(X, np.transpose)
-        return self._map_decisions(X, lambda decisions: multiclass.scores(decisions, n_classes))
+        return self._map_decisions(X, lambda decisions: one_vs_one.scores(decisions, n_classes))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the most votes for each row."""
@@ -247,15 +243,14 @@ class SVC(ClassifierMixin, SoftMargin):
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Floats:
-        """Return each class's probability. The largest is always that of `predict`."""
+        """Return each class's probability. The likeliest class need not be that of `predict`."""
         check_is_fitted(self)
         if not len(self.probA_):
             raise NotFittedError("This SVC was fitted with probability=False. Fit it again.")
 
         def probabilities(decisions: Floats) -> Floats:
             first_wins = expit(-(self.probA_[:, None] * decisions + self.probB_[:, None]))
-            coupled = platt.couple(first_wins, len(self.classes_))
-            return platt.agree_with_winner(coupled, self._winners(decisions))
+            return platt.couple(first_wins, len(self.classes_))
 
         return self._map_decisions(X, probabilities)
 
@@ -280,50 +275,64 @@ class SVC(ClassifierMixin, SoftMargin):
         self.classes_, self.class_weight_ = labels.classes, labels.factors
         return self._training_set(X, labels.codes, labels.weight)
 
-    def _problem(self, training: TrainingSet) -> OneVsOne:
-        own_class = training.y[training.distinct.first]
-        return OneVsOne(
-            training.examples,
-            bounds=own_class.searchsorted(np.arange(len(self.classes_) + 1)),
-            cost=training.distinct.weight * (self.C * self.class_weight_[own_class]),
-            first_label=self._orientation,
-            names=self.classes_.tolist(),
-        )
+    def _pairing(self, training: TrainingSet) -> Pairing:
+        """A variable for each distinct row and each pair of classes that it is in."""
+        return Pairing.of(training.y[training.distinct.first], len(self.classes_))
 
-    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
-        problem = self._problem(training)
-        start = last and self._warm_start(last, problem.labels, problem.cost)
-        return self._solve_from(training, problem, start)
-
-    def _solve_from(
-        self, training: TrainingSet, problem: OneVsOne, start: Start | None
-    ) -> Machines:
-        n_classes, options = len(self.classes_), self._solver_options(self.tol)
-        weight, factors = training.distinct.weight, self.class_weight_[problem.own_class]
+    def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
+        variables = self._pairing(training)
+        unit_cost = self.C * self.class_weight_[training.y[training.distinct.first]]
+        cost = (training.distinct.weight * unit_cost)[variables.rows]
+        problem = variables.problem(training.examples, cost, self._orientation)
+        options = self._solver_options(problem)
         n_folds = platt.N_FOLDS if self.probability and self.probability != "deprecated" else 0
+
+        def decide(fold: int, weight: Floats) -> Floats:
+            cost = weight * np.where(weight > 0, unit_cost[variables.rows], 0.0)
+            rest = variables.problem(training.examples, cost, self._orientation)
+            found = self._solve_pairs(rest, options, None, fold_reports[fold])
+            decisions = rest.target - found.residual + found.intercept[variables.pairs]
+            return self._orientation * decisions
+
         self.probA_, self.probB_ = np.empty((2, 0))
         with progress_bar(self.verbose, "SVC", 1 + n_folds) as (report, *fold_reports):
-            machines = multiclass.solve_pairs(problem, options, start, report)
+            found = self._solve_pairs(problem, options, start_for and start_for(problem), report)
             if n_folds:
                 random = check_random_state(self.random_state)
-                self.probA_, self.probB_ = platt.fit_sigmoids(
-                    problem, machines, weight * factors, options, random, fold_reports
-                )
+                self.probA_, self.probB_ = platt.fit_sigmoids(training, variables, decide, random)
+        self._store_pairs(training, variables, found, unit_cost)
+        return found
 
-        support, coef = training.spread(machines.coef, self.C * factors)
+    def _solve_pairs(
+        self, problem: DualProblem, options: SolverOptions, start: Start | None, report: Report
+    ) -> DualSolution:
+        try:
+            return solve_dual(problem, options, start, report)
+        except NoMargin as reason:
+            pair = one_vs_one.class_pairs(len(self.classes_))[reason.machine]
+            one, other = self.classes_[pair].tolist()
+            raise NotSeparableError(
+                f"Classes {one!r} and {other!r} are not separable by a hard margin: {reason}. "
+                "Use a finite C, or another kernel."
+            ) from None
+
+    def _store_pairs(
+        self, training: TrainingSet, variables: Pairing, found: DualSolution, unit_cost: Floats
+    ) -> None:
+        n_classes = len(self.classes_)
+        support, coef = training.spread(variables.by_line(found.coef), unit_cost)
         by_class = np.argsort(training.y[support], kind="stable")
         self._store_expansion(training, support[by_class], coef.take(by_class, axis=1))
         self.n_support_ = np.bincount(training.y[support], minlength=n_classes).astype(np.int32)
-        self.n_iter_ = machines.n_iter
-        line, row, value = training.nonzero_entries(machines.slack)
-        self._slacks = multiclass.pair_of(line, training.y[row], n_classes), row, value
-        self._store_machines(training, machines)
-        return machines
+        self.n_iter_ = found.n_iter
+        line, row, value = training.nonzero_entries(variables.by_line(found.slack))
+        self._slacks = one_vs_one.pair_of(line, training.y[row], n_classes), row, value
+        self._store_machines(training, found)
 
     def _coef_by_pair(self) -> Matrix:
         entries = sparse.coo_array(self.dual_coef_)
         own_class = np.repeat(np.arange(len(self.classes_)), self.n_support_)
-        pair = multiclass.pair_of(entries.row, own_class[entries.col], len(self.classes_))
+        pair = one_vs_one.pair_of(entries.row, own_class[entries.col], len(self.classes_))
         shape = len(self.intercept_), len(own_class)
         by_pair = sparse.csr_array((entries.data, (pair, entries.col)), shape)
         return type(self.dual_coef_)(by_pair) if sparse.issparse(self.dual_coef_) else by_pair
@@ -333,34 +342,31 @@ class SVC(ClassifierMixin, SoftMargin):
 
         It receives a row for each pair, positive for the pair's first class.
         """
-        results: dict[int, NDArray[Any]] = {}
-        height = max(_DECISIONS_AT_ONCE // len(self.intercept_), 8)
 
-        def evaluate(rows: slice) -> None:
-            for start in range(rows.start, rows.stop, height):
-                part = slice(start, min(start + height, rows.stop))
-                block = queries._replace(rows=take_rows(queries.rows, part))
-                decisions = self._sums(block) + self.intercept_[:, None]
-                results[start] = function(self._orientation * require_finite(decisions))
+        def evaluate(rows: slice) -> NDArray[Any]:
+            block = queries._replace(rows=take_rows(queries.rows, rows))
+            decisions = self._sums(block) + self.intercept_[:, None]
+            return function(self._orientation * require_finite(decisions))
 
         with thread_budget(self.n_jobs):
-            queries = self._queries(X)
-            n_support = 0 if self._weights is not None else len(self.support_)
-            for_row_blocks(
-                count_rows(queries.rows), n_support + 4 * len(self.classes_) ** 2, evaluate
-            )
-        return np.concatenate([results[start] for start in sorted(results)])
+            queries, width = self._queries(X), len(self.classes_) ** 2
+            cost = 4 * width + (0 if self._weights is not None else 2 * len(self.support_))
+            parts = map_blocks(evaluate, count_rows(queries.rows), cost, width=width, at_least=80)
+        return np.concatenate(parts)
 
     def _sums(self, queries: Queries) -> Floats:
         if self._weights is not None or len(self.classes_) == 2:
             return super()._sums(queries)
-        bounds = np.append(0, self.n_support_).cumsum(dtype=np.intp)
-        if bounds[-1] != self._cache.coef.shape[1]:
-            raise ValueError("n_support_ must add up to the number of columns in dual_coef_.")
-        return multiclass.pair_sums(*queries, self._cache.coef, bounds)
+        bounds = np.concatenate([[0], self.n_support_]).cumsum(dtype=np.intp)
+        shape = len(self.n_support_) - 1, bounds[-1]
+        if shape != self._cache.coef.shape or np.min(self.n_support_) < 0:
+            raise ValueError(
+                "n_support_ must hold a count ≥ 0 for each class, and add up to the number of "
+                "columns in dual_coef_."
+            )
+        return one_vs_one.pair_sums(*queries, self._cache.coef, bounds)
 
     def _winners(self, decisions: Floats) -> Indices:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
-        count = multiclass.scores if self.break_ties else multiclass.votes
-        return count(decisions, len(self.classes_)).argmax(axis=1)
+        return one_vs_one.votes(decisions > 0, len(self.classes_)).argmax(axis=1)

@@ -5,26 +5,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from skcourse._namesakes import twin
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, count_rows
 from skcourse._utils.base import fitting
-from skcourse._utils.display import progress_bar
-from skcourse._utils.threads import thread_budget
-from skcourse._utils.validation import check_sample_weight, check_targets
+from skcourse._utils.threads import progress_bar, thread_budget
+from skcourse._utils.validation import check_sample_weight, check_targets, require_finite
 from skcourse.exceptions import NotSeparableError
-from skcourse.kernels._base import require_finite
 from skcourse.kernels._expansion import KernelLike, check_examples
-from skcourse.svm._base import TrainingSet
-from skcourse.svm._dual import DualProblem, DualSolution, Start
-from skcourse.svm._multiclass import Machines
-from skcourse.svm._path import SoftMargin
-from skcourse.svm._solve import solve_dual
+from skcourse.svm._base import SoftMargin, StartFor, TrainingSet
+from skcourse.svm._solvers.problem import DualProblem, DualSolution, NoMargin
+from skcourse.svm._solvers.route import solve_dual
 
 
 @public
-@twin
 class SVR(RegressorMixin, SoftMargin):
     """Support vector regression, with an ε-insensitive loss.
 
@@ -38,8 +32,8 @@ class SVR(RegressorMixin, SoftMargin):
     kernel, degree, gamma, coef0
         The kernel, as in `SVC`.
     tol : float, default=1e-3
-        The largest violation of the KKT conditions to accept, in the units of y. Where y spans
-        less than ±1, it shrinks in proportion.
+        The largest violation of the KKT conditions to accept, in the units of y. Where y or f
+        can vary by less than 1, it shrinks in proportion.
     C : float, default=1.0
         The price of a unit of slack. ``np.inf`` asks that every row lie in the tube.
     epsilon : float, default=0.1
@@ -138,7 +132,7 @@ class SVR(RegressorMixin, SoftMargin):
         NotSeparableError
             If C is infinite and no function keeps every row in the tube.
         """
-        self._solve(self._pose(X, y, sample_weight), None)
+        self._solve(self._pose(X, y, sample_weight))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -152,32 +146,21 @@ class SVR(RegressorMixin, SoftMargin):
         weight = check_sample_weight(self._without_negatives(sample_weight), len(y))
         return self._training_set(X, y, weight)
 
-    def _solve(self, training: TrainingSet, last: tuple[float, Machines] | None) -> Machines:
+    def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
         target, cost = training.y[training.distinct.first], training.distinct.weight * self.C
         middle = target.min() / 2 + target.max() / 2
         target = target - middle
-        unit = float(np.abs(target).max()) or 1.0
-        problem = DualProblem(training.examples, target, -cost, cost, unit, float(self.epsilon))
-        machines = Machines.of(
-            self._solve_tube(problem, last and self._warm_start(last, target, cost))
-        )
-
-        support, coef = training.spread(machines.coef, np.full(len(cost), self.C))
-        self._store_expansion(training, support, coef)
-        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
-        self.n_iter_ = int(machines.n_iter[0])
-        self._slacks = training.nonzero_entries(machines.slack)
-        self._store_machines(training, machines)
+        unit, epsilon = float(np.abs(target).max()) or 1.0, float(self.epsilon)
+        problem = DualProblem.single(training.examples, target, -cost, cost, unit, epsilon)
+        options, start = self._solver_options(problem), start_for and start_for(problem)
+        try:
+            with progress_bar(self.verbose, "SVR") as (report,):
+                found = solve_dual(problem, options, start, report)
+        except NoMargin:
+            raise NotSeparableError(
+                f"With this kernel, no function comes within epsilon={self.epsilon} of every "
+                "target. Use a finite C, or a larger epsilon."
+            ) from None
+        self._store_one_machine(training, found, self.C)
         self.intercept_ += middle
-        return machines
-
-    def _solve_tube(self, problem: DualProblem, start: Start | None) -> DualSolution:
-        options = self._solver_options(self.tol * min(problem.unit, 1.0))
-        with progress_bar(self.verbose, "SVR") as (report,):
-            try:
-                return solve_dual(problem, options, report, start)
-            except NotSeparableError:
-                raise NotSeparableError(
-                    f"With this kernel, no function comes within epsilon={self.epsilon} of every "
-                    "target. Use a finite C, or a larger epsilon."
-                ) from None
+        return found

@@ -1,7 +1,6 @@
 """Vapnik's bounds, and structural risk minimisation, which chooses a model by them."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -18,7 +17,8 @@ from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse._utils.base import Estimator, fitting
-from skcourse._utils.display import progress_bar
+from skcourse._utils.display import warn
+from skcourse._utils.threads import progress_bar
 from skcourse._utils.validation import check_labels
 from skcourse.exceptions import InvalidParameterError, VacuousBoundWarning
 
@@ -94,7 +94,7 @@ def risk_bound(
     risk = _numbers(empirical_risk, "empirical_risk", "from 0 to 1", lambda r: (r >= 0) & (r <= 1))
     bound = risk + vc_confidence(n_samples, vc_dimension, delta)
     if bound.size and bound.max() >= 1:
-        warn_vacuous(bound.max(), stacklevel=3)
+        warn_vacuous(bound.max())
     return bound if bound.ndim else float(bound)
 
 
@@ -130,12 +130,11 @@ def margin_vc_bound(diameter: float, margin: float, n_features: int | None = Non
     return math.ceil(squared) + 1
 
 
-def warn_vacuous(bound: float, stacklevel: int) -> None:
-    warnings.warn(
+def warn_vacuous(bound: float) -> None:
+    warn(
         f"The risk bound is vacuous: it is {bound:.3g}, and no error rate exceeds 1. It takes more "
         "rows or a smaller VC dimension. Cross-validation gives an estimate instead.",
         VacuousBoundWarning,
-        stacklevel=stacklevel,
     )
 
 
@@ -277,7 +276,7 @@ class StructuralRiskMinimizer(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self.bounds_ = self.empirical_risks_ + self.confidences_
         self.is_vacuous_ = bool(self.bounds_.min() >= 1)
         if self.is_vacuous_:
-            warn_vacuous(self.bounds_.min(), stacklevel=4)
+            warn_vacuous(self.bounds_.min())
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -7,27 +7,27 @@ The smallest ball has the centre c = Σ β_i φ(x_i), where β solves
 That is the SVM's dual with another target and another sum, so the same solver takes it.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skcourse._native.smo import Budget
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, count_rows, to_dense
+from skcourse._utils.display import warn
 from skcourse._utils.pairwise import squared_norms
-from skcourse._utils.threads import checkpoint, thread_budget
+from skcourse._utils.threads import thread_budget
 from skcourse._utils.validation import check_labels, check_vectors
 from skcourse.exceptions import NotSeparableError
 from skcourse.kernels import Kernel, Linear
 from skcourse.kernels._base import KERNEL, Prepared
 from skcourse.kernels._expansion import for_repeated_use
 from skcourse.svm import SVC
-from skcourse.svm._dual import DualProblem, Examples
-from skcourse.svm._smo import solve_smo
+from skcourse.svm._solvers.problem import DualProblem, Examples
+from skcourse.svm._solvers.route import smo_steps
+from skcourse.svm._solvers.smo import Budget, solve_smo
 
 MAX_KERNEL_ROWS = 3000
 
@@ -106,21 +106,22 @@ def _euclidean_ball(X: Floats, tol: float) -> Ball:
 
 def _smallest_ball(kernel: Kernel, rows: Prepared, tol: float) -> tuple[float, Floats]:
     n, examples = count_rows(rows), Examples.of(kernel, rows)
-    problem = DualProblem(examples, examples.diagonal / 2, np.zeros(n), np.ones(n), examples.scale)
+    box = np.zeros(n), np.ones(n)
+    problem = DualProblem.single(examples, examples.diagonal / 2, *box, examples.scale)
     on_first = np.eye(1, n)[0]
     residual = problem.residual(on_first)
     # A residual is half the squared distance to the centre, less a constant.
     spread = float(np.ptp(residual))
-    budget = Budget(checkpoint, _MAX_STEPS)
-    solution = solve_smo(problem, tol * spread / 4, budget, start=(on_first, residual))
-    if not solution.converged:
-        warnings.warn(
+    budget = Budget(1, _MAX_STEPS)
+    start = on_first, residual
+    solution = solve_smo(problem, smo_steps(problem), tol * spread / 4, budget, start=start)
+    if not solution.converged.all():
+        warn(
             "enclosing_ball stopped early: the ball holds every row, but a smaller one may too. "
             "Raise tol.",
             ConvergenceWarning,
-            stacklevel=3,
         )
-    squared_radius = 2 * solution.residual.max() + solution.squared_norm
+    squared_radius = 2 * solution.residual.max() + solution.squared_norm[0]
     return float(np.sqrt(max(squared_radius, 0.0))), solution.coef.copy()
 
 

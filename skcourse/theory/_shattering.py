@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Indices, Rows, count_rows, take_rows
-from skcourse._utils.display import Report, progress_bar, silent
+from skcourse._utils.threads import Report, progress_bar, silent
 from skcourse.exceptions import NotSeparableError
 
 MAX_POINTS = 20

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from skcourse._utils.windows import WINDOWS
+from skcourse._spatial.binned import build_grid
+from skcourse._spatial.windows import WINDOWS
 from skcourse.density import KernelDensity
-from skcourse.density._binned import FEWEST_ROWS, build_grid
 from tests.density.formulas import PROFILES, normal, pdf
 
 
@@ -16,7 +16,7 @@ def test_the_bound_holds_where_no_errors_cancel(kernel, n_columns, p):
     """Nearly all the weight lies on one point, which falls anywhere within its cell."""
     rng, window = np.random.default_rng(0), WINDOWS[kernel]
     atoms, shares = rng.uniform(0, 0.2, (3, n_columns)), np.array([1e-9, 1e-9, 1 - 2e-9])
-    points, weights = atoms.repeat(FEWEST_ROWS, 0), shares.repeat(FEWEST_ROWS) / FEWEST_ROWS
+    points, weights = atoms.repeat(4096, 0), shares.repeat(4096) / 4096
     tolerance = 1e-2 if n_columns == 1 else 2.0
     grid = build_grid(points, weights, np.ones(n_columns), window, p, tolerance)
     queries = rng.uniform(-1.5, 1.5, (20_000, n_columns)) * min(window.reach(), 6)

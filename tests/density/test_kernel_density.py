@@ -172,8 +172,16 @@ def test_metrics_that_are_no_norms_follow_the_built_in(metric):
     np.testing.assert_allclose(pdf(ours, queries), pdf(theirs, queries), rtol=1e-9)
     assert isinstance(ours.tree_, neighbors.BallTree)
     assert pickle.loads(pickle.dumps(ours)).score(queries) == ours.score(queries)
-    with pytest.raises(ValueError, match="is a norm"):
-        ours.sample()
+    with pytest.warns(UserWarning, match="is a norm"):
+        np.testing.assert_allclose(ours.sample(9, 0), theirs.sample(9, 0))
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "tophat"])
+@pytest.mark.parametrize("n_columns", [1, 3])
+def test_one_seed_draws_the_rows_of_the_built_in(kernel, n_columns):
+    X, kinds = normal(30, n_columns), (KernelDensity, neighbors.KernelDensity)
+    drawn = [kind(bandwidth=0.3, kernel=kernel).fit(X).sample(50, 4) for kind in kinds]
+    np.testing.assert_allclose(*drawn)
 
 
 def test_two_empty_sets_are_at_distance_zero():
@@ -271,7 +279,7 @@ def test_a_path_leaves_bounded_models_to_ordinary_fits():
         ({"bandwidth": [1, 2], "metric": "haversine"}, "plain norm"),
         ({"bandwidth": "cv-ls", "metric": "haversine"}, "plain norm"),
         ({"bandwidth": "adaptive", "n_neighbors": 11}, "n_neighbors=11"),
-        ({"metric": "mahalanobis"}, "needs 'V' or 'VI'"),
+        ({"metric": "mahalanobis"}, "needs.*'V'.* or .*'VI'"),
         ({"metric": "minkowski", "metric_params": {"p": 0}}, "> 0"),
         ({"metric": "minkowski", "metric_params": {"w": [1, -1]}}, "negative"),
         ({"metric": "mahalanobis", "metric_params": {"VI": [[1, 2], [2, 1]]}}, "semi-definite"),

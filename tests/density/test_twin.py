@@ -85,12 +85,12 @@ def test_random_options_give_the_built_in_density_times_its_mass(seed):
     ("metric", "parameters"),
     [("mahalanobis", {"VI": [[1.0, 0], [0, 0]]}), ("minkowski", {"w": np.array([1.0, 0])})],
 )
-def test_a_singular_metric_ignores_a_direction_and_has_no_samples(metric, parameters):
+def test_a_singular_metric_ignores_a_direction_and_warns_of_its_samples(metric, parameters):
     X, queries = normal(60, 2), normal(9, 2, 1)
     model = KernelDensity(metric=metric, metric_params=parameters).fit(X)
     expected = pdf(KernelDensity().fit(X[:, :1]), queries[:, :1]) / np.sqrt(2 * np.pi)
     assert_allclose(pdf(model, queries), expected)
-    with pytest.raises(ValueError, match="with these metric_params is not"):
+    with pytest.warns(UserWarning, match="with these metric_params is not"):
         model.sample()
 
 

@@ -5,10 +5,10 @@ import pytest
 from scipy import integrate, stats
 from scipy.spatial.distance import cdist
 
+from skcourse._spatial.window_sums import WindowSums
+from skcourse._spatial.windows import WINDOWS, log_ball_volume
 from skcourse._utils.copies import find_distinct
 from skcourse._utils.weights import effective_size
-from skcourse._utils.windows import WINDOWS, log_ball_volume
-from skcourse.density._sums import WindowSums
 from tests.density.formulas import PROFILES
 
 every_window = pytest.mark.parametrize("name", PROFILES)

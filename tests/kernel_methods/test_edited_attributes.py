@@ -50,3 +50,11 @@ def test_more_coefficients_than_rows(kernel, model):
     axis = int(isinstance(model, sk.KernelPerceptronClassifier))
     setattr(model, name, getattr(model, name).repeat(999, axis=axis))
     assert_refused(model, rows)
+
+
+@on_models
+@pytest.mark.parametrize("shift", [10**7, -(10**7), 40])
+def test_positions_outside_a_precomputed_matrix(shift, model):
+    model = clone(model).set_params(kernel="precomputed").fit(rbf_kernel(X), y)
+    model.support_ = model.support_ + shift
+    assert_refused(model, rbf_kernel(X))

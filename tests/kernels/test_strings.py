@@ -62,7 +62,7 @@ def test_the_recurrence_in_pieces_and_lanes_equals_the_listed_features(monkeypat
     assert kernel.prepare(X).is_listed.all()
     listed = kernel(X)
     monkeypatch.setattr(_strings, "_MOST_LISTED", 0)
-    monkeypatch.setattr(_strings, "_STEPS_BETWEEN_CHECKS", 2**18)
+    monkeypatch.setattr("skcourse._utils.threads._LONGEST_BLOCK", 2**18)
     assert not kernel.prepare(X).is_listed.any()
     assert_allclose(kernel(X), listed, rtol=1e-12)
 
@@ -139,6 +139,6 @@ def test_common_and_rare_substrings_add_up_in_pieces(monkeypatch):
     rng = np.random.default_rng(0)
     X = ["".join(rng.choice(list("aaaabbbbcdefghij"), 12)) for _ in range(60)]
     bags = [substrings(text, 2) for text in X]
-    monkeypatch.setattr(_bags, "_DENSE_ENTRIES", 300)
+    monkeypatch.setattr("skcourse._utils.threads._NUMBERS_IN_A_BLOCK", 300)
     monkeypatch.setattr(_bags, "_MATCHES_BETWEEN_CHECKS", 50)
     assert_array_equal(Spectrum(2)(X[:40], X[10:]), products(bags[:40], bags[10:]))

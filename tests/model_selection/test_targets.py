@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import skcourse
 from skcourse.model_selection import PathSearchCV, _experiment
-from skcourse.svm._dual import Examples
+from skcourse.svm._solvers.problem import Examples
 from tests.model_selection.helpers import assert_like_grid_search
 
 rng = np.random.default_rng(0)

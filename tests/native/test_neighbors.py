@@ -6,8 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skcourse._native import neighbors as native
-from skcourse.neighbors._search import k_lowest
-from skcourse.neighbors._sparse import SparseMinkowskiIndex
+from skcourse._native.sparse_neighbors import SparseRows, sparse_minkowski
+from skcourse._spatial.index import Index
+from skcourse._spatial.metrics import Metric
+from skcourse._spatial.top_k import lowest
+from tests.neighbors.routes import forced
 
 
 def best(values, k):
@@ -28,7 +31,7 @@ def test_heaps_keep_the_lowest_values_and_then_the_first_rows(k, n_queries):
     shuffled.push_candidates(np.take_along_axis(values, rows, axis=1), rows)
     assert_array_equal(by_blocks.sorted(), expected)
     assert_array_equal(shuffled.sorted(), expected)
-    assert_array_equal(k_lowest(values, k), expected)
+    assert_array_equal(lowest(values, k), expected)
 
 
 def test_copies_of_tied_groups_interleave():
@@ -83,9 +86,9 @@ def test_no_queries():
 def test_sparse_distances(p, share):
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(12, 5)) * (rng.random((12, 5)) < share), rng.integers(0, 12, (12, 7))
-    stored = native.SparseRows(sparse.csr_array(X))
+    stored = SparseRows(sparse.csr_array(X))
     expected = np.linalg.norm(X[:, None] - X[rows], p, axis=2)
-    assert_allclose(native.sparse_minkowski(stored, stored, rows, p), expected, 1e-14)
+    assert_allclose(sparse_minkowski(stored, stored, rows, p), expected, 1e-14)
 
 
 @pytest.mark.parametrize("p", [1, 2])
@@ -98,7 +101,8 @@ def test_the_inverted_index_keeps_small_distances_and_row_order(p, k, n_queries,
     rows[::2, 0] += 10**9  # the expansion of a distance into norms and a product would cancel
     stored = sparse.csr_array(rows.astype(float))
     stored.resize((80, n_columns))
-    found = SparseMinkowskiIndex(stored[20:], p).query(stored[:n_queries], k)
+    with forced("inverted"):
+        found = Index(stored[20:], Metric(p)).query(stored[:n_queries], k)
     expected = best(np.linalg.norm(rows[:n_queries, None] - rows[20:], p, axis=2), k)
     assert_allclose(found[0], expected[0], 1e-14)
     assert_array_equal(found[1], expected[1])

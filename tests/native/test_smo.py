@@ -5,7 +5,13 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from skcourse._native import smo
-from skcourse._utils.pairwise import gaussian
+from skcourse._native.kernel_rows import FormulaRows, GramRows
+from skcourse._native.kernel_sums import Formula, Shape
+from skcourse.svm._one_vs_one import Pairing
+from skcourse.svm._solvers.problem import DualProblem
+from skcourse.svm._solvers.smo import Budget
+
+GAUSSIAN = Formula(Shape.GAUSSIAN, -np.log2(np.e))
 
 
 def problem(n, width=3):
@@ -17,8 +23,8 @@ def problem(n, width=3):
 
 def solve(kernel, y, lower, upper, shrinking=True, steps=10**6, poll=lambda: None):
     coef, residual = np.zeros(len(y)), y.copy()
-    budget = smo.Budget(poll, steps)
-    smo.solve_block(kernel, coef, residual, lower, upper, 0.0, 1.0, 1e-6, shrinking, budget)
+    machine, settings = DualProblem.single(None, y, lower, upper), (Budget(1, steps), poll)
+    smo.take_steps(kernel, machine, slice(0, 1), coef, residual, 1e-6, shrinking, *settings)
     return coef, residual
 
 
@@ -35,18 +41,10 @@ def assert_optimal(coef, residual, gram, y, lower, upper):
 def test_the_solution_is_optimal(n, width, source, shrinking):
     X, gram, y, lower, upper = problem(n, width)
     order = np.random.default_rng(0).permutation(n) if source == "shuffled gram" else np.arange(n)
-    kernel = smo.GramRows(gram[np.ix_(order, order)].copy(), np.argsort(order))
+    kernel = GramRows(gram[np.ix_(order, order)].copy(), np.argsort(order))
     if source == "formula":
-        kernel = smo.FormulaRows(gaussian(1), X, np.ones(n))
+        kernel = FormulaRows(GAUSSIAN, X, np.ones(n))
     assert_optimal(*solve(kernel, y, lower, upper, shrinking), gram, y, lower, upper)
-
-
-def test_rows_that_outgrow_the_cache_are_computed_again():
-    X, gram, y, lower, upper = problem(3000, 20)
-    lower, upper = lower / 1000, upper / 1000
-    coef, residual = solve(smo.FormulaRows(gaussian(1), X, np.ones(3000)), y, lower, upper)
-    assert np.count_nonzero(coef) > 1000
-    assert_optimal(coef, residual, gram, y, lower, upper)
 
 
 @pytest.mark.parametrize("n", [5, 16, 37, 100])
@@ -58,7 +56,7 @@ def test_a_step_takes_the_pair_of_second_order_selection(n):
     j = np.argmax(np.where(lower < 0, slope**2 / curvature, 0))
     expected = np.zeros(n)
     expected[[i, j]] = min(slope[j] / curvature[j], 3) * np.array([1, -1])
-    coef, _ = solve(smo.GramRows(gram, np.arange(n)), target, lower, upper, steps=1)
+    coef, _ = solve(GramRows(gram, np.arange(n)), target, lower, upper, steps=1)
     np.testing.assert_allclose(coef, expected)
 
 
@@ -68,19 +66,16 @@ def test_an_exception_from_the_poll_ends_a_long_solve():
 
     X, _, y, lower, upper = problem(300)
     with pytest.raises(KeyError, match="stop"):
-        solve(smo.GramRows(X @ X.T, np.arange(300)), y, 1e8 * lower, 1e8 * upper, poll=interrupt)
+        solve(GramRows(X @ X.T, np.arange(300)), y, 1e8 * lower, 1e8 * upper, poll=interrupt)
 
 
 def test_pairs_of_classes_equal_their_own_problems():
     X, gram, *_ = problem(70)
-    bounds, pairs = np.array([0, 1, 30, 70]), np.array([[0, 1], [0, 2], [1, 2]])
-    labels = np.where(np.arange(2)[:, None] >= np.repeat([0, 1, 2], np.diff(bounds)), 1.0, -1.0)
-    coef, residual, slack = np.zeros((2, 70)), labels.copy(), np.empty((2, 70))
-    kernel, budget = smo.FormulaRows(gaussian(1), X, np.ones(70)), smo.Budget(print, 10**6)
-    settings = 1e-6, True, budget, np.full(3, np.inf)
-    smo.solve_pairs(kernel, bounds, pairs, np.ones(70), 1.0, coef, residual, slack, *settings)
-    for first, second in pairs:
-        members = [np.arange(*bounds[own : own + 2]) for own in (first, second)]
-        at = np.repeat([second - 1, first], [len(own) for own in members]), np.concatenate(members)
-        y, block = labels[at], gram[np.ix_(at[1], at[1])]
-        assert_optimal(coef[at], residual[at], block, y, np.minimum(y, 0), np.maximum(y, 0))
+    pairs = Pairing.of(np.repeat([0, 1, 2], [1, 29, 40]), 3).problem(None, np.ones(140), 1.0)
+    coef, residual = np.zeros(140), pairs.target.copy()
+    kernel, settings = FormulaRows(GAUSSIAN, X, np.ones(70)), (1e-6, True, Budget(3, 10**6), print)
+    smo.take_steps(kernel, pairs, slice(0, 3), coef, residual, *settings)
+    for machine, rows in enumerate([np.arange(30), np.r_[0, 30:70], np.arange(1, 70)]):
+        own, y = pairs.variables_of(machine), np.where(rows < [1, 1, 30][machine], 1.0, -1.0)
+        box = np.minimum(y, 0), np.maximum(y, 0)
+        assert_optimal(coef[own], residual[own], gram[np.ix_(rows, rows)], y, *box)

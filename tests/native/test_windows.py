@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skcourse._native import windows as native
-from skcourse._utils.windows import WINDOWS
-from skcourse.density._sums import build_tree
+from skcourse._native.local_fit import LocalFit
+from skcourse._spatial.tree import build_tree
+from skcourse._spatial.windows import WINDOWS
 from tests.density.formulas import PROFILES
 
 SIZES = [1, 2, 3, 7, 8, 9, 17, 33, 131]
@@ -90,8 +91,8 @@ def test_local_fits_and_their_gradients(is_linear, kept, n):
     tree = build_tree(rng.normal(size=(n, 2)), rng.uniform(1, 2, n), widths, leaf_size=19)
     X, y, copies = tree.columns.T.copy(), rng.normal(size=(2, n)), rng.uniform(1, 3, n)
     near = native.Neighbourhood(tree, widths, 2, WINDOWS["gaussian"].code, DEPTH)
-    out = [np.empty((1, 1, *shape)) for shape in [(2,), (), (), (2, 2)]]
-    fit = native.LocalFit(near, y, copies, np.ones(2), is_linear)
+    out = [np.empty((1, 1, *shape)) for shape in [(2,), (), (), (2, 2)]] + [np.empty(1)]
+    fit = LocalFit(near, y, copies, copies, np.ones(2), is_linear, 0)
     inputs = [X[[own]], np.ones((1, 1)), np.array([own], dtype=np.intp), np.array([kept])]
     fit.answer(*(array[:0] for array in inputs + out))
     fit.answer(*inputs, *out)

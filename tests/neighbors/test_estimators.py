@@ -1,6 +1,7 @@
 """Votes and means against direct formulas and the built-ins, with weights and ties."""
 
 import tracemalloc
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn import neighbors
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from skcourse._utils.windows import WINDOWS
+from skcourse._spatial.windows import WINDOWS
 from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from skcourse.textbook import knn
 from tests.density.formulas import PROFILES
@@ -94,11 +95,23 @@ def test_inverse_squares_do_not_overflow():
 
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(np.negative, "≥ 0"), (lambda d: d * np.nan, "nan"), (lambda d: d[:, 0], "shape")],
+    [(lambda d: d * np.nan, "nan"), (lambda d: d[:, 0], "shape")],
 )
 def test_a_bad_weights_function_is_explained(function, message):
     with pytest.raises(ValueError, match=f"weights function.*{message}"):
         KNeighborsRegressor(weights=function).fit(X, TARGETS).predict(QUERIES)
+
+
+@pytest.mark.parametrize("function", [lambda d: 1.2 - d / d.max(), lambda d: 1 - d, np.negative])
+def test_a_weights_function_may_be_negative_as_in_the_built_in(function):
+    rows, queries = np.random.default_rng(0).normal(size=(2, 40, 3))
+    for name, method in [("Regressor", "predict"), ("Classifier", "predict_proba")]:
+        ours, theirs = (
+            getattr(import_module(f"{library}.neighbors"), f"KNeighbors{name}")(weights=function)
+            for library in ("skcourse", "sklearn")
+        )
+        answers = [getattr(m.fit(rows, np.arange(40) % 3), method)(queries) for m in (ours, theirs)]
+        np.testing.assert_allclose(*answers, atol=1e-9)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree", "ball_tree"])

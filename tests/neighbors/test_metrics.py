@@ -126,8 +126,18 @@ def test_nan_euclidean():
     squares = np.ma.masked_invalid((queries[:, None] - rows) ** 2)
     expected = np.sqrt(4 * squares.mean(axis=2).filled(np.inf))
     assert_searches(expected, rows, queries, metric="nan_euclidean")
-    with pytest.raises(ValueError, match="all NaN"):
-        KNeighborsRegressor(metric="nan_euclidean").fit(rows, y).predict([[np.nan] * 4])
+    for weights in ("uniform", "distance", "gaussian"):
+        model = KNeighborsRegressor(metric="nan_euclidean", weights=weights).fit(rows, y)
+        with pytest.warns(UserWarning, match="all NaN"):
+            found = model.predict([[np.nan] * 4, QUERIES[0]])
+        np.testing.assert_allclose(found, [y[:5].mean(), *model.predict(QUERIES[:1])])
+
+
+def test_parameters_that_the_metric_lacks_are_ignored_with_a_warning():
+    with pytest.warns(UserWarning, match=r"holds \['V'\], which metric='manhattan' ignores"):
+        model = KNeighborsRegressor(metric="manhattan", metric_params={"V": W}).fit(X, y)
+    expected = KNeighborsRegressor(metric="manhattan").fit(X, y).predict(QUERIES)
+    np.testing.assert_array_equal(model.predict(QUERIES), expected)
 
 
 def test_functions_and_metric_objects():
@@ -295,7 +305,6 @@ def test_a_kernel_is_tuned_and_copied():
         ({"metric": "mahalanobis", "metric_params": {"VI": -np.eye(4)}}, X, "positive definite"),
         ({"metric_params": {"w": [1, 2]}}, X, r"shape \(4,\)"),
         ({"metric_params": {"w": -W}}, X, "≥ 0"),
-        ({"metric_params": {"q": 1}}, X, r"holds \['q'\]"),
         ({"p": None}, X, "p > 0"),
         ({"metric": "pyfunc"}, X, "func"),
         ({"metric": "haversine"}, X, "two columns"),

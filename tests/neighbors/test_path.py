@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from skcourse import kernels
+from skcourse._spatial.index import Index
 from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from skcourse.neighbors._dense import MinkowskiIndex
 
 rng = np.random.default_rng(0)
 X, QUERIES, y = rng.integers(0, 4, (150, 3)), rng.integers(0, 4, (30, 3)), rng.integers(0, 3, 150)
@@ -48,8 +48,8 @@ def test_models_equal_ordinary_fits(estimator, extra, weight):
 
 
 def test_the_whole_grid_costs_one_search(monkeypatch):
-    searches, search = [], MinkowskiIndex.search
-    monkeypatch.setattr(MinkowskiIndex, "search", lambda *call: searches.append(1) or search(*call))
+    searches, search = [], Index.search
+    monkeypatch.setattr(Index, "search", lambda *call: searches.append(1) or search(*call))
     grid = list(ParameterGrid({**GRID, "distance_ties": ["first"]}))
     for _, model in KNeighborsClassifier()._fit_path(grid, X, y, [QUERIES]):
         model.predict(QUERIES)

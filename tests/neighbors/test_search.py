@@ -1,14 +1,15 @@
 """Every method of search gives the answer of the plain formula, to the last bit."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from scipy import sparse
 
-from skcourse.neighbors import _dense
-from skcourse.neighbors._dense import DenseIndex, Method
-from skcourse.neighbors._metrics import build_index
-from skcourse.neighbors._search import MergedIndex
-from skcourse.neighbors._sparse import SparseCosineIndex, SparseMinkowskiIndex
+from skcourse._spatial import candidates
+from skcourse._spatial.index import Index, choose_route
+from skcourse._spatial.metrics import read_metric
+from tests.neighbors.routes import forced
 
 FORMULAS = {
     "euclidean": lambda gaps: np.sqrt(sum(gap * gap for gap in gaps)),
@@ -44,6 +45,15 @@ def plain_search(X, queries, k, metric="euclidean"):
     return np.take_along_axis(distances, rows, axis=1), rows
 
 
+def build_index(X, metric="euclidean", parameters=None, **options):
+    return Index(X, read_metric(metric, parameters or {}, X), **options)
+
+
+def search(route, X, queries, k, *metric, **options):
+    with forced(route):
+        return build_index(X, *metric, **options).query(queries, k)
+
+
 def assert_found(actual, expected):
     np.testing.assert_array_equal(actual[1], expected[1])
     np.testing.assert_array_equal(actual[0], expected[0])
@@ -57,10 +67,9 @@ def test_every_method_matches_the_formula(kind, metric, width):
     X, queries = DATA[kind](rng, (523, width)), DATA[kind](rng, (35, width))
     queries[:5] = X[:5]
     distances, rows = plain_search(X, queries, len(X), metric)
-    for algorithm in ("kd_tree", "brute"):
-        index = build_index(X, metric, method=Method(algorithm))
+    for route in ("scan", "tree", "merged", *["products"] * (metric == "euclidean")):
         for k in (1, 7, 40, len(X)):
-            assert_found(index.query(queries, k), (distances[:, :k], rows[:, :k]))
+            assert_found(search(route, X, queries, k, metric), (distances[:, :k], rows[:, :k]))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -70,49 +79,48 @@ def test_any_shape_matches_the_formula(seed):
     make = list(DATA.values())[seed % len(DATA)]
     X, queries = make(rng, (n_rows, width)), make(rng, (n_queries, width))
     k = min(rng.integers(1, 12), n_rows)
-    for algorithm in ("auto", "kd_tree", "brute"):
-        index = build_index(X, method=Method(algorithm, leaf_size=1 + seed))
-        assert_found(index.query(queries, k), plain_search(X, queries, k))
+    expected = plain_search(X, queries, k)
+    assert_found(build_index(X).query(queries, k), expected)
+    for route in ("tree", "products"):
+        assert_found(search(route, X, queries, k, leaf_size=1 + seed), expected)
 
 
 @pytest.mark.parametrize("kind", DATA)
 def test_long_lists_of_candidates_match_the_formula(kind):
     rng = np.random.default_rng(0)
     X, queries = DATA[kind](rng, (1501, 5)), DATA[kind](rng, (100, 5))
-    index = build_index(X, method=Method("brute"))
-    assert_found(index.query(queries, 120), plain_search(X, queries, 120))
-
-
-@pytest.mark.parametrize("kind", ["normal", "ties", "sorted"])
-def test_long_lists_are_carried_from_one_block_of_rows_to_the_next(monkeypatch, kind):
-    monkeypatch.setattr(_dense, "_SCORES_AT_ONCE", 1)
-    rng = np.random.default_rng(0)
-    X, queries = DATA[kind](rng, (3001, 12)), DATA[kind](rng, (20, 12))
-    if kind == "normal":  # a scan would make up for wrong candidates
-        monkeypatch.setattr(DenseIndex, "scan", None)
-    index = build_index(X, method=Method("brute"))
-    assert_found(index.query(queries, 90), plain_search(X, queries, 90))
+    assert_found(search("products", X, queries, 120), plain_search(X, queries, 120))
 
 
 @pytest.mark.parametrize("kind", DATA)
-@pytest.mark.parametrize(("metric", "p"), [("manhattan", 1), ("euclidean", 2)])
-def test_sparse_rows_match_the_formula_for_any_k(kind, metric, p):
+@pytest.mark.parametrize("metric", ["manhattan", "euclidean"])
+def test_sparse_rows_match_the_formula_for_any_k(kind, metric):
     rng = np.random.default_rng(0)
     X = DATA[kind](rng, (1100, 9)) * (rng.random((1100, 9)) < 0.4)
-    index = SparseMinkowskiIndex(sparse.csr_array(X[300:]), p)
+    stored = sparse.csr_array(X)
     distances, rows = plain_search(X[300:], X[:350], 800, metric)
-    for k in (1, 48, 49, 400, 401):
-        assert_found(index.query(sparse.csr_array(X[:350]), k), (distances[:, :k], rows[:, :k]))
+    for route, k in [("inverted", 1), ("inverted", 49), ("inverted", 400), ("scan", 401)]:
+        found = search(route, stored[300:], stored[:350], k, metric)
+        assert_found(found, (distances[:, :k], rows[:, :k]))
 
 
-def test_the_answers_stay_the_same_when_scans_give_way_to_candidates():
-    rng = np.random.default_rng(0)
-    X, queries = rng.normal(size=(1500, 8)), rng.normal(size=(9, 8))
-    index, has_candidates = build_index(X), []
-    for _ in range(5):
-        assert_found(index.query(queries, 3), plain_search(X, queries, 3))
-        has_candidates.append(index._source is not None)
-    assert has_candidates == [False, False, False, True, True]
+@pytest.mark.parametrize(
+    ("shape", "metric", "n_queries", "route"),
+    [
+        ((150, 4), "euclidean", 150, "scan"),
+        ((9000, 3), "euclidean", 1, "tree"),
+        ((9000, 20), "euclidean", 1, "scan"),
+        ((9000, 20), "cosine", 100, "products"),
+        ((9000, 20), "manhattan", 100, "scan"),
+    ],
+)
+def test_the_route_follows_the_shape_and_no_earlier_call(shape, metric, n_queries, route):
+    X = np.random.default_rng(0).normal(size=shape)
+    index = build_index(X, metric)
+    before = dict(vars(index))
+    index.query(X[:150], 3)
+    assert choose_route(index.rows, "auto", n_queries, 3)[0] == route
+    assert vars(index) == before
 
 
 @pytest.mark.parametrize("k", [1, 5, 400, 3000])
@@ -121,7 +129,7 @@ def test_many_copies_are_searched_once_and_listed_in_row_order(k):
     X, queries = rng.integers(-1, 2, (3000, 3)) * 1.0, rng.integers(-2, 3, (40, 3)) / 2
     X[::2] *= -1  # 0.0 and −0.0 are equal, and their bytes differ
     index = build_index(X)
-    assert isinstance(index, MergedIndex)
+    assert index.rows.n_rows == 27
     assert_found(index.query(queries, k), plain_search(X, queries, k))
 
 
@@ -135,7 +143,7 @@ def test_a_sparse_matrix_of_zeros():
 def test_queries_come_back_in_their_own_order():
     rng = np.random.default_rng(0)
     X, queries = rng.normal(size=(200, 2)), rng.normal(size=(2500, 2))
-    index = build_index(X, method=Method("kd_tree"))
+    index = build_index(X, algorithm="kd_tree")
     assert_found(index.query(queries, 3), plain_search(X, queries, 3))
 
 
@@ -144,8 +152,9 @@ def test_queries_come_back_in_their_own_order():
 def test_ordinary_data_needs_no_scan(monkeypatch, metric, algorithm):
     X = 1e3 + np.random.default_rng(0).normal(size=(3000, 6))
     X[0] = 1e15
-    monkeypatch.setattr(DenseIndex, "scan", None)
-    rows = build_index(X, metric, method=Method(algorithm)).query(X[1:99], 5)[1]
+    monkeypatch.setattr(candidates, "scan", None)
+    monkeypatch.setattr("skcourse._spatial.index.scan", None)
+    rows = build_index(X, metric, algorithm=algorithm).query(X[1:99], 5)[1]
     np.testing.assert_array_equal(rows[:, 0], np.arange(1, 99))
 
 
@@ -155,8 +164,9 @@ def test_ordinary_data_needs_no_scan(monkeypatch, metric, algorithm):
 def test_powers_neither_overflow_nor_underflow(scale, p, algorithm):
     X = np.random.default_rng(0).normal(size=(150, 4))
     expected = np.sort((np.abs(X[:20, None] - X) ** p).sum(axis=2) ** (1 / p))[:, :4]
-    index = build_index(X * scale, "minkowski", {"p": p}, Method(algorithm))
-    np.testing.assert_allclose(index.query(X[:20] * scale, 4)[0] / scale, expected, rtol=1e-12)
+    with forced("products") if (p, algorithm) == (2, "brute") else nullcontext():
+        index = build_index(X * scale, "minkowski", {"p": p}, algorithm=algorithm)
+        np.testing.assert_allclose(index.query(X[:20] * scale, 4)[0] / scale, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("values", ["binary", "real", "tiny", "huge"])
@@ -167,12 +177,9 @@ def test_sparse_rows_match_dense_rows_to_the_last_bit(values, p):
     X *= {"tiny": 1e-200, "huge": 1e200}.get(values, 1)
     X[3] = 0
     X[12:, 7] = 0  # a column that only the queries use
-    if p == "cosine":
-        index, dense = SparseCosineIndex(sparse.csr_array(X[12:])), build_index(X[12:], "cosine")
-    else:
-        index = SparseMinkowskiIndex(sparse.csr_array(X[12:]), p)
-        dense = build_index(X[12:], "minkowski", {"p": p})
-    assert_found(index.query(sparse.csr_array(X[:90]), 6), dense.query(X[:90], 6))
+    metric, stored = ["cosine"] if p == "cosine" else ["minkowski", {"p": p}], sparse.csr_array(X)
+    found = search("scan" if p in (3, np.inf) else "inverted", stored[12:], stored[:90], 6, *metric)
+    assert_found(found, build_index(X[12:], *metric).query(X[:90], 6))
 
 
 def test_very_wide_sparse_rows_stay_sparse():
@@ -183,10 +190,10 @@ def test_very_wide_sparse_rows_stay_sparse():
     np.testing.assert_allclose(distances, [[0, 3, 17**0.5]])
 
 
-@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
-def test_a_query_that_overflowed_is_infinitely_far_from_rows_that_exist(algorithm):
-    index = build_index(np.random.default_rng(0).normal(size=(99, 2)), method=Method(algorithm))
-    distances, rows = index.query(np.array([[np.nan, 0], [np.inf, -np.inf]]), 2)
+@pytest.mark.parametrize("route", ["scan", "tree", "products"])
+def test_a_query_that_overflowed_is_infinitely_far_from_rows_that_exist(route):
+    X = np.random.default_rng(0).normal(size=(99, 2))
+    distances, rows = search(route, X, np.array([[np.nan, 0], [np.inf, -np.inf]]), 2)
     assert (distances == np.inf).all()
     assert rows.tolist() == [[0, 1]] * 2
 
@@ -200,11 +207,9 @@ def test_impossible_requests_are_refused():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
-def test_fairly_full_sparse_rows_answer_alike_before_and_after_they_are_made_dense(metric):
+def test_fairly_full_sparse_rows_are_searched_as_a_table(metric):
     rng = np.random.default_rng(0)
     X = sparse.csr_array(rng.random((600, 40)) * (rng.random((600, 40)) < 0.4))
-    index, expected = build_index(X, metric), build_index(X.toarray(), metric).query(X, 7)
-    for n_queries in (3, 600, 3):
-        found = index.query(X[:n_queries], 7)
-        np.testing.assert_allclose(found[0], expected[0][:n_queries], atol=1e-15)
-        np.testing.assert_array_equal(found[1], expected[1][:n_queries])
+    index = build_index(X, metric)
+    assert isinstance(index.rows.X, np.ndarray)
+    assert_found(index.query(X, 7), search("inverted", X, X, 7, metric))

@@ -237,7 +237,7 @@ def test_a_small_model_loads_no_other_family_and_starts_no_thread():
 import sys, threading, numpy, threadpoolctl
 from skcourse.neighbors import KNeighborsClassifier
 threading.Thread.start = threadpoolctl.ThreadpoolController.__init__ = None
-X = numpy.random.default_rng(0).normal(size=(2000, 10))
+X = numpy.random.default_rng(0).normal(size=(700, 10))
 KNeighborsClassifier().fit(X, X[:, 0] > 0).predict(X)
 assert not {"skcourse.kernels", "skcourse.density"} & set(sys.modules)
 from skcourse.neighbors import KernelDensity

@@ -85,6 +85,7 @@ def test_a_pipeline_that_passes_raw_validation_rows():
         pipeline.fit(X, y, mlpregressor__X_val=X_val, mlpregressor__y_val=y_val)
 
 
+@pytest.mark.filterwarnings("error:.*another scale")
 @pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler])
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_digits])
 def test_only_rows_that_missed_the_scaler_are_pointed_out(load, scaler):
@@ -106,6 +107,7 @@ def test_one_raw_column_sparse_rows_and_raw_targets_are_pointed_out():
         watch(X, X, scale(Y), 50 + Y)
 
 
+@pytest.mark.filterwarnings("error:.*another scale")
 @pytest.mark.parametrize("n_columns", [1, 2, 20])
 @pytest.mark.parametrize(("n_rows", "n_val"), [(3, 50), (12, 12), (200, 1), (200, 10), (1000, 300)])
 def test_chance_is_not_taken_for_another_scale(n_rows, n_val, n_columns):

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
+
+from skcourse._compat.twins import module_of_twin
 
 OUTPUTS = ("predict", "predict_proba", "decision_function", "score_samples", "transform")
 
@@ -20,7 +23,7 @@ def unchanged(model, scale):
 class Case:
     estimator: BaseEstimator
     label: str = ""  # tells apart the cases of one class
-    twin: type | None = None  # the scikit-learn class that it stands in for
+    is_shared: bool = False  # whether a twin's namesake takes the settings of this further case too
     ignores_origin: bool = False  # whether adding a constant to X changes nothing
     rescaled: Callable | None = None  # (model, s) -> the model that does on s·X what it did on X
     stochastic: bool = False  # whether weights equal repeats only in expectation
@@ -34,6 +37,14 @@ class Case:
     @property
     def name(self):
         return "-".join(filter(None, [type(self.estimator).__name__, self.label]))
+
+    @property
+    def twin(self):
+        """The scikit-learn class that it stands in for."""
+        name = type(self.estimator).__name__
+        if (module := module_of_twin(name)) and (self.is_shared or not self.label):
+            return getattr(import_module(f"sklearn.{module}"), name)
+        return None
 
     @property
     def takes_weights(self):

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from skcourse._utils import arrays
 from tests.rules.case import assert_same, outputs
 
 CONTAINERS = {
@@ -39,10 +40,34 @@ def test_any_container_gives_the_same_result(case, container):
 
 @pytest.mark.where(test=lambda case: get_tags(case.estimator).input_tags.sparse)
 @pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
-def test_sparse_input_gives_the_same_result(case, convert):
-    X, y = case.data()
-    actual = outputs(case.new().fit(convert(X), y), convert(case.queries()))
-    assert_same(actual, outputs(case.fitted(), case.queries()), case.tolerance)
+@pytest.mark.parametrize("stays_sparse", [True, False])
+def test_sparse_input_gives_the_same_result(case, convert, stays_sparse, monkeypatch):
+    (X, y), queries = case.data(), case.queries()
+    X[::4, 0] = X[1::3, 2] = queries[::2, 1] = 0
+    if stays_sparse:  # by default, so small a table is made dense
+        monkeypatch.setattr(arrays, "_NEVER_DENSE_ENTRIES", 0)
+    assert sparse.issparse(arrays.dense_if_cheaper(convert(X))) == stays_sparse
+    actual = outputs(case.new().fit(convert(X), y), convert(queries))
+    assert_same(actual, outputs(case.new().fit(X, y), queries), case.tolerance)
+
+
+@pytest.mark.where(
+    test=lambda case: (
+        get_tags(case.estimator).input_tags.sparse and (case.has("gamma") or case.has("metric"))
+    )
+)
+def test_empty_columns_of_a_sparse_matrix_cost_nothing(case):
+    """A single vector as wide as these rows would take 8 TB."""
+
+    def widened(X):
+        X = sparse.csr_array(X)
+        columns = X.indices.astype(np.int64) << 38
+        return sparse.csr_array((X.data, columns, X.indptr.astype(np.int64)), (X.shape[0], 2**40))
+
+    (X, y), queries = case.data(), case.queries()
+    model = case.new(**({"gamma": 1e-3} if case.has("gamma") else {}))
+    expected = outputs(model.fit(X, y), queries)
+    assert_same(outputs(model.fit(widened(X), y), widened(queries)), expected, 1e-2)
 
 
 def test_read_only_memory_maps_are_enough(case, tmp_path):

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from skcourse._utils.display import silent
-from skcourse._utils.windows import WINDOWS
+from skcourse._spatial.windows import WINDOWS
+from skcourse._utils.threads import silent
 from skcourse.density import KernelDensity
 from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor, _bandwidth
 from skcourse.smoothing._bandwidth import Criterion, Progress

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
+from skcourse._spatial.windows import WINDOWS
 from skcourse._utils.base import cached_answer
-from skcourse._utils.windows import WINDOWS
 from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor
 from tests.smoothing import formulas
 from tests.smoothing.formulas import wave

@@ -9,7 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
 from skcourse import kernels
-from skcourse.svm import SVC, SVR, _solve
+from skcourse.svm import SVC, SVR
+from skcourse.svm._solvers import route
 
 SOLVERS = ["smo", "qp", "auto"]
 KERNELS = [
@@ -60,8 +61,7 @@ def test_regressor_equals_the_built_in(settings, epsilon, solver):
 @pytest.mark.parametrize("shrinking", [True, False])
 @pytest.mark.parametrize("estimator", [SVC, SVR])
 def test_decomposition_equals_the_reference_solver(estimator, shrinking, monkeypatch):
-    for module in ("_smo", "_multiclass"):
-        monkeypatch.setattr(f"skcourse.svm.{module}.LARGEST_WHOLE", 300)
+    monkeypatch.setattr(route, "_LARGEST_WHOLE", 300)
     X, y, queries = classes(2, n_rows=900)
     smo = estimator(C=5, solver="smo", tol=1e-9, shrinking=shrinking).fit(X, y)
     qp = estimator(C=5, solver="qp").fit(X, y)
@@ -73,8 +73,7 @@ def test_decomposition_equals_the_reference_solver(estimator, shrinking, monkeyp
 @pytest.mark.parametrize("largest_whole", [300, 600], ids=["in rounds", "whole"])
 @pytest.mark.parametrize("estimator", [SVC, SVR])
 def test_a_large_stored_matrix_gives_the_built_in_answer(estimator, largest_whole, monkeypatch):
-    for module in ("_smo", "_multiclass"):
-        monkeypatch.setattr(f"skcourse.svm.{module}.LARGEST_WHOLE", largest_whole)
+    monkeypatch.setattr(route, "_LARGEST_GRAM", 2 * largest_whole)
     X, y, _ = classes(2, n_rows=900)
     gram, settings = (X @ X.T / X.shape[1] + 1) ** 2, {"kernel": "precomputed", "tol": 1e-8}
     ours = estimator(solver="smo", **settings).fit(gram, y)
@@ -87,8 +86,8 @@ def test_a_large_stored_matrix_gives_the_built_in_answer(estimator, largest_whol
 def test_newton_starts_only_the_large_linear_problems_that_smo_finds_hard(
     distance, needs_newton, monkeypatch
 ):
-    calls, start = [], _solve.primal_start
-    monkeypatch.setattr(_solve, "primal_start", lambda *given: calls.append(1) or start(*given))
+    calls, start = [], route.newton_start
+    monkeypatch.setattr(route, "newton_start", lambda *given: calls.append(1) or start(*given))
     y = np.arange(3000) % 2
     X = np.random.default_rng(0).normal(size=(3000, 30)) + distance * y[:, None] / 3
     ours, theirs = (kind(kernel="linear", C=0.1).fit(X, y) for kind in (SVC, svm.SVC))

@@ -1,11 +1,13 @@
 """Small inputs on which SVM implementations are known to hang or to be wrong."""
 
+import pickle
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import svm
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -137,7 +139,6 @@ def test_a_tube_that_holds_every_target_needs_no_support_vector():
     ("model", "X", "message"),
     [
         (SVC(kernel="precomputed"), np.ones((2, 3)), "square"),
-        (SVC(kernel="precomputed"), [[1, 0.9], [0, 1]], "not symmetric"),
         (SVC(kernel=lambda A, B: np.ones(3)), [[0], [1]], "one value for each pair"),
         (SVC(kernel="poly", degree=400, gamma=1), [[10], [20]], "NaN or infinity"),
         (SVC(class_weight={0: 1, 2: 1}), [[0], [1]], "class_weight names"),
@@ -228,3 +229,44 @@ def test_breaking_ties_goes_through_a_subclass_s_decision_function():
 def test_a_wholly_empty_column_is_to_be_dropped():
     with pytest.raises(ValueError, match=r"column 'last'.*Drop that column"):
         SVC().fit(pd.DataFrame({"first": [1, 2], "last": np.nan}), [0, 1])
+
+
+@pytest.mark.parametrize("is_function", [False, True])
+def test_a_kernel_that_is_not_symmetric_trains_on_its_symmetric_part(is_function):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 3)), np.arange(60) % 2
+    gram = np.exp(X @ X.T / 3) + 0.01 * rng.random((60, 60))
+    kernel, rows = "precomputed", gram
+    if is_function:
+        kernel, rows = lambda A, B: gram[np.ix_(A[:, 0], B[:, 0])], np.arange(60)[:, None]
+    with pytest.warns(UserWarning, match="not symmetric"):
+        model = SVC(kernel=kernel, tol=1e-9).fit(rows, y)
+    expected = SVC(kernel="precomputed", tol=1e-9).fit((gram + gram.T) / 2, y)
+    np.testing.assert_allclose(
+        model.decision_function(rows), expected.decision_function(gram), 0, 1e-6
+    )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_decision_of_exactly_zero_goes_where_the_built_in_sends_it(n_classes):
+    X, y, queries = column(-1, 1, 3)[:n_classes], np.arange(n_classes), column(0, 2)
+    ours, theirs = (kind(kernel="linear", C=9).fit(X, y) for kind in (SVC, svm.SVC))
+    np.testing.assert_array_equal(ours.predict(queries), theirs.predict(queries))
+    np.testing.assert_allclose(ours.decision_function(queries), theirs.decision_function(queries))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "name", "change"),
+    [
+        ("precomputed", "support_", 10**7),
+        ("precomputed", "support_", -(10**7)),
+        ("precomputed", "n_support_", [10**7, -(10**7), 0]),
+        ("rbf", "n_support_", [10**7, -(10**7), 0]),
+    ],
+)
+def test_an_edited_layout_is_refused(kernel, name, change):
+    X = np.random.default_rng(0).normal(size=(30, 30))
+    model = SVC(kernel=kernel).fit(X @ X.T, np.arange(30) % 3)
+    setattr(model, name, getattr(model, name) + change)
+    with pytest.raises(ValueError, match=name):
+        pickle.loads(pickle.dumps(model)).predict(X @ X.T)

@@ -160,3 +160,17 @@ def test_a_refused_batch_and_a_reused_buffer_leave_no_trace():
         model.partial_fit(buffer[:, :5], y[60:])
     assert_same_model(model.partial_fit(buffer, y[60:]), svm.SVC(gamma=0.2, **EXACT).fit(X, y), X)
     assert model.fit(buffer, y[60:]).n_samples_seen_ == 60
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_sparse_rows_that_turn_dense_give_the_svc_of_all_rows(kernel):
+    rng = np.random.default_rng(0)
+    thin, full = (
+        sparse.csr_array(rng.random((200, 2500)) * (rng.random((200, 2500)) < density))
+        for density in (0.01, 0.5)
+    )
+    X, y, settings = sparse.vstack([thin, full]), np.arange(400) % 2, {"gamma": 0.01, "tol": 1e-6}
+    model = IncrementalSVC(kernel=kernel, **settings).partial_fit(thin, y[:200])
+    expected = SVC(kernel=kernel, **settings).fit(X, y).decision_function(X)
+    found = model.partial_fit(full, y[200:]).decision_function(X)
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -39,3 +39,17 @@ def test_sparse_rows_and_a_gram_matrix_give_the_same_region():
     rbf = kernels.RBF(0.3)
     by_gram = OneClassSVM(kernel="precomputed", tol=1e-8).fit(rbf(X))
     assert by_gram.decision_function(rbf(QUERIES, X)) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("nu", "draw", "shape"),
+    [(1e-6, "uniform", (800, 3)), (0.01, "normal", (200, 20)), (0.3, "normal", (200, 20))],
+)
+def test_at_most_the_share_nu_is_outside(nu, draw, shape):
+    X = getattr(np.random.default_rng(0), draw)(size=shape)
+    model, exact = (OneClassSVM(nu=nu, solver=solver).fit(X) for solver in ("auto", "qp"))
+    assert np.mean(model.predict(X) == -1) <= nu
+    expected = exact.decision_function(X)
+    np.testing.assert_allclose(
+        model.decision_function(X), expected, atol=3e-3 * min(exact.offset_[0], 1)
+    )

@@ -7,7 +7,8 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from skcourse.kernels import RBF, InverseMultiquadric, Linear, Normalized, Polynomial
-from skcourse.svm import SVC, SVR, _solve
+from skcourse.svm import SVC, SVR
+from skcourse.svm._solvers import route
 
 KERNELS = [RBF(), Linear(), Polynomial(2), InverseMultiquadric(), Normalized(Linear() + 1) * RBF()]
 TOL = 1e-6
@@ -145,9 +146,9 @@ def test_a_tall_linear_problem_on_many_columns_reaches_the_optimum_of_the_qp(dis
 def test_coordinate_descent_ends_at_the_qps_optimum_with_a_free_intercept(
     kind, n_columns, monkeypatch
 ):
-    starts, start = [], _solve.coordinate_start
+    starts, start = [], route.coordinate_start
     monkeypatch.setattr(
-        _solve, "coordinate_start", lambda *given: starts.append(start(*given)) or starts[-1]
+        route, "coordinate_start", lambda *given: starts.append(start(*given)) or starts[-1]
     )
     rng = np.random.default_rng(0)
     X = sparse.csr_array(
@@ -162,7 +163,7 @@ def test_coordinate_descent_ends_at_the_qps_optimum_with_a_free_intercept(
 
 
 @pytest.mark.parametrize("C", [0.05, 20])
-def test_a_qp_that_drops_settled_variables_agrees_with_smo(C):
+def test_the_qp_agrees_with_smo_where_most_variables_end_at_a_bound(C):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(900, 4))
     y = X[:, 0] * X[:, 1] + rng.normal(size=900) / 3 > 0

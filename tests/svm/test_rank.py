@@ -6,7 +6,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from skcourse.kernel_methods import _mercer
-from skcourse.svm import RankSVM, _pairs
+from skcourse.svm import RankSVM
+from skcourse.svm._solvers import ranking
 from tests.kernel_methods.memory import peak_bytes
 from tests.kernel_methods.objects import objects, on_objects
 
@@ -132,7 +133,7 @@ def test_few_grades_and_a_hard_margin_take_few_steps():
 
 
 def test_stopping_short_is_reported(monkeypatch):
-    monkeypatch.setattr(_pairs, "_NARROWEST", 0.5)
+    monkeypatch.setattr(ranking, "_NARROWEST", 0.5)
     with pytest.warns(ConvergenceWarning, match="duality gap") as caught:
         RankSVM().fit(*data())
     assert caught[0].filename == __file__
@@ -147,3 +148,10 @@ def test_what_it_cannot_do_is_explained(monkeypatch):
     monkeypatch.setattr(_mercer, "MAX_HELD_FEATURES", 100)
     with pytest.raises(ValueError, match="Use a smaller n_landmarks"):
         RankSVM().fit(X, y)
+
+
+def test_too_many_rows_are_refused_before_any_pair_is_counted(monkeypatch):
+    monkeypatch.setattr("skcourse.svm._rank.Pairs", None)
+    X = np.random.default_rng(0).normal(size=(600_000, 8))
+    with pytest.raises(ValueError, match="smaller n_landmarks"):
+        RankSVM().fit(X, X[:, 0])

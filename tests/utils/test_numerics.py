@@ -6,8 +6,9 @@ from scipy import sparse
 
 from skcourse._utils.cholesky import cholesky, cholesky_solve
 from skcourse._utils.copies import distinct_rows
-from skcourse._utils.pairwise import gaussian_block, gaussian_sums, scaled_squared_distances
 from skcourse._utils.threads import thread_budget
+from skcourse.kernels import RBF
+from skcourse.kernels._vectors import scaled_squared_distances
 
 
 def squared_distances(X, Z):
@@ -27,16 +28,18 @@ def test_pairwise_work_equals_plain_differences(n, m, width, layout, convert):
     gram, X, Z = np.exp(-0.3 * expected), convert(X), convert(Z)
     with thread_budget(2):
         np.testing.assert_allclose(scaled_squared_distances(X, Z, 2.0), 2 * expected, 1e-11, 1e-11)
-        np.testing.assert_allclose(gaussian_block(X, Z, 0.3), gram, 0, 1e-12)
+        np.testing.assert_allclose(RBF(0.3).gram(X, Z), gram, 0, 1e-12)
         for columns in (weights, weights[:, 0]):
-            np.testing.assert_allclose(gaussian_sums(X, Z, 0.3, columns), gram @ columns, 0, 1e-11)
+            np.testing.assert_allclose(
+                RBF(0.3).weighted_sum(X, Z, columns), gram @ columns, 0, 1e-11
+            )
 
 
 @pytest.mark.parametrize("n_columns", [20, 40])  # only wide rows are mirrored
 def test_a_gram_matrix_is_filled_whole(n_columns):
     X = np.random.default_rng(0).normal(size=(900, n_columns))
     with thread_budget(2):
-        gram = gaussian_block(X, X, 0.1)
+        gram = RBF(0.1).gram(X, X)
     np.testing.assert_allclose(gram, np.exp(-0.1 * squared_distances(X, X)), 0, 1e-13)
 
 

@@ -1,5 +1,4 @@
 import numpy as np
-from sklearn import neighbors
 
 from skcourse.density import DensityClassifier, HistogramDensity, KernelDensity, KNeighborsDensity
 from tests.rules.case import Case, unchanged
@@ -32,7 +31,6 @@ IN_DATA_UNITS = {"ignores_origin": True, "rescaled": unchanged}
 CASES = [
     Case(
         KernelDensity(),
-        twin=neighbors.KernelDensity,
         ignores_origin=True,
         rescaled=wider_windows,
         slow_fit=lambda: (

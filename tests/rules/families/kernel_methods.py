@@ -1,5 +1,4 @@
 import numpy as np
-from sklearn import decomposition
 
 from skcourse.kernel_methods import (
     KernelCCA,
@@ -80,7 +79,6 @@ CASES = [
     Case(
         KernelPCA(2, kernel="rbf", gamma=1e-3, fit_inverse_transform=True),
         "inverse",
-        twin=decomposition.KernelPCA,
         keeps_float32=True,
         many_rows=1500,
     ),

@@ -1,5 +1,4 @@
 import numpy as np
-from sklearn import model_selection
 
 from skcourse.linear_model import (
     LMSClassifier,
@@ -42,28 +41,24 @@ def slow(model):
 CASES = [
     Case(
         GridSearchCV(SVC(), {"C": [1, 10]}, **STRICT),
-        twin=model_selection.GridSearchCV,
         **INVARIANT,
         many_rows=1000,
         slow_fit=slow(GridSearchCV(SVC(), {"C": [10, 100]})),
     ),
     Case(
         RandomizedSearchCV(SVR(), {"C": [1, 3, 10]}, n_iter=2, **STRICT),
-        twin=model_selection.RandomizedSearchCV,
         **INVARIANT,
         many_rows=1000,
         slow_fit=slow(RandomizedSearchCV(SVC(), {"C": [10, 100]}, n_iter=2)),
     ),
     Case(
         HalvingGridSearchCV(SVR(), {"C": [1, 10]}, **HALVING),
-        twin=model_selection.HalvingGridSearchCV,
         **INVARIANT,
         many_rows=1000,
         slow_fit=slow(HalvingGridSearchCV(SVC(), {"C": [10, 100]})),
     ),
     Case(
         HalvingRandomSearchCV(SVR(), {"C": [1, 3, 10]}, n_candidates=2, **HALVING),
-        twin=model_selection.HalvingRandomSearchCV,
         **INVARIANT,
         many_rows=1000,
         slow_fit=slow(

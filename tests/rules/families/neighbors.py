@@ -1,7 +1,6 @@
 from functools import partial
 
 import numpy as np
-from sklearn import neighbors
 
 from skcourse.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from tests.rules.case import Case, unchanged
@@ -15,21 +14,22 @@ def long_search(model):
 
 
 CASES = [
+    Case(KNeighborsClassifier(), **INVARIANT),
+    Case(KNeighborsRegressor(), **INVARIANT),
     Case(
-        KNeighborsClassifier(vote_ties="nearest"),
-        twin=neighbors.KNeighborsClassifier,
+        KNeighborsClassifier(vote_ties="nearest", algorithm="kd_tree"),
+        "tree",
         slow_fit=partial(long_search, KNeighborsClassifier(p=1.5, algorithm="kd_tree")),
         **INVARIANT,
     ),
     Case(
         KNeighborsRegressor(weights="distance", algorithm="brute", distance_ties="share"),
-        twin=neighbors.KNeighborsRegressor,
+        "shared",
         slow_fit=partial(long_search, KNeighborsRegressor()),
         **INVARIANT,
     ),
     Case(
         NearestNeighbors(),
-        twin=neighbors.NearestNeighbors,
         slow_fit=partial(long_search, NearestNeighbors()),
         ignores_origin=True,
     ),

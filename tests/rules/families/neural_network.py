@@ -1,5 +1,4 @@
 import numpy as np
-from sklearn import neural_network
 
 from skcourse.neural_network import MLPClassifier, MLPRegressor
 from tests.rules.case import Case
@@ -22,19 +21,16 @@ LBFGS = {"hidden_layer_sizes": 12, "solver": "lbfgs", "relative_tol": 0.01, "max
 CASES = [
     Case(
         MLPClassifier(**ADAM),
-        twin=neural_network.MLPClassifier,
         keeps_float32=True,
         slow_fit=endless(MLPClassifier, batch_size=1),
     ),
     Case(
         MLPRegressor(**LBFGS),
-        twin=neural_network.MLPRegressor,
         slow_fit=endless(MLPRegressor, solver="lbfgs"),
     ),
     Case(
         MLPRegressor(**ADAM),
         "adam",
-        twin=neural_network.MLPRegressor,
         keeps_float32=True,
         slow_fit=endless(MLPRegressor),
     ),

@@ -1,5 +1,4 @@
 import numpy as np
-from sklearn import svm
 
 from skcourse.svm import SVC, SVR, IncrementalSVC, OneClassSVM, RankSVM
 from tests.rules.case import Case, unchanged
@@ -17,8 +16,8 @@ def lower_cost(model, scale):
 RADIAL = {"ignores_origin": True, "rescaled": unchanged}
 
 CASES = [
-    Case(SVC(), twin=svm.SVC, **RADIAL, slow_fit=lambda: (SVC(C=100), *noise(100_000))),
-    Case(SVC(probability=True), "probability", **RADIAL, many_rows=2000),
+    Case(SVC(), **RADIAL, slow_fit=lambda: (SVC(C=100), *noise(100_000))),
+    Case(SVC(probability=True), "probability", **RADIAL, stochastic=True, many_rows=2000),
     Case(
         SVC(solver="qp"),
         "qp",
@@ -27,12 +26,11 @@ CASES = [
         too_large=lambda: (SVC(solver="qp"), *noise(10_001)),
         slow_fit=lambda: (SVC(solver="qp"), *noise(6000)),
     ),
-    Case(SVC(kernel="linear"), "linear", twin=svm.SVC, ignores_origin=True, rescaled=lower_cost),
-    Case(SVR(), twin=svm.SVR, **RADIAL, slow_fit=lambda: (SVR(C=100), *noise(100_000))),
+    Case(SVC(kernel="linear"), "linear", is_shared=True, ignores_origin=True, rescaled=lower_cost),
+    Case(SVR(), **RADIAL, slow_fit=lambda: (SVR(C=100), *noise(100_000))),
     Case(SVR(kernel="linear"), "linear", ignores_origin=True, rescaled=lower_cost),
     Case(
         OneClassSVM(),
-        twin=svm.OneClassSVM,
         **RADIAL,
         slow_fit=lambda: (OneClassSVM(), *noise(100_000)),
     ),

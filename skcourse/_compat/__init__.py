@@ -1,0 +1,1 @@
+"""All that knows how scikit-learn is laid out, or what it keeps private."""

@@ -1,0 +1,26 @@
+from skcourse._native.windows import Neighbourhood
+from skcourse._utils.arrays import Floats, Indices
+
+class LocalFit:
+    def __init__(
+        self,
+        near: Neighbourhood,
+        targets: Floats,
+        copies: Floats,
+        observations: Floats,
+        units: Floats,
+        is_linear: bool,
+        ridge: float,
+    ) -> None: ...
+    def answer(
+        self,
+        queries: Floats,
+        scales: Floats,
+        own_rows: Indices,
+        kept: Floats,
+        means: Floats,
+        leverages: Floats,
+        variances: Floats,
+        gradients: Floats,
+        gaps: Floats,
+    ) -> None: ...
