@@ -11,10 +11,11 @@ if find_spec("matplotlib") is None:
 
 from skcourse.plotting._concepts import plot_tree, plot_version_space
 from skcourse.plotting._curves import plot_learning_curves
-from skcourse.plotting._fits import plot_decision_regions, plot_density, plot_smoother
 from skcourse.plotting._gram import plot_gram, plot_spectrum
+from skcourse.plotting._regions import plot_decision_regions
 from skcourse.plotting._search import plot_search
 from skcourse.plotting._selection import plot_comparison, plot_risk_bound
+from skcourse.plotting._smooth import plot_density, plot_smoother
 from skcourse.plotting._unsupervised import plot_clusters, plot_components
 
 __all__ = [

@@ -9,8 +9,8 @@ from skcourse._utils import constraints
 from skcourse._utils.validation import check_labels
 from skcourse.kernel_methods import KernelPCA
 from skcourse.plotting import _style as style
-from skcourse.plotting._fits import draw_classes, draw_outlines, shade_regions
 from skcourse.plotting._models import Points, inner
+from skcourse.plotting._regions import draw_classes, draw_outlines, shade_regions
 
 _MOST_CLASSES = 10  # numbers with more distinct values get a colour scale
 
