@@ -36,3 +36,9 @@ def rows_of(search: Any) -> Any:
     if rows is None:
         raise TypeError(f"X is a {type(search).__name__} that hides its rows. Pass them instead.")
     return np.asarray(rows) if type(rows).__name__.endswith("memoryviewslice") else rows
+
+
+def wanted_methods(scorer: Any) -> list[str]:
+    """The methods of a model that a metric's scorer can work with. It calls the first one there."""
+    wanted = scorer._response_method
+    return [wanted] if isinstance(wanted, str) else list(wanted)

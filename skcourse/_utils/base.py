@@ -14,17 +14,23 @@ for them ahead, and `cache_answer` those. It never sees their targets, and learn
 
 An estimator that can also share work among targets defines `_fit_paths`. It takes a list of them in
 the place of `y`, and yields a list of models.
+
+Two more hooks, for skcourse's own estimators, share work among folds:
+
+- ``_leave_one_out(candidates, X, y)`` yields a `LeftOut` for each candidate that it can serve.
+- ``_share_among_folds(X, y, n_folds)`` returns a `FoldInputs`, or None where that would not pay.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, wraps
 from inspect import Parameter, signature
-from typing import Any, ClassVar, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import metadata_routing
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_random_state, metadata_routing
 
+from skcourse._utils.arrays import Indices, Mask
 from skcourse._utils.constraints import Constraint
 from skcourse._utils.threads import thread_budget
 
@@ -32,6 +38,19 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 Candidate: TypeAlias = Mapping[str, Any]
 Path: TypeAlias = Iterator[tuple[int, Any]]
+
+# Takes a fold's training rows and the parts to score, by position. Returns an unfitted model that
+# stands for the estimator, what to fit it on, and what to ask it for each part.
+FoldInputs: TypeAlias = Callable[[Indices, list[Indices]], tuple[Any, Any, list[Any]]]
+
+
+class LeftOut(NamedTuple):
+    """A model that answers for each row of the very object X as if it had never seen that row."""
+
+    position: int  # of the candidate
+    model: Any
+    is_exact: Mask | bool = True  # the other rows need fits of their own
+
 
 ANSWERS = "_answers"
 
@@ -47,6 +66,8 @@ class Estimator(_AutoRequests, BaseEstimator):
 
     _constraints: ClassVar[Mapping[str, Constraint]] = {}
     _path_parameters: ClassVar[Collection[str]] = ()  # those along which `_fit_path` shares work
+    # Switches for work that only the listed methods read. Scoring by others turns them off.
+    _optional_work: ClassVar[Mapping[str, Collection[str]]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments. With `deep`, also those of each that has its own."""
@@ -126,14 +147,25 @@ def fitting(fit: Method) -> Method:
     return cast(Method, whole_fit)
 
 
-def offers_path(estimator: Any) -> bool:
+def offers(estimator: Any, hook: str) -> bool:
     """Whether it has the hook, and has not inherited it from a class whose `fit` it overrides."""
     n_fits = 0
     for cls in type(estimator).__mro__:
         n_fits += "fit" in vars(cls)
-        if "_fit_path" in vars(cls):
-            return n_fits <= 1 and callable(estimator._fit_path)
+        if hook in vars(cls):
+            return n_fits <= 1 and callable(getattr(estimator, hook))
     return False
+
+
+def configured(estimator: Any, settings: Candidate) -> Any:
+    """A new estimator, which shares nothing with the user's estimator or grid."""
+    model = clone(estimator)
+    return model.set_params(**clone(dict(settings), safe=False)) if settings else model
+
+
+def draw_seed(random_state: Any) -> int:
+    """The one number that scikit-learn's SVMs draw in a fit."""
+    return check_random_state(random_state).randint(np.iinfo(np.int32).max)
 
 
 def groups(candidates: Sequence[Candidate], varying: Collection[str]) -> list[list[int]]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,7 +22,16 @@ from skcourse._utils.arrays import (
     count_rows,
     take_rows,
 )
-from skcourse._utils.base import Candidate, Path, fitting, groups
+from skcourse._utils.base import (
+    Candidate,
+    LeftOut,
+    Path,
+    cache_answer,
+    cached_answer,
+    configured,
+    fitting,
+    groups,
+)
 from skcourse._utils.copies import DistinctRows, distinct_rows, target_keys
 from skcourse._utils.display import warn
 from skcourse._utils.threads import Report, progress_bar, thread_budget
@@ -43,6 +52,7 @@ from skcourse.kernels._expansion import (
 )
 
 _LARGEST_DEFECT = 1e-6
+_SMALLEST_DIVISOR = 1e-9  # below it, 1 minus a leverage is mostly rounding
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,7 @@ class KernelTikhonov(KernelExpansion):
         "verbose": constraints.VERBOSE,
     }
     _path_parameters: ClassVar = ("alpha",)
+    _optional_work: ClassVar = {"leave_one_out": ()}
     alpha: float
     fit_intercept: bool
     leave_one_out: bool
@@ -107,6 +118,8 @@ class KernelTikhonov(KernelExpansion):
         raise NotImplementedError
 
     def _outputs(self, X: Any) -> Floats:
+        if (known := cached_answer(self, X)) is not None:
+            return known
         check_is_fitted(self)
         values = self._evaluate(
             X, self.dual_coef_.reshape(len(self.dual_coef_), -1), self.intercept_
@@ -120,7 +133,7 @@ class KernelTikhonov(KernelExpansion):
         for group in groups(candidates, self._path_parameters):
             if len(group) < 2:
                 continue
-            first = clone(self).set_params(**clone(dict(candidates[group[0]]), safe=False))
+            first = configured(self, candidates[group[0]])
             first._check_parameters()
             if first.n_landmarks is not None:
                 continue
@@ -130,6 +143,31 @@ class KernelTikhonov(KernelExpansion):
                 model = copy(first).set_params(alpha=candidates[position].get("alpha", self.alpha))
                 fitting(type(self)._solve)(model, training)
                 yield position, model
+
+    def _leave_one_out(self, candidates: Sequence[Candidate], X: Any, y: Any) -> Iterator[LeftOut]:
+        """The held-out outputs from the leverages, where no setting depends on the rows."""
+        for group in groups(candidates, self._path_parameters):
+            models = [configured(self, candidates[at]) for at in group]
+            for model in models:
+                model._check_parameters()
+            first = models[0]
+            is_balanced = getattr(first, "class_weight", None) == "balanced"
+            if first._kernel_reads_rows() or is_balanced or first.n_landmarks is not None:
+                continue
+            rows, targets, weight = first._check_data(X, y)
+            if not weight.all():
+                continue
+            training = first._training(rows, targets, weight, len(group))
+            distinct, merged = training.distinct, np.empty(len(weight), dtype=np.intp)
+            merged[distinct.originals] = distinct.distinct_of
+            share = weight / distinct.weight[merged]  # a row's copies stay in training
+            for position, alpha in zip(group, (model.alpha for model in models), strict=True):
+                found: Any = training.problem.fit(float(alpha), leverages=True)
+                divisor = share * found.one_minus_leverage[merged] + (1 - share)
+                is_exact = (divisor > _SMALLEST_DIVISOR) & (found.defect <= _LARGEST_DEFECT)
+                errors = found.errors[merged] / np.where(is_exact, divisor, 1.0)[:, None]
+                cache_answer(model := copy(first), X, targets - errors.reshape(targets.shape))
+                yield LeftOut(position, model, is_exact)
 
     def _training(self, X: Rows, y: Floats, weight: Floats, n_alphas: int = 1) -> _Training:
         columns, names = y.reshape(len(y), -1), target_keys(y)

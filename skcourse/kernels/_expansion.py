@@ -79,6 +79,10 @@ class KernelExpansion(Estimator):
         self.kernel_ = resolve_kernel(self.kernel, X, weight, **settings)
         return as_kernel(self.kernel_)
 
+    def _kernel_reads_rows(self) -> bool:
+        """Whether other training rows would give another `kernel_`."""
+        return self.kernel in ("rbf", "poly", "sigmoid") and self.gamma == "scale"
+
     def _check_training(self, X: Any) -> Rows:
         return working_form(check_examples(X, self.kernel, self, reset=True), self.kernel)
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, dense_if_cheaper
-from skcourse._utils.base import Estimator
+from skcourse._utils.base import Estimator, cached_answer
 from skcourse._utils.threads import blas_budget, thread_budget
 from skcourse._utils.validation import (
     check_sample_weight,
@@ -85,6 +85,8 @@ class LinearModel(Estimator):
             self.coef_[:, columns] = coef
 
     def _outputs(self, X: Any) -> Floats:
+        if (known := cached_answer(self, X)) is not None:
+            return known
         check_is_fitted(self)
         X = check_vectors(X, self, reset=False)
         work = X.size * np.size(self.intercept_)

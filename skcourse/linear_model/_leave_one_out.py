@@ -4,7 +4,7 @@ The fitted values are Hy. Leaving row i out turns its residual e_i into e_i / (1
 U = AM for the basis M of a factorisation, H = U·diag(shrinking)·Uᵀ plus the intercept's share, so
 one product with the rows serves every alpha.
 
-A row is left out with all its weight, so copies of a row must have been merged into one.
+A row is left out with all its weight. Copies that are to leave together must have been merged.
 """
 
 import numpy as np
@@ -16,20 +16,39 @@ from skcourse.linear_model._centred import (
     CentredData,
     reduce_row_blocks,
 )
-from skcourse.linear_model._factorisation import Factorisation
+from skcourse.linear_model._factorisation import Factorisation, factorisations
+from skcourse.linear_model._penalty import Penalty
 
 _TRUSTED_GAP = 1e8  # 1 − H_ii has eight digits where it is this many times its rounding error
 
 
-class LeaveOneOut:
+def score_alphas(
+    data: CentredData, penalty: Penalty, alphas: Floats, by_row: bool
+) -> tuple[Floats, Floats, Floats | None]:
+    """For each alpha: each target's mean square, the coefficients and, `by_row`, each error."""
+    n_targets = data.Y.shape[1]
+    squares = np.empty((n_targets, len(alphas)))
+    coefs = np.empty((len(alphas), data.n_columns, n_targets))
+    errors = np.empty((data.n_rows, *squares.shape)) if by_row else None
+    for served, found in factorisations(data, penalty, alphas, rotated=True):
+        own = np.empty((data.n_rows, n_targets, len(served))) if by_row else None
+        with np.errstate(over="ignore"):
+            squares[:, served] = _LeaveOneOut(data, found, alphas[served]).mean_squares(own)
+        coefs[served] = found.coefficients(alphas[served])
+        if errors is not None:
+            errors[:, :, served] = own
+    return squares, coefs, errors
+
+
+class _LeaveOneOut:
     """The errors at the alphas that one rotated factorisation serves."""
 
     def __init__(self, data: CentredData, found: Factorisation, alphas: Floats) -> None:
         self._data, self._found, self._alphas = data, found, alphas
         self._kept = found.shrinking(alphas)
 
-    def mean_squares(self, squares: Floats | None = None) -> Floats:
-        """The weighted mean for each target and alpha. `squares` receives each row's own."""
+    def mean_squares(self, each: Floats | None = None) -> Floats:
+        """The weighted mean for each target and alpha. `each` receives each row's own error."""
         data, kept = self._data, self._kept
         shrunk = self._found.coordinates[:, :, None] * kept[:, None, :]
         shape = shrunk.shape[1:]
@@ -37,10 +56,9 @@ class LeaveOneOut:
         smallest_gap = min(_TRUSTED_GAP * self._found.error, 0.01)
 
         def total(rows: slice | Indices, errors: Floats) -> Floats:
-            errors *= errors
-            if squares is not None:
-                squares[rows] = errors / data.weight[rows, None, None]
-            return errors.sum(axis=0)
+            if each is not None:
+                each[rows] = errors / data.root_weight[rows, :, None]
+            return np.square(errors, out=errors).sum(axis=0)
 
         is_tight = np.zeros(data.n_rows, dtype=bool)
 

@@ -1,24 +1,22 @@
 """Regularised least squares in closed form, with a given alpha or one chosen by leave-one-out."""
 
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices
-from skcourse._utils.base import Candidate, Path, fitting, groups
+from skcourse._utils.base import Candidate, LeftOut, Path, cache_answer, configured, fitting, groups
 from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import warn
 from skcourse._utils.threads import progress_bar, thread_budget
 from skcourse.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, Training
 from skcourse.linear_model._centred import CentredData
-from skcourse.linear_model._factorisation import factorisations
-from skcourse.linear_model._leave_one_out import LeaveOneOut
+from skcourse.linear_model._leave_one_out import score_alphas
 from skcourse.linear_model._penalty import PENALTY, check_penalty
 from skcourse.linear_model._tikhonov_solvers import DirectProblem, Solution, choose_route, solve
 
@@ -74,7 +72,7 @@ class _Tikhonov(LinearModel):
     ) -> Path:
         """Candidates that differ only in alpha share one factorisation."""
         for positions in groups(candidates, {"alpha"}):
-            shared = clone(self).set_params(**candidates[positions[0]])
+            shared = configured(self, candidates[positions[0]])
             alphas = {at: candidates[at].get("alpha", self.alpha) for at in positions}
             alphas = {at: alpha for at, alpha in alphas.items() if _ALPHA.accepts(alpha)}
             if len(alphas) < 2:
@@ -88,6 +86,29 @@ class _Tikhonov(LinearModel):
                 model.alpha, model._cache = alpha, None
                 model._adopt(solution, columns)
                 yield position, model
+
+    def _leave_one_out(self, candidates: Sequence[Candidate], X: Any, y: Any) -> Iterator[LeftOut]:
+        """The held-out outputs for all alphas, from the leverages of one factorisation."""
+        for positions in groups(candidates, {"alpha"}):
+            models = [configured(self, candidates[at]) for at in positions]
+            for model in models:
+                model._check_parameters()
+            first = models[0]
+            rows = _narrowed(first._training(X, y, None), first.penalty)
+            penalty = check_penalty(first.penalty, rows.X.shape[1])
+            route = choose_route(rows.X, penalty, may_iterate=True)
+            is_balanced = getattr(first, "class_weight", None) == "balanced"
+            if route == "iterations" or is_balanced or len(rows.rows) < rows.n_given:
+                continue
+            alphas = np.array([model.alpha for model in models], dtype=float)
+            data = CentredData(rows.X, rows.Y, rows.weight, first.fit_intercept)
+            problem = DirectProblem(data, penalty, alphas.min(), route)
+            errors: Any = score_alphas(problem.data, problem.penalty, alphas, by_row=True)[2]
+            for position, own in zip(positions, np.moveaxis(errors, 2, 0), strict=True):
+                model, is_exact = copy(first), np.isfinite(own).all(axis=1)
+                outputs = rows.Y - np.where(is_exact[:, None], own, 0.0)
+                cache_answer(model, X, outputs[:, 0] if vars(model).get("_y_is_flat") else outputs)
+                yield LeftOut(position, model, is_exact)
 
     def _solve(
         self, alphas: list[float], X: Any, y: Any, sample_weight: Any
@@ -382,33 +403,19 @@ class TikhonovRegressorCV(LinearRegressor):
         with progress_bar(self.verbose, type(self).__name__) as (report,):
             data = CentredData(rows.X, rows.Y, rows.weight, self.fit_intercept, report)
             problem = DirectProblem(data, penalty, alphas.min(), route)
-            errors, coefs, squares = self._score_alphas(problem, alphas)
+            errors, coefs, by_row = score_alphas(
+                problem.data, problem.penalty, alphas, self.store_cv_results
+            )
         self.__dict__.pop("cv_results_", None)
-        if squares is not None:
+        if by_row is not None:
             stored = np.zeros((given.n_given, *errors.shape))
-            stored[given.rows] = squares[merged_row]
+            with np.errstate(over="ignore"):
+                stored[given.rows] = by_row[merged_row] ** 2
             self.cv_results_ = stored[:, 0] if self._y_is_flat else stored
         best = self._choose(errors, alphas)
         solution = problem.solution(coefs[best, :, np.arange(len(best))].T)
         self._store(solution.coef, solution.intercept, given.columns)
         return self
-
-    def _score_alphas(
-        self, problem: DirectProblem, alphas: Floats
-    ) -> tuple[Floats, Floats, Floats | None]:
-        """For each alpha: each target's error, the coefficients and, if asked, each row's error."""
-        data, n_targets = problem.data, problem.data.Y.shape[1]
-        errors = np.empty((n_targets, len(alphas)))
-        coefs = np.empty((len(alphas), data.n_columns, n_targets))
-        stored = np.empty((data.n_rows, *errors.shape)) if self.store_cv_results else None
-        for served, found in factorisations(data, problem.penalty, alphas, rotated=True):
-            squares = None if stored is None else np.empty((data.n_rows, n_targets, len(served)))
-            with np.errstate(over="ignore"):
-                errors[:, served] = LeaveOneOut(data, found, alphas[served]).mean_squares(squares)
-            coefs[served] = found.coefficients(alphas[served])
-            if stored is not None:
-                stored[:, :, served] = squares
-        return errors, coefs, stored
 
     def _choose(self, errors: Floats, alphas: Floats) -> Any:
         """Record the scores, and return the position of each target's alpha."""

@@ -256,6 +256,13 @@ class _Answers(Scoring):
         self.scoring, self.error_score, self.scorer, self.named = method, "raise", None, {}
         self.codes = codes
 
+    @property
+    def reads_only_answers(self) -> bool:
+        return True
+
+    def methods(self, model: Any) -> set[str]:
+        return {self.scoring}
+
     def __call__(self, model: Any, X: Any, *unused: Any) -> Any:
         answers, codes = getattr(model, self.scoring)(X), self.codes
         if codes is None:

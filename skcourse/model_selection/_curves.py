@@ -146,8 +146,8 @@ def learning_curve(
         print(f"[learning_curve] Training set sizes: {sizes}")
     if shuffle:
         rng = check_random_state(random_state)
-        folds = [replace(fold, train=rng.permutation(fold.train)) for fold in folds]
-    folds = [replace(fold, train=fold.train[:size]) for fold in folds for size in sizes]
+        folds = [replace(fold, listed_train=rng.permutation(fold.train)) for fold in folds]
+    folds = [replace(fold, listed_train=fold.train[:size]) for fold in folds for size in sizes]
     executor = Executor("learning_curve", n_jobs, verbose, pre_dispatch)
     outcomes = evaluate(experiment, [{}], folds, executor, FitLog(verbose, experiment))
     report_trouble(outcomes, error_score)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from skcourse._utils.arrays import Rows
-from skcourse._utils.base import Candidate
+from skcourse._utils.base import Candidate, FoldInputs, configured
 from skcourse.model_selection._executor import checkpoint
 from skcourse.model_selection._folds import (
     Fold,
@@ -55,6 +54,13 @@ class Experiment:
     groups: Any = None  # for a ranker
     with_train: bool = False
     keep: Callable[[Any], Any] | None = None  # from a fitted model to what its outcome keeps
+    fold_inputs: FoldInputs | None = None  # where the folds share work
+
+    @property
+    def needs_only_answers(self) -> bool:
+        """Whether any model with the same answers would do, whatever it was fitted on."""
+        has_metadata = bool(self.fit_params or self.score_params)
+        return self.scoring.reads_only_answers and self.keep is None and not has_metadata
 
     def fit_params_of(self, model: Any) -> Mapping[str, Any]:
         if self.groups is None or (keyword := ranker_keyword(model)) is None:
@@ -63,6 +69,10 @@ class Experiment:
 
     def fit(self, candidate: Candidate, fold: Fold) -> Fit:
         """Fit the whole estimator, on its own copy of the training rows."""
+        if self.fold_inputs is not None:
+            train = fold.train
+            model, X, queries = self.fold_inputs(train, [fold.test, train][: 1 + self.with_train])
+            return Fit(model, self.attempt_fit(model, X, fold.targets(train), {}), queries=queries)
         model = configured(self.estimator, candidate)
         pairwise, params = is_pairwise(model), fold.metadata(self.fit_params_of(model), fold.train)
         X, y = fold.inputs(fold.train, pairwise), fold.targets(fold.train)
@@ -106,12 +116,6 @@ class Experiment:
 
 def assess(experiment: Experiment, candidate: Candidate, fold: Fold) -> Outcome:
     return experiment.score(experiment.fit(candidate, fold), fold)
-
-
-def configured(estimator: Any, settings: Candidate) -> Any:
-    """A new estimator, which shares nothing with the user's estimator or grid."""
-    model = clone(estimator)
-    return model.set_params(**clone(dict(settings), safe=False)) if settings else model
 
 
 def _overwrites_input(model: Any) -> bool:

@@ -10,7 +10,13 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import (
+    GroupKFold,
+    LeaveOneOut,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
@@ -42,8 +48,14 @@ class Fold:
 
     X: Rows
     y: Any
-    train: Indices
+    listed_train: Indices | None  # None for all the other rows, as n lists of them are large
     test: Indices
+
+    @property
+    def train(self) -> Indices:
+        if self.listed_train is None:
+            return np.delete(np.arange(count_rows(self.X)), self.test)
+        return self.listed_train
 
     def inputs(self, rows: Indices, pairwise: bool) -> Rows:
         """Those rows of X. Of a precomputed matrix, only the training columns are kept."""
@@ -88,6 +100,10 @@ def splittable_targets(estimator: Any, y: Any) -> Any:
 def draw_folds(splitter: Any, X: Rows, y: Any, split_params: Mapping[str, Any]) -> Iterator[Fold]:
     """Yield the splitter's folds, whether it gives positions, masks or slices."""
     fold, n_rows = None, count_rows(X)
+    if type(splitter) is LeaveOneOut and n_rows > 1:
+        next(splitter.split(X, y, **split_params))  # it checks the lengths, and warns of groups
+        yield from (Fold(X, y, None, row) for row in np.arange(n_rows)[:, None])
+        return
     for train, test in splitter.split(X, y, **split_params):
         yield (fold := Fold(X, y, _positions(train, n_rows), _positions(test, n_rows)))
     if fold is None:

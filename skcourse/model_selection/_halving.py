@@ -141,7 +141,7 @@ class _Halving(Search):
             resample(rows, replace=False, n_samples=int(share * len(rows)), random_state=seed)
             for rows in (fold.train, fold.test)
         )
-        return replace(fold, train=train, test=test)
+        return replace(fold, listed_train=train, test=test)
 
     def _show(self, figures: dict[str, Any], rule: bool = False) -> None:
         if self.verbose:

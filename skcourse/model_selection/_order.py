@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from skcourse._utils.base import Estimator, offers_path
+from skcourse._utils.base import Estimator, offers
 from skcourse.model_selection._folds import Wrapper
 
 # Their code remembers nothing from one fit to the next, NumPy's global generator apart.
@@ -74,7 +74,7 @@ def _reports_fits(estimator: Any) -> bool:
 def _is_unseeded_learner(estimator: Any) -> bool:
     """Watching the generator would find it out too, but only after a long fit had been wasted."""
     is_unseeded = getattr(estimator, "random_state", 0) is None
-    return is_unseeded and not (offers_path(estimator) or hasattr(estimator, "transform"))
+    return is_unseeded and not (offers(estimator, "_fit_path") or hasattr(estimator, "transform"))
 
 
 def _is_from_library(value: Any) -> bool:
@@ -84,7 +84,7 @@ def _is_from_library(value: Any) -> bool:
 def _has_own_path(estimator: Any) -> bool:
     """Whoever writes the hook asks for shared work. Whoever only inherits it does not."""
     owners = [cls for cls in type(estimator).__mro__ if "_fit_path" in vars(cls)]
-    return offers_path(estimator) and not _is_from_library(owners[0])
+    return offers(estimator, "_fit_path") and not _is_from_library(owners[0])
 
 
 def suits_threads(estimator: Any) -> bool:

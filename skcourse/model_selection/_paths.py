@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skcourse._utils.arrays import Rows
-from skcourse._utils.base import Candidate
+from skcourse._utils.base import Candidate, configured
 from skcourse.model_selection._executor import checkpoint, thread_map
-from skcourse.model_selection._experiment import Experiment, Fit, configured
+from skcourse.model_selection._experiment import Experiment, Fit
 from skcourse.model_selection._folds import Fold, routing_is_enabled, spare_copy
 from skcourse.model_selection._order import GeneratorMoved, GlobalGenerator
 from skcourse.model_selection._plan import Branch, Step, settings_key
@@ -62,6 +62,13 @@ def fit_transformers(
         return {row: partial(score, branch, stage, i) for i, row in enumerate(branch.positions)}
 
     return trial.descend(branches, trial.raw, postpone)
+
+
+def hook_failure(estimator: Any, trace: str) -> str:
+    return (
+        f"Fitting the candidates of {type(estimator).__name__} together failed, so they were "
+        f"fitted one by one. The scores are not affected.\n{trace}"
+    )
 
 
 class _Trial:
@@ -129,11 +136,7 @@ class _Trial:
         for error, trace in errors:
             # A candidate that fails by itself in the same way is reported as a failed fit.
             if not any(f"{type(error).__name__}: {error}" in (o.failure or "") for o in outcomes):
-                name = type(branch.last.estimator).__name__
-                outcomes[0].remarks.append(
-                    f"Fitting the candidates of {name} together failed, so they were fitted one "
-                    f"by one. The scores are not affected.\n{trace}"
-                )
+                outcomes[0].remarks.append(hook_failure(branch.last.estimator, trace))
         return {branch.positions[member]: one for member, one in found.items()}
 
     def _walk_path(

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
-from skcourse._utils.base import Candidate, groups, identity
-from skcourse.model_selection._experiment import Experiment, configured
+from skcourse._utils.base import Candidate, configured, groups, identity
+from skcourse.model_selection._experiment import Experiment
 from skcourse.model_selection._folds import (
     is_pairwise,
     is_skipped,

@@ -17,6 +17,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
 
+from skcourse._compat.private import wanted_methods
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
 from skcourse.model_selection._executor import checkpoint
@@ -33,6 +34,14 @@ ERROR_SCORE = constraints.one_of("raise") | constraints.number("a number", lambd
 _MetricScorer = type(get_scorer("accuracy"))
 
 _OWN_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+
+# On a single row, each of these is a power of the error's size.
+_ERROR_POWERS = {
+    "neg_mean_squared_error": 2,
+    "neg_root_mean_squared_error": 1,
+    "neg_mean_absolute_error": 1,
+    "neg_median_absolute_error": 1,
+}
 
 
 @dataclass
@@ -67,6 +76,13 @@ class Scoring:
         if isinstance(scoring, list | tuple | set | dict):
             given = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
             self.named = {name: check_scoring(estimator, one) for name, one in given.items()}
+
+    def methods(self, model: Any) -> set[str]:
+        """Which of the model's methods the scorers call, given that they read only answers."""
+        if self.scoring is None:
+            return {"predict" if hasattr(model, "predict") else "score_samples"}
+        wishes = map(wanted_methods, self.named.values() or [self.scorer])
+        return {next((name for name in own if hasattr(model, name)), own[0]) for own in wishes}
 
     @property
     def runs_users_code(self) -> bool:
@@ -168,6 +184,29 @@ def quick_score(scoring: Any, model: Any, X: Any, y: Any, weight: Any) -> float 
             return None
     predicted = np.asarray(model.predict(X))
     return _METRICS[scoring](truth, predicted, weight) if predicted.shape == truth.shape else None
+
+
+def row_scores(scoring: Any, model: Any, answers: Mapping[str, Any], y: Any) -> list[Any] | None:
+    """What `scoring` would give for each row on its own, from the answers for all, or None."""
+    if isinstance(scoring, list | tuple | set | dict):
+        given = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        columns: list[Any] = [row_scores(one, model, answers, y) for one in given.values()]
+        if None in columns:
+            return None
+        return [dict(zip(given, row, strict=True)) for row in zip(*columns, strict=True)]
+    if scoring is None:
+        if "score_samples" in answers:  # a density's score is their sum
+            return answers["score_samples"].tolist()
+        scoring = _OWN_SCORES.get(getattr(type(model), "score", None))
+    truth, predicted = np.asarray(y), np.asarray(answers.get("predict"))
+    if not isinstance(scoring, str) or truth.shape != predicted.shape:
+        return None
+    if scoring == "accuracy" and truth.ndim == 1 and _accuracy(truth, predicted, None) is not None:
+        return (truth == predicted).astype(float).tolist()
+    if scoring in _ERROR_POWERS and _negative_mse(truth, predicted, None) is not None:
+        errors = np.abs(truth - predicted).reshape(len(truth), -1) ** _ERROR_POWERS[scoring]
+        return (-errors.mean(axis=1)).tolist()
+    return None
 
 
 def _accuracy(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> float | None:

@@ -17,10 +17,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats
-from skcourse._utils.base import Candidate
+from skcourse._utils.base import Candidate, configured
 from skcourse.model_selection._engine import evaluate
 from skcourse.model_selection._executor import Executor
-from skcourse.model_selection._experiment import Experiment, configured
+from skcourse.model_selection._experiment import Experiment
 from skcourse.model_selection._folds import (
     CV,
     ESTIMATOR,

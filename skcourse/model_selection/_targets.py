@@ -15,7 +15,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
-from skcourse._utils.base import Candidate, groups, offers_path
+from skcourse._utils.base import Candidate, groups, offers
 from skcourse.model_selection._folds import is_skipped, routing_is_enabled, spare_copy
 
 Paths = Iterator[tuple[int, list[Any]]]  # a candidate's position, and its model for each target
@@ -33,7 +33,9 @@ class _Recorder(RegressorMixin, BaseEstimator):
 def shares_work(estimator: Any) -> bool:
     """Whether it has a path of its own, or wraps an estimator that has."""
     inner = _inner_name(estimator)
-    return offers_path(estimator) if inner is None else shares_work(_inner(estimator, inner))
+    return (
+        offers(estimator, "_fit_path") if inner is None else shares_work(_inner(estimator, inner))
+    )
 
 
 def fit_paths(
@@ -46,7 +48,7 @@ def fit_paths(
 ) -> Paths:
     """What the hook `_fit_path` does, for several targets at once and through wrappers."""
     if (name := _inner_name(estimator)) is None:
-        if offers_path(estimator):
+        if offers(estimator, "_fit_path"):
             yield from _own_paths(clone(estimator), candidates, X, targets, queries, params)
         return
     is_pipeline = type(estimator) is Pipeline

@@ -19,7 +19,17 @@ from skcourse._spatial.metrics import SPARSE_METRICS, is_kernel, read_metric
 from skcourse._spatial.top_k import Found
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows
-from skcourse._utils.base import Candidate, Estimator, Path, cache_answer, cached_answer, groups
+from skcourse._utils.base import (
+    Candidate,
+    Estimator,
+    FoldInputs,
+    LeftOut,
+    Path,
+    cache_answer,
+    cached_answer,
+    configured,
+    groups,
+)
 from skcourse._utils.display import warn
 from skcourse._utils.threads import Report, blocks, progress_bar, thread_budget
 from skcourse._utils.weights import as_copies
@@ -204,6 +214,8 @@ class NeighborSearch(Estimator):
         return Settings.of(self.metric, self.metric_params, self.p)
 
     def _queries(self, X: Any) -> Queries:
+        if isinstance(X, Queries):
+            return X
         if "_cache" not in vars(self):
             check_is_fitted(self, "_cache")
         metric = self.effective_metric_
@@ -270,7 +282,7 @@ class KNeighbors(NeighborSearch):
     def _search(self, X: Any, report: Report) -> _Parts:
         queries, request = self._queries(X), self._request()
         if self._copies is None:
-            _require_rows(request.k, self.n_samples_fit_ - (X is None))
+            _require_rows(request.k, self.n_samples_fit_ - queries.are_training_rows)
         else:
             _require_rows(request.k, self._copies.sum() * (1 + 1e-12))
         return len(queries), self._cache.finder.neighborhoods(
@@ -314,12 +326,12 @@ class KNeighbors(NeighborSearch):
         late = self._constraints.keys() & _READ_LATE
         for group in groups(candidates, late):
             early = {key: value for key, value in candidates[group[0]].items() if key not in late}
-            first = clone(self).set_params(**clone(early, safe=False))
-            first.fit(X, y, **fit)
+            first = configured(self, early).fit(X, y, **fit)
             models = {position: first._variant(candidates[position], late) for position in group}
             requests = [model._request() for model in models.values()]
             for query in queries:
-                if count_rows(query) * max(request.k for request in requests) <= _CACHED_ENTRIES:
+                n_queries = count_rows(X if query is None else query)
+                if n_queries * max(request.k for request in requests) <= _CACHED_ENTRIES:
                     with thread_budget(first.n_jobs):
                         searched = first._cache.finder.searched_ahead(
                             first._queries(query), requests
@@ -327,6 +339,43 @@ class KNeighbors(NeighborSearch):
                     for model in models.values():
                         cache_answer(model, query, searched)
             yield from models.items()
+
+    def _leave_one_out(self, candidates: Sequence[Candidate], X: Any, y: Any) -> Iterator[LeftOut]:
+        """One search among the training rows, in which none is its own neighbour."""
+        for position, model in self._fit_path(candidates, X, y, [None]):
+            # Weights are scaled by their mean, which depends on the rows.
+            if model._copies is None and model.n_neighbors < model.n_samples_fit_:
+                cache_answer(model, X, model._queries(None))
+                yield LeftOut(position, model)
+
+    def _share_among_folds(self, X: Any, y: Any, n_folds: int) -> FoldInputs | None:
+        """Search all the rows once. A fold's neighbours are the first that it trains on."""
+        whole = clone(self).fit(X, y)
+        request, n_rows = whole._request(), whole.n_samples_fit_
+        k = request.k + request.needs_next
+        width = 4 * k + 16  # enough for any row, in a fold that trains on half of them
+        is_plain = whole._copies is None and not request.shares_ties
+        if not is_plain or self.metric == "precomputed" or n_rows * width > _CACHED_ENTRIES:
+            return None
+        distances, rows = whole._cache.finder.nearest(whole._queries(X), width)
+
+        def queries(train: Indices, part: Indices) -> Any:
+            place = np.full(n_rows, -1)
+            place[train] = np.arange(len(train))
+            places = place[rows[part]]
+            counts = np.cumsum(places >= 0, axis=1)
+            # Equal distances go by the order of the rows, which the fold must have kept.
+            if counts[:, -1].min() < k or (np.diff(train) <= 0).any():
+                return take_rows(X, part)
+            first = (places >= 0) & (counts <= k)
+            known = distances[part][first].reshape(-1, k), places[first].reshape(-1, k)
+            return Queries(range(len(part)), known=known)
+
+        return lambda train, parts: (
+            clone(self),
+            take_rows(X, train),
+            [queries(train, part) for part in parts],
+        )
 
     def _variant(self, candidate: Candidate, names: set[str]) -> Any:
         """A model that shares this one's rows and index. `copy` would build the index again."""

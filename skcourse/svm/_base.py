@@ -29,6 +29,7 @@ from skcourse.kernels._expansion import (
     symmetric_part,
     working_form,
 )
+from skcourse.svm._folds import leave_one_out, share_among_folds
 from skcourse.svm._path import fit_paths
 from skcourse.svm._solvers.problem import DualProblem, DualSolution, Examples, Start
 from skcourse.svm._solvers.route import MAX_FEATURES, SolverOptions, require_room_for_qp
@@ -84,9 +85,12 @@ class TrainingSet:
 
 
 class Queries(NamedTuple):
-    """Rows to answer for, with a kernel and the support vectors in the form that it takes."""
+    """Rows to answer for, with a kernel and the support vectors in the form that it takes.
 
-    kernel: Kernel
+    Without a kernel, `rows` holds the answers already: f(x) − b, with a column for each machine.
+    """
+
+    kernel: Kernel | None
     rows: Prepared
     support: Prepared
 
@@ -251,6 +255,8 @@ class SupportVectorMachine(KernelExpansion):
     def _sums(self, queries: Queries) -> Floats:
         """f(x) − b for a model with one intercept, or with weight vectors: a row for each."""
         (kernel, rows, support), coef = queries, self._cache.coef
+        if kernel is None:
+            return rows.T
         if self._weights is not None:
             return (kernel.features(rows) @ self._weights.T).T
         if not coef.size:
@@ -284,8 +290,12 @@ class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
         """The half of `fit` that does not depend on C."""
 
     @abstractmethod
+    def _problem(self, training: TrainingSet) -> DualProblem:
+        """The dual problem at this C."""
+
+    @abstractmethod
     def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
-        """The other half."""
+        """The other half: solve that problem, and store the result."""
 
     @fitting
     def _solve_on_path(self, training: TrainingSet, start_for: StartFor | None) -> DualSolution:
@@ -298,3 +308,5 @@ class SoftMargin(SupportVectorMachine, metaclass=ABCMeta):
             yield place, model
 
     _fit_paths = fit_paths
+    _leave_one_out = leave_one_out
+    _share_among_folds = share_among_folds

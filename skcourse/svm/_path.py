@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skcourse._utils.arrays import count_rows
-from skcourse._utils.base import Candidate, Path, cache_answer, groups
+from skcourse._utils.base import Candidate, Path, cache_answer, configured, groups
 from skcourse._utils.threads import parallel_map, thread_budget
 from skcourse.kernels import Sigmoid
 from skcourse.kernels._expansion import StoredKernel, StoredRows, as_kernel, prepare_queries
@@ -21,7 +20,7 @@ from skcourse.svm._solvers.problem import DualProblem, DualSolution, Examples, S
 if TYPE_CHECKING:
     from skcourse.svm._base import SoftMargin, TrainingSet
 
-Blocks = list[tuple[Any, StoredRows | None]]  # each query, with its kernel values if they fit
+_USUAL_SUPPORT = 256  # the guess, until a fit has counted its support vectors
 
 
 def fit_paths(
@@ -34,47 +33,62 @@ def fit_paths(
 ) -> Path:
     """Share the kernel values among the targets and the values of C, from the smallest up."""
     for group in groups(candidates, model._path_parameters):
-        firsts = [clone(model).set_params(**candidates[group[0]]) for _ in targets]
-        if len(group) * len(targets) == 1 or not _has_one_answer(first := firsts[0]):
+        firsts = [configured(model, candidates[group[0]]) for _ in targets]
+        if len(group) * len(targets) == 1 or not has_one_answer(first := firsts[0]):
             continue
         costs = {place: candidates[place].get("C", model.C) for place in group}
         if not all(map(model._constraints["C"].accepts, costs.values())):
             continue  # each candidate's own fit will say what is wrong
         with thread_budget(first.n_jobs):
             first._check_parameters()
-            posed = [a._pose(X, y, sample_weight) for a, y in zip(firsts, targets, strict=True)]
-            if posed[0].centre is not None:
-                continue  # a linear kernel has no values worth keeping
-            blocks = [(query, _stored_block(first, query, posed[0])) for query in queries]
-            posed = _with_gram(first, posed)
-        values = sorted((C, place) for place, C in costs.items())
-        walks = [
-            _walk(own, [C for C, _ in values], training, blocks, posed[0])
-            for own, training in zip(firsts, posed, strict=True)
-        ]
-        for _, place in values:
-            yield place, parallel_map(next, walks)
+            walks = [
+                _Walk(one, one._pose(X, y, sample_weight))
+                for one, y in zip(firsts, targets, strict=True)
+            ]
+        if walks[0].training.centre is None:  # a linear kernel has no values worth keeping
+            yield from _walk_together(walks, sorted((C, at) for at, C in costs.items()), queries)
 
 
-def _walk(
-    posed: SoftMargin,
-    values: list[float],
-    training: TrainingSet,
-    blocks: Blocks,
-    shared: TrainingSet,
-) -> Iterator[SoftMargin]:
-    """A model for each C. The columns of `blocks` are the distinct rows of `shared`."""
-    last = None
-    for C in values:
-        model = copy(posed)
+@dataclass
+class _Walk:
+    """The models for one target, from the smallest C up."""
+
+    posed: SoftMargin
+    training: TrainingSet
+    last: tuple[float, DualSolution] | None = None
+
+    def step(self, C: float) -> SoftMargin:
+        model = copy(self.posed)
         model.C = C
-        start_for = last and partial(_warm_start, C / last[0], last[1])
-        last = C, model._solve_on_path(training, start_for)
-        support = StoredRows(np.empty((0, 0)), shared.distinct_of(model.support_.astype(np.intp)))
-        for query, block in blocks:
-            if block is not None:
-                cache_answer(model, query, (StoredKernel(), block, support))
-        yield model
+        start_for = self.last and partial(_warm_start, C / self.last[0], self.last[1])
+        self.last = C, model._solve_on_path(self.training, start_for)
+        return model
+
+
+def _walk_together(
+    walks: list[_Walk], values: list[tuple[float, int]], queries: Sequence[Any]
+) -> Path:
+    first, shared = walks[0].posed, walks[0].training
+    blocks, n_support = None, _USUAL_SUPPORT
+    for n_done, (C, place) in enumerate(values):
+        n_fits = (len(values) - n_done) * len(walks)
+        if blocks is None and repays_gram(len(shared.examples), n_support, n_fits):
+            with thread_budget(first.n_jobs):
+                blocks = [(query, _stored_block(first, query, shared)) for query in queries]
+                _store_gram(first, walks)
+        models = parallel_map(partial(_Walk.step, C=C), walks)
+        for model in models:
+            columns = shared.distinct_of(model.support_.astype(np.intp))
+            support, n_support = StoredRows(np.empty((0, 0)), columns), len(columns)
+            for query, block in blocks or ():
+                if block is not None:
+                    cache_answer(model, query, (StoredKernel(), block, support))
+        yield place, models
+
+
+def repays_gram(n_rows: int, n_support: int, n_fits: int) -> bool:
+    """Whether so many fits would compute more than all of K. Each needs its support's rows."""
+    return n_fits > 1 and n_fits * n_support >= n_rows
 
 
 def _warm_start(growth: float, last: DualSolution, problem: DualProblem) -> Start:
@@ -92,7 +106,7 @@ def _warm_start(growth: float, last: DualSolution, problem: DualProblem) -> Star
     return grown, problem.target - growth * (problem.target - residual)
 
 
-def _has_one_answer(model: SoftMargin) -> bool:
+def has_one_answer(model: SoftMargin) -> bool:
     """Whether the solution is the same from every start."""
     parts = model.get_params().values()
     is_indefinite = model.kernel == "sigmoid" or (model.kernel == "poly" and model.coef0 < 0)
@@ -101,28 +115,30 @@ def _has_one_answer(model: SoftMargin) -> bool:
     return model.max_iter == -1 and not is_indefinite and not unsuited
 
 
-def _fits_cache(model: SoftMargin, n_values: int) -> bool:
+def fits_cache(model: SoftMargin, n_values: int) -> bool:
     return 8 * n_values <= model.cache_size * 2**20
 
 
 def _stored_block(model: SoftMargin, X: Any, training: TrainingSet) -> StoredRows | None:
     """The kernel between queries and the distinct training rows, if it fits."""
     rows = prepare_queries(X, model.kernel_, model)
-    if not _fits_cache(model, count_rows(rows) * len(training.distinct.first)):
+    if not fits_cache(model, count_rows(rows) * len(training.distinct.first)):
         return None
     return StoredKernel().prepare(as_kernel(model.kernel_).gram(rows, training.prepared))
 
 
-def _with_gram(model: SoftMargin, posed: list[TrainingSet]) -> list[TrainingSet]:
-    """The same problems, on one stored Gram matrix if it fits."""
-    first, stored = posed[0], StoredKernel()
-    if not _fits_cache(model, len(first.examples) ** 2):
-        return posed
-    rows = first.examples.rows
-    if not isinstance(rows, StoredRows):
-        rows = stored.prepare(first.examples.gram())
-    # Which rows count as copies depends on the target.
-    return [
-        replace(one, examples=Examples.of(stored, rows[first.distinct_of(one.distinct.first)]))
-        for one in posed
-    ]
+def _store_gram(model: SoftMargin, walks: list[_Walk]) -> None:
+    """Pose the same problems on one stored Gram matrix, if it fits."""
+    first = walks[0].training
+    if not fits_cache(model, len(first.examples) ** 2):
+        return
+    rows = stored_rows(first.examples)
+    for walk in walks:
+        # Which rows count as copies depends on the target.
+        own = rows[first.distinct_of(walk.training.distinct.first)]
+        walk.training = replace(walk.training, examples=Examples.of(StoredKernel(), own))
+
+
+def stored_rows(examples: Examples) -> StoredRows:
+    rows = examples.rows
+    return rows if isinstance(rows, StoredRows) else StoredKernel().prepare(examples.gram())

@@ -26,7 +26,7 @@ def fit_sigmoids(
     training: TrainingSet,
     variables: Pairing,
     decide: Callable[[int, Floats], Floats],
-    random: np.random.RandomState,
+    seed: int,
 ) -> tuple[Floats, Floats]:
     """Return each pair's A and B, for P(its first class) = 1 / (1 + exp(A · f + B)).
 
@@ -41,7 +41,7 @@ def fit_sigmoids(
     numbers = variables.by_line(np.arange(len(variables.rows)))
     variable, weight = numbers[entries.lines, distinct.distinct_of[copies]], distinct.own_weight
 
-    shuffled = cache(partial(_folds, seed=random.randint(np.iinfo(np.int32).max)))
+    shuffled = cache(partial(_folds, seed=seed))
     folds = np.concatenate([shuffled(n) for n in np.diff(entries.starts).tolist()])
     held_out = np.empty(len(folds))
     for fold in range(N_FOLDS):

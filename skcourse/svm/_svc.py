@@ -9,14 +9,13 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, Matrix, Rows, count_rows, take_rows
-from skcourse._utils.base import fitting
+from skcourse._utils.base import draw_seed, fitting
 from skcourse._utils.threads import Report, map_blocks, progress_bar, thread_budget
 from skcourse._utils.validation import require_finite, weighted_classes
 from skcourse.exceptions import NotSeparableError
@@ -154,6 +153,7 @@ class SVC(ClassifierMixin, SoftMargin):
         "break_ties": constraints.BOOLEAN,
         "random_state": constraints.RANDOM_STATE,
     }
+    _optional_work: ClassVar = {"probability": ("predict_proba", "predict_log_proba")}
 
     def __init__(
         self,
@@ -279,11 +279,18 @@ class SVC(ClassifierMixin, SoftMargin):
         """A variable for each distinct row and each pair of classes that it is in."""
         return Pairing.of(training.y[training.distinct.first], len(self.classes_))
 
+    def _unit_cost(self, training: TrainingSet) -> Floats:
+        """Each distinct row's C for a weight of 1."""
+        return self.C * self.class_weight_[training.y[training.distinct.first]]
+
+    def _problem(self, training: TrainingSet, variables: Pairing | None = None) -> DualProblem:
+        variables = variables or self._pairing(training)
+        cost = (training.distinct.weight * self._unit_cost(training))[variables.rows]
+        return variables.problem(training.examples, cost, self._orientation)
+
     def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
-        variables = self._pairing(training)
-        unit_cost = self.C * self.class_weight_[training.y[training.distinct.first]]
-        cost = (training.distinct.weight * unit_cost)[variables.rows]
-        problem = variables.problem(training.examples, cost, self._orientation)
+        variables, unit_cost = self._pairing(training), self._unit_cost(training)
+        problem = self._problem(training, variables)
         options = self._solver_options(problem)
         n_folds = platt.N_FOLDS if self.probability and self.probability != "deprecated" else 0
 
@@ -298,8 +305,8 @@ class SVC(ClassifierMixin, SoftMargin):
         with progress_bar(self.verbose, "SVC", 1 + n_folds) as (report, *fold_reports):
             found = self._solve_pairs(problem, options, start_for and start_for(problem), report)
             if n_folds:
-                random = check_random_state(self.random_state)
-                self.probA_, self.probB_ = platt.fit_sigmoids(training, variables, decide, random)
+                seed = draw_seed(self.random_state)
+                self.probA_, self.probB_ = platt.fit_sigmoids(training, variables, decide, seed)
         self._store_pairs(training, variables, found, unit_cost)
         return found
 
@@ -355,7 +362,7 @@ class SVC(ClassifierMixin, SoftMargin):
         return np.concatenate(parts)
 
     def _sums(self, queries: Queries) -> Floats:
-        if self._weights is not None or len(self.classes_) == 2:
+        if self._weights is not None or len(self.classes_) == 2 or queries.kernel is None:
             return super()._sums(queries)
         bounds = np.concatenate([[0], self.n_support_]).cumsum(dtype=np.intp)
         shape = len(self.n_support_) - 1, bounds[-1]
@@ -364,7 +371,7 @@ class SVC(ClassifierMixin, SoftMargin):
                 "n_support_ must hold a count ≥ 0 for each class, and add up to the number of "
                 "columns in dual_coef_."
             )
-        return one_vs_one.pair_sums(*queries, self._cache.coef, bounds)
+        return one_vs_one.pair_sums(queries.kernel, *queries[1:], self._cache.coef, bounds)
 
     def _winners(self, decisions: Floats) -> Indices:
         if self.break_ties and self.decision_function_shape == "ovo":

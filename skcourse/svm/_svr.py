@@ -146,12 +146,14 @@ class SVR(RegressorMixin, SoftMargin):
         weight = check_sample_weight(self._without_negatives(sample_weight), len(y))
         return self._training_set(X, y, weight)
 
-    def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
+    def _problem(self, training: TrainingSet) -> DualProblem:
         target, cost = training.y[training.distinct.first], training.distinct.weight * self.C
-        middle = target.min() / 2 + target.max() / 2
-        target = target - middle
+        target = target - _middle(training)
         unit, epsilon = float(np.abs(target).max()) or 1.0, float(self.epsilon)
-        problem = DualProblem.single(training.examples, target, -cost, cost, unit, epsilon)
+        return DualProblem.single(training.examples, target, -cost, cost, unit, epsilon)
+
+    def _solve(self, training: TrainingSet, start_for: StartFor | None = None) -> DualSolution:
+        problem = self._problem(training)
         options, start = self._solver_options(problem), start_for and start_for(problem)
         try:
             with progress_bar(self.verbose, "SVR") as (report,):
@@ -162,5 +164,11 @@ class SVR(RegressorMixin, SoftMargin):
                 "target. Use a finite C, or a larger epsilon."
             ) from None
         self._store_one_machine(training, found, self.C)
-        self.intercept_ += middle
+        self.intercept_ += _middle(training)
         return found
+
+
+def _middle(training: TrainingSet) -> float:
+    """What the solver's targets are measured from, so that a far origin costs no digits."""
+    target = training.y[training.distinct.first]
+    return target.min() / 2 + target.max() / 2

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skcourse
 from skcourse import kernels
-from skcourse._utils.base import offers_path
+from skcourse._utils.base import offers
 from skcourse.model_selection import PathSearchCV, _experiment
 from tests.model_selection.helpers import assert_like_grid_search
 
@@ -62,7 +62,7 @@ def ordinary_fits(monkeypatch):
 
 def test_every_estimator_with_a_path_is_listed():
     blanks = {name: object.__new__(getattr(skcourse, name)) for name in skcourse.__all__}
-    assert {name for name, blank in blanks.items() if offers_path(blank)} == set(ON_A_PATH)
+    assert {name for name, blank in blanks.items() if offers(blank, "_fit_path")} == set(ON_A_PATH)
 
 
 @pytest.mark.parametrize("name", ON_A_PATH)

@@ -51,5 +51,5 @@ def test_at_most_the_share_nu_is_outside(nu, draw, shape):
     assert np.mean(model.predict(X) == -1) <= nu
     expected = exact.decision_function(X)
     np.testing.assert_allclose(
-        model.decision_function(X), expected, atol=3e-3 * min(exact.offset_[0], 1)
+        model.decision_function(X), expected, atol=min(2 * model.tol, 0.01 * exact.offset_[0])
     )
