@@ -181,7 +181,7 @@ class SupportVectorMachine(KernelExpansion):
 
     def _store_expansion(self, training: TrainingSet, support: Indices, dual_coef: Floats) -> None:
         X, prepared = training.X, None
-        if isinstance(self.kernel_, Kernel) and not self.kernel_.requires_vector_input:
+        if isinstance(self.kernel, Kernel) and not self.kernel.requires_vector_input:
             prepared = take_rows(training.prepared, training.distinct_of(support))
         self._store_support(X, support.astype(np.int32), prepared)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (count_rows(X),)

@@ -62,7 +62,7 @@ def _shifts(
             checkpoint()
             factors = np.where(np.arange(len(own)) == k, share_left[k], 1.0)
             rest = replace(own, lower=own.lower * factors, upper=own.upper * factors)
-            refit = solve_dual(rest, options, _feasible_start(rest, whole, k))
+            refit = solve_dual(rest, options, _feasible_start(rest, whole, int(k)))
             moved = refit.intercept[0] - whole.intercept[0]
             shifts[rows[k], machine] = moved - (refit.residual[k] - whole.residual[k])
             is_exact[rows[k]] &= refit.converged[0]
@@ -97,7 +97,7 @@ def share_among_folds(estimator: SoftMargin, X: Any, y: Any, n_folds: int) -> Fo
     training = probe._pose(X, y, None)
     if training.centre is not None or len(training.distinct.originals) < len(training.y):
         return None  # a linear kernel has no values worth keeping, and a weightless class has none
-    n_support = np.count_nonzero(probe._solve_on_path(training, None).coef)
+    n_support = int(np.count_nonzero(probe._solve_on_path(training, None).coef))
     # A fold, or a point of a learning curve, has only some of the rows.
     if not repays_gram(len(training.examples), n_support, n_folds // 4):
         return None
