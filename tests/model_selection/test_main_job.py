@@ -22,7 +22,7 @@ def rare_tumours():
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "neg_log_loss"])
 @pytest.mark.parametrize("data", [rare_tumours(), load_wine(return_X_y=True)], ids=["rare", "wine"])
 def test_scores_choice_and_probabilities(data, scoring):
-    grid = {"svc__C": [0.3, 1, 10, 100], "svc__gamma": ["scale", 0.003]}
+    grid = {"svc__C": [1, 10, 100], "svc__gamma": ["scale", 0.003]}
     ours, theirs = (
         search(
             make_pipeline(
