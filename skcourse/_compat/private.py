@@ -26,6 +26,11 @@ NETWORK_HOOKS = (
 )
 
 
+def gamma_of(model: Any) -> float | None:
+    """The gamma of a fitted built-in. Its SVMs do not publish the number that "scale" came to."""
+    return getattr(model, "_gamma", getattr(model, "gamma_", model.gamma))
+
+
 def rows_of(search: Any) -> Any:
     """The rows of a fitted neighbours model, or of a tree."""
     if hasattr(search, "get_arrays"):

@@ -1,15 +1,18 @@
 """A kernel on some data."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from sklearn.metrics.pairwise import pairwise_kernels
 
+from skcourse._compat.private import gamma_of
 from skcourse._utils.arrays import Floats, count_rows, to_dense
 from skcourse._utils.validation import check_labels
 from skcourse.plotting import _style as style
-from skcourse.plotting._models import inner
+from skcourse.plotting._models import inner, unwrap
 
 MAX_ROWS = 5000
 
@@ -22,7 +25,7 @@ def plot_gram(kernel: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> 
     Parameters
     ----------
     kernel : Kernel, callable, "precomputed", or a fitted model, or a wrapper around one
-        A model lends its ``kernel_``, and its transformers are applied first.
+        A model of either library lends its kernel, and its transformers are applied first.
     X : array-like, sparse matrix or list of objects
         At most 5,000 examples.
     y : array-like of shape (n_samples,), optional
@@ -91,8 +94,10 @@ def _gram(kernel: Any, X: Any) -> Floats:
     if count_rows(X) > MAX_ROWS:
         raise ValueError(f"X may have at most {MAX_ROWS} rows, not {count_rows(X)}. Use a sample.")
     if hasattr(kernel, "fit"):
-        found = inner(kernel, "kernel_", "model with a kernel")
-        kernel, X = found.model.kernel_, found.transform(X)
+        found = unwrap(kernel)
+        has_object = any(hasattr(step, "kernel_") for step in [*found.steps, found.model])
+        found = inner(kernel, "kernel_" if has_object else "coef0", "model with a kernel")
+        kernel, X = _kernel_of(found.model), found.transform(X)
     if not callable(kernel) and kernel != "precomputed":
         raise TypeError(
             f"kernel must be a Kernel, such as RBF(), or a fitted model. Got {kernel!r}."
@@ -101,3 +106,17 @@ def _gram(kernel: Any, X: Any) -> Floats:
     if gram.shape != (count_rows(X),) * 2:
         raise ValueError(f"A Gram matrix is square, and this one has shape {gram.shape}.")
     return gram
+
+
+def _kernel_of(model: Any) -> Any:
+    """Its `kernel_`. scikit-learn's models have only the kernel's name and parameters."""
+    if hasattr(model, "kernel_"):
+        return model.kernel_
+    if not callable(model.kernel):
+        given = {"gamma": gamma_of(model), "degree": model.degree, "coef0": model.coef0}
+        settings = {name: value for name, value in given.items() if value is not None}
+        named = partial(pairwise_kernels, metric=model.kernel, filter_params=True, **settings)
+        return model.kernel if model.kernel == "precomputed" else named
+    if hasattr(model, "kernel_params"):  # its function takes two rows, and an SVM's two tables
+        return partial(pairwise_kernels, metric=model.kernel, **(model.kernel_params or {}))
+    return model.kernel

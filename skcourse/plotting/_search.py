@@ -18,9 +18,10 @@ from skcourse.plotting import _style as style
 from skcourse.plotting._metrics import own_score, shown_as
 from skcourse.plotting._models import inner
 
-_NOT_SET = "(not set)"
 _LONGEST_LABEL = 28
 _MOST_SCATTERED_VALUES = 8  # with more, candidates that share no values are drawn as points
+_DASHES = ("-", "--", "-.", ":")  # one for each curve
+_POINTS_PER_CURVE = 3  # times the number of curves; with fewer, a heat map reads better
 _FRAME: Any = {"s": 220, "marker": "s", "facecolors": "none", "edgecolors": "black", "lw": 2}
 _LETTER, _LINE = 0.09, 0.2  # the inches that text takes up
 
@@ -37,8 +38,9 @@ def plot_search(
 
     A cell shows the best of its candidates, over any further parameters. One that was not tried,
     or failed, is blank. Errors are shown as positive numbers, and brighter is always better.
-    A single numeric parameter gets a curve instead, and candidates that were drawn from two
-    continuous distributions are shown as points.
+    A numeric parameter gets a curve instead if it is alone, or a curve for each value of a second
+    parameter that has far fewer. Candidates that were drawn from two continuous distributions are
+    shown as points.
 
     Parameters
     ----------
@@ -61,10 +63,11 @@ def plot_search(
     x, y = _axes_of(candidates, x, y)
     (across, column), (down, row) = _values(candidates, x), _values(candidates, y)
     are_numbers = all(isinstance(value, float) for value in across + (down if y else []))
-    if y is None and len(across) > 1 and are_numbers and np.isfinite(across).all():
+    if _suits_curves(across, len(down)):
         ax = style.axes(ax)
-        chosen = None if best is None else column[best]
-        _draw_curve(ax, np.array(across), sign * _table(scores, row, column)[0], chosen)
+        labels = [_curve_label(y, value, candidates) for value in down] if y else [""]
+        chosen = None if best is None else (row[best], column[best])
+        _draw_curves(ax, np.array(across), sign * _table(scores, row, column), labels, chosen)
         ax.set(xlabel=_short_name(x, candidates), ylabel=name)
         return ax
     if are_numbers and len(across) == len(down) == len(scores) > _MOST_SCATTERED_VALUES:
@@ -96,6 +99,10 @@ def _mean_scores(search: Any, metric: str | None) -> tuple[str, int, Floats]:
     metric = metric or (search.refit if search.refit in metrics else metrics[0])
     constraints.one_of(*metrics).check(metric, "metric", "plot_search")
     scores = np.asarray(search.cv_results_[prefix + metric], dtype=np.float64)
+    if "n_resources" in search.cv_results_:  # a halving search, whose later rounds know better
+        keys = [repr(candidate) for candidate in search.cv_results_["params"]]
+        last = dict(zip(keys, scores, strict=True))
+        scores = np.array([last[key] for key in keys])
     if not np.isfinite(scores).any():
         raise ValueError("No candidate of this search has a finite score to draw.")
     if metric == "score" and not isinstance(scoring, dict):
@@ -121,10 +128,28 @@ def _table(scores: Floats, row: list[int], column: list[int]) -> Floats:
     return table
 
 
-def _draw_curve(ax: Axes, x: Floats, heights: Floats, chosen: int | None) -> None:
-    ax.plot(x, heights, "o-", color=style.BLUE, markersize=4)
+def _suits_curves(across: list[Any], n_curves: int) -> bool:
+    if not all(isinstance(value, float) and math.isfinite(value) for value in across):
+        return False
+    fewest = 2 if n_curves == 1 else _POINTS_PER_CURVE * n_curves
+    return n_curves <= len(_DASHES) and len(across) >= fewest
+
+
+def _curve_label(name: str, value: float | str, candidates: list[dict[str, Any]]) -> str:
+    text = _text(value)
+    return text if " = " in text else f"{_short_name(name, candidates)} = {text}"
+
+
+def _draw_curves(
+    ax: Axes, x: Floats, table: Floats, labels: list[str], chosen: tuple[int, int] | None
+) -> None:
+    for k, (heights, label) in enumerate(zip(table, labels, strict=True)):
+        look = {"color": style.colour(k), "marker": style.marker(k), "linestyle": _DASHES[k]}
+        scored = np.isfinite(heights)
+        ax.plot(x[scored], heights[scored], markersize=4, label=label, **look)
     if chosen is not None:
-        ax.scatter(x[chosen], heights[chosen], label="chosen", **_FRAME)
+        ax.scatter(x[chosen[1]], table[chosen], label="chosen", **_FRAME)
+    if chosen is not None or len(table) > 1:
         style.legend(ax, markerscale=0.6)
     ax.margins(y=0.1)
     ax.set_xscale(_scale(x))
@@ -182,11 +207,23 @@ def _axes_of(
 
 def _values(candidates: list[dict[str, Any]], name: str | None) -> tuple[list[Any], list[int]]:
     """A parameter's numbers in order, then its other values as text; and each candidate's place."""
-    values = [candidate.get(name or "", _NOT_SET) for candidate in candidates]
+    having = [candidate for candidate in candidates if name in candidate]
+    usual = {(key, str(value)) for candidate in having for key, value in candidate.items()}
+    values = [one[name] if name in one else _instead(one, usual) for one in candidates]
     keys = [float(v) if isinstance(v, Real) and not isinstance(v, bool) else str(v) for v in values]
     distinct: list[Any] = sorted({key for key in keys if isinstance(key, float)})
     distinct += dict.fromkeys(key for key in keys if isinstance(key, str))
     return distinct, [distinct.index(key) for key in keys]
+
+
+def _instead(candidate: dict[str, Any], usual: set[tuple[str, str]]) -> str:
+    """Name a candidate that lacks a parameter by what sets it apart from those that have it."""
+    apart = [
+        f"{key.rpartition('__')[2]} = {value}"
+        for key, value in candidate.items()
+        if not isinstance(value, Real) and (key, str(value)) not in usual
+    ]
+    return apart[0] if apart and usual else "default"
 
 
 def _text(value: float | str) -> str:

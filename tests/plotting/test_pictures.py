@@ -25,12 +25,6 @@ X, y = make_moons(60, noise=0.25, random_state=0)
 AWKWARD_NAMES = [r"$\nonsense$ a<b", "_cost in $"]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def drawn(ax):
     """The artists by their labels. Rendering fails if a name is read as mathematics."""
     ax.figure.savefig(io.BytesIO(), format="png", dpi=30)
@@ -198,7 +192,7 @@ def test_the_wrong_model_or_data_is_explained():
     with pytest.raises(NotFittedError):
         plotting.plot_decision_regions(skcourse.SVC(), X, y)
     with pytest.raises(ValueError, match="2 columns"):
-        plotting.plot_decision_regions(model, np.hstack([X, X]), y)
+        plotting.plot_decision_regions(model, X[:, :1], y)
     with pytest.raises(TypeError, match="fitted ID3Classifier"):
         plotting.plot_tree(model)
     with pytest.raises(TypeError, match="no curve"):

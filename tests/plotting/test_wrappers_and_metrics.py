@@ -28,12 +28,6 @@ X, y = make_moons(60, noise=0.25, random_state=0)
 Y, FEW = np.column_stack([y, 10 * X[:, 0] ** 2]), {"max_iter": 3, "random_state": 0}
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def named(ax):
     return {artist.get_label(): artist for artist in [*ax.collections, *ax.lines]}
 
@@ -138,9 +132,10 @@ def test_a_search_names_its_metric_and_its_best_cell_is_brightest(scoring, label
 
 @pytest.mark.parametrize("n_values", [6, 14, 60])
 def test_tick_labels_keep_apart(n_values):
-    grid = {"alpha": np.logspace(-5, 5, n_values), "fit_intercept": [True, False]}
-    search = skcourse.GridSearchCV(skcourse.TikhonovRegressor(), grid, cv=2).fit(X, y)
-    ax = plotting.plot_search(search, ax=pyplot.subplots(figsize=(4, 3), layout="constrained")[1])
+    grid = {"alpha": np.logspace(-5, 5, n_values), "gamma": [1, 2, 3, 4, 5]}
+    search = skcourse.GridSearchCV(skcourse.KernelTikhonovRegressor(), grid, cv=2).fit(X, y)
+    ax = pyplot.subplots(figsize=(4, 3), layout="constrained")[1]
+    assert plotting.plot_search(search, ax=ax).images
     ax.figure.draw_without_rendering()
     for left, right in pairwise(ax.get_xticklabels()):
         first, second = left.get_window_extent(), right.get_window_extent()
@@ -157,6 +152,39 @@ def test_one_parameter_gets_a_curve():
     chosen = [search.best_params_["alpha"], errors.min()]
     assert named(ax)["chosen"].get_offsets().tolist() == [chosen]
     assert (ax.get_xscale(), ax.get_ylabel()) == ("log", "mean absolute error")
+
+
+def test_many_values_beside_few_get_a_curve_each():
+    grid = {"n_neighbors": range(1, 31), "weights": ["uniform", "distance"]}
+    search = skcourse.GridSearchCV(skcourse.KNeighborsClassifier(), grid, cv=3).fit(X, y)
+    artists = named(plotting.plot_search(search))
+    scores = search.cv_results_["mean_test_score"].reshape(30, 2).T
+    for weights, expected in zip(grid["weights"], scores, strict=True):
+        found = artists[f"weights = {weights}"].get_data()
+        np.testing.assert_allclose(found, [grid["n_neighbors"], expected])
+    chosen = [search.best_params_["n_neighbors"], search.best_score_]
+    assert artists["chosen"].get_offsets().tolist() == [chosen]
+
+
+@pytest.mark.parametrize(
+    ("without", "label"), [({"kernel": ["linear"]}, "kernel = linear"), ({}, "default")]
+)
+def test_a_grid_that_lacks_a_parameter_is_named(without, label):
+    grids = [{"C": [1, 2, 3, 4], **own} for own in (without, {"kernel": ["rbf"], "gamma": [1, 5]})]
+    search = model_selection.GridSearchCV(skcourse.SVC(), grids, cv=2).fit(X, y)
+    ax = plotting.plot_search(search)
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["1", "5", label]
+    np.testing.assert_allclose(
+        ax.images[0].get_array()[2], search.cv_results_["mean_test_score"][:4]
+    )
+
+
+def test_a_halving_search_shows_each_candidates_last_round():
+    search = skcourse.HalvingGridSearchCV(
+        skcourse.SVC(), {"C": [1, 2, 3]}, cv=2, scoring=lambda _, rows, __: -len(rows)
+    ).fit(X, y)
+    heights = plotting.plot_search(search).lines[0].get_ydata()
+    assert sorted(heights) == [-30, -10, -10]
 
 
 def test_random_candidates_are_points():
