@@ -1,7 +1,7 @@
 """The classic algorithms as a lecture gives them, each in a few lines of NumPy.
 
-They are for reading, running and changing. They check no input and are slow, and the estimators
-are tested against them.
+They are for reading, running and changing. They are slow, and check no input but their labels. The
+estimators are tested against them.
 """
 
 from skcourse.textbook._concepts import candidate_elimination, find_s

@@ -21,6 +21,8 @@ def find_s(X: Any, y: Any) -> Conjunction:
     >>> find_s([["sunny", "warm"], ["rainy", "cold"], ["sunny", "cold"]], [True, False, True])
     ('sunny', '?')
     """
+    if not set(y) <= {False, True}:
+        raise ValueError("The labels y must be True or False.")
     h = ["∅"] * len(X[0])
     for x, is_positive in zip(X, y, strict=True):
         if not is_positive:
@@ -65,6 +67,8 @@ def candidate_elimination(
         free = [i for i in range(len(g)) if g[i] == "?"]
         return {nothing} | {(*g[:i], v, *g[i + 1 :]) for i in free for v in domains[i] if v != x[i]}
 
+    if not set(y) <= {False, True}:
+        raise ValueError("The labels y must be True or False.")
     nothing: Conjunction = ("∅",) * len(domains)
     S, G = {nothing}, {tuple("?" for _ in domains)}
     for x, is_positive in zip(map(tuple, X), y, strict=True):

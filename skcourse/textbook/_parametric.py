@@ -91,6 +91,8 @@ def perceptron(X: Any, d: Any, eta: float = 1.0, epochs: int = 1000) -> tuple[Fl
     >>> perceptron([[0, 0], [0, 1], [1, 0], [1, 1]], [-1, -1, -1, 1])
     (array([3., 2.]), -4.0, 18)
     """
+    if not set(d) <= {-1, 1}:
+        raise ValueError("The targets d must be +1 or -1. For 0 and 1, pass 2 * d - 1.")
     X = np.column_stack([X, np.ones(len(X))])
     w, mistakes = np.zeros(X.shape[1]), 0
     for _ in range(epochs):
@@ -172,6 +174,8 @@ def svm_dual(K: Any, d: Any, C: float = np.inf) -> tuple[Floats, float]:
     """
     import cvxopt
 
+    if not set(d) <= {-1, 1}:
+        raise ValueError("The targets d must be +1 or -1. For 0 and 1, pass 2 * d - 1.")
     d, n = np.asarray(d, float), len(d)
     P, q = np.outer(d, d) * K, -np.ones(n)
     G, h = -np.eye(n), np.zeros(n)
