@@ -18,12 +18,15 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler, scale
 
 import skcourse
-from skcourse.model_selection import PathSearchCV, compare
+from skcourse.model_selection import compare
+from skcourse.model_selection._folds import last_step
+
+_ROW = "{:<16}{:<24}{:>12}{:>10}{:>15}"
 
 
 @dataclass(frozen=True)
 class Demo:
-    title: str
+    task: str  # the data, and what is scored
     data: tuple[Any, Any]
     theirs: Any
     ours: Any
@@ -32,11 +35,9 @@ class Demo:
     preparation: Any = None  # by default, standardising
 
     def searches(self) -> dict[str, Any]:
-        """The built-in, ours in its place, and ours in the search that shares work."""
         return {
             "scikit-learn": self._search(GridSearchCV, self.theirs, self.their_grid or self.grid),
-            "skcourse": self._search(GridSearchCV, self.ours, self.grid),
-            "skcourse, PathSearchCV": self._search(PathSearchCV, self.ours, self.grid),
+            "skcourse": self._search(skcourse.GridSearchCV, self.ours, self.grid),
         }
 
     def _search(self, search: type, model: Any, grid: dict[str, Any]) -> Any:
@@ -57,40 +58,39 @@ def _diabetes() -> tuple[Any, Any]:
 def _svm() -> Demo:
     X, y = _digits()
     grid = {"C": [0.3, 3, 30], "gamma": [0.01, 0.03]}
-    return Demo("SVC on odd and even digits", (X, y % 2), svm.SVC(), skcourse.SVC(), grid)
+    return Demo("odd digits, accuracy", (X, y % 2), svm.SVC(), skcourse.SVC(), grid)
 
 
 def _neighbors() -> Demo:
     models = neighbors.KNeighborsClassifier(), skcourse.KNeighborsClassifier()
     grid = {"n_neighbors": [1, 3, 5, 9], "weights": ["uniform", "distance"]}
-    return Demo("KNeighborsClassifier on digits", _digits(), *models, grid)
+    return Demo("digits, accuracy", _digits(), *models, grid)
 
 
 def _density() -> Demo:
     X = datasets.load_breast_cancer().data[:, :2]
     models = neighbors.KernelDensity(), skcourse.KernelDensity()
     grid = {"bandwidth": np.geomspace(0.2, 1, 5)}
-    return Demo("KernelDensity on tumours, by log-likelihood", (X, None), *models, grid)
+    return Demo("tumours, log-likelihood", (X, None), *models, grid)
 
 
 def _smoothing() -> Demo:
-    title = "LocalLinearRegressor beside KNeighborsRegressor on diabetes"
     models = neighbors.KNeighborsRegressor(), skcourse.LocalLinearRegressor()
     grids = {"bandwidth": [1.5, 2, 3, 5]}, {"n_neighbors": [5, 10, 20, 40]}
-    return Demo(title, _diabetes(), *models, *grids)
+    return Demo("diabetes, R2", _diabetes(), *models, *grids)
 
 
 def _linear_model() -> Demo:
     models = linear_model.Ridge(), skcourse.TikhonovRegressor()
     grid = {"alpha": np.logspace(-2, 3, 6)}
-    return Demo("TikhonovRegressor beside Ridge on diabetes", _diabetes(), *models, grid)
+    return Demo("diabetes, R2", _diabetes(), *models, grid)
 
 
 def _neural_network() -> Demo:
     settings: dict[str, Any] = {"batch_size": 32, "max_iter": 10, "random_state": 0}
     models = neural_network.MLPClassifier(32, **settings), skcourse.MLPClassifier(32, **settings)
     grid = {"learning_rate_init": [0.003, 0.01]}
-    return Demo("MLPClassifier on digits", _digits(), *models, grid)
+    return Demo("digits, accuracy", _digits(), *models, grid)
 
 
 def _concept() -> Demo:
@@ -99,7 +99,7 @@ def _concept() -> Demo:
         tree.DecisionTreeClassifier(criterion="entropy", random_state=0),
     )
     return Demo(
-        "ID3Classifier beside DecisionTreeClassifier on binned wines",
+        "binned wines, accuracy",
         datasets.load_wine(return_X_y=True),
         binary_tree,
         skcourse.ID3Classifier(),
@@ -110,10 +110,9 @@ def _concept() -> Demo:
 
 
 def _kernel_methods() -> Demo:
-    title = "KernelTikhonovRegressor beside KernelRidge on diabetes"
     ours = skcourse.KernelTikhonovRegressor(leave_one_out=False)
     grid = {"alpha": [0.3, 1, 3], "gamma": [0.01, 0.03]}
-    return Demo(title, _diabetes(), kernel_ridge.KernelRidge(kernel="rbf"), ours, grid)
+    return Demo("diabetes, R2", _diabetes(), kernel_ridge.KernelRidge(kernel="rbf"), ours, grid)
 
 
 DEMOS: dict[str, Callable[[], Demo]] = {
@@ -129,26 +128,26 @@ DEMOS: dict[str, Callable[[], Demo]] = {
 
 
 def run(families: Sequence[str]) -> None:
-    """Print each family's comparison, and then the ratios of the times."""
+    """Print a row for each family as it ends: both scores, and the ratio of the times."""
+    demos = {family: DEMOS[family]() for family in families}
+    print("Each library tunes a model by grid search, and is scored on held-out rows.\n")
+    print(_ROW.format("family", "data, score", "scikit-learn", "skcourse", "times as fast"))
+    ratios = [_run_one(family, demo) for family, demo in demos.items()]
+    if len(ratios) > 1:
+        print(_ROW.format("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}"))
+    names = [[type(last_step(m)).__name__ for m in (d.ours, d.theirs)] for d in demos.values()]
+    if unlike := [f"  {ours} beside {theirs}" for ours, theirs in names if ours != theirs]:
+        print("\nWhere scikit-learn lacks the model, its nearest one stands in:", *unlike, sep="\n")
+
+
+def _run_one(family: str, demo: Demo) -> float:
+    folds = KFold(3, shuffle=True, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the networks get few epochs
-        ratios = {family: _run_one(family) for family in families}
-    ratios = dict(sorted(ratios.items(), key=lambda item: item[1]))
-    ratios["geometric mean"] = [*map(statistics.geometric_mean, zip(*ratios.values(), strict=True))]
-    print("\nTimes as fast as scikit-learn, to tune and to score. The lowest comes first.")
-    print(f"{'':<16}{'skcourse':>10}{'with PathSearchCV':>20}")
-    for name, (plain, shared) in ratios.items():
-        print(f"{name:<16}{plain:>10.1f}{shared:>20.1f}")
-
-
-def _run_one(family: str) -> list[float]:
-    demo = DEMOS[family]()
-    X, y = demo.data
-    print(f"\n{family}: {demo.title} ({X.shape[0]} rows, {X.shape[1]} columns)", flush=True)
-    folds = KFold(3, shuffle=True, random_state=0)
-    result = compare(demo.searches(), X, y, cv=folds, verbose=True, error_score="raise")
-    print(result, flush=True)
-    theirs, *ours = (
-        (result.fit_times[name] + result.score_times[name]).sum() for name in result.scores
+        result = compare(demo.searches(), *demo.data, cv=folds, error_score="raise")
+    theirs, ours = (
+        sum(result.fit_times[name] + result.score_times[name]) for name in result.scores
     )
-    return [float(theirs / own) for own in ours]
+    scores = [f"{scores.mean():.3f}" for scores in result.scores.values()]
+    print(_ROW.format(family, demo.task, *scores, f"{theirs / ours:.1f}"), flush=True)
+    return float(theirs / ours)

@@ -1,7 +1,19 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from skcourse._utils import threads
+
+
+@pytest.fixture
+def terminal(capfd, monkeypatch):
+    """As `capfd`, but the output passes for a terminal's, and so gets progress bars."""
+    monkeypatch.setattr(
+        threads, "sys", SimpleNamespace(stderr=SimpleNamespace(isatty=lambda: True))
+    )
+    return capfd
 
 
 @pytest.fixture(scope="session")

@@ -16,15 +16,18 @@ def test_help_lists_the_families():
 
 
 # These are the quick ones. `.ci/run` runs the whole command.
-@pytest.mark.parametrize("family", ["density", "linear_model", "concept"])
-def test_a_family_scores_as_well_as_its_counterpart(family, capsys):
-    command.main([family])
+def test_a_row_for_each_family_shows_scores_as_good_as_the_counterparts(capsys):
+    families = ["density", "linear_model", "concept"]
+    command.main(families)
     printed = capsys.readouterr()
-    rows = re.findall(r"^(s\w+(?:-learn|, PathSearchCV)?) +(-?\d+\.\d+)", printed.out, re.MULTILINE)
-    scores = {name: float(score) for name, score in rows}
-    assert scores["skcourse"] > scores["scikit-learn"] - 0.05
-    assert scores["skcourse, PathSearchCV"] == pytest.approx(scores["skcourse"], abs=0.005)
-    assert "100%|" in printed.err
+    rows = re.findall(r"^(\w+) .* (-?\d+\.\d+) +(-?\d+\.\d+) +(\d+\.\d)$", printed.out, re.M)
+    assert [row[0] for row in rows] == families
+    for _, theirs, ours, ratio in rows:
+        assert float(ours) > float(theirs) - 0.05
+        assert float(ratio) > 0
+    assert "ID3Classifier beside DecisionTreeClassifier" in printed.out
+    assert max(map(len, printed.out.splitlines())) < 80
+    assert not printed.err
 
 
 def test_an_unknown_family_is_named(capsys):

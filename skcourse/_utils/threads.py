@@ -7,6 +7,7 @@ the two kinds do not multiply.
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -296,8 +297,8 @@ def in_parts(report: Report, n_parts: int) -> list[Report]:
 
 @contextmanager
 def progress_bar(verbose: int, title: str, n_parts: int = 1) -> Iterator[list[Report]]:
-    """Show one bar, and give each of its equal parts a report that any thread may call."""
-    if not verbose:
+    """Show one bar on a terminal, and give each equal part a report that any thread may call."""
+    if not (verbose and sys.stderr and sys.stderr.isatty()):
         yield [silent] * n_parts
         return
     from tqdm import tqdm

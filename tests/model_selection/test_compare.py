@@ -114,11 +114,11 @@ def test_a_failing_estimator_is_named_and_comes_last():
     assert result.estimators["bad"] == [None] * 5
 
 
-def test_verbose_shows_a_bar_and_nothing_else_does(capfd):
+def test_verbose_shows_a_bar_and_nothing_else_does(terminal):
     assert compare(MODELS, X, y).estimators is None
-    assert capfd.readouterr() == ("", "")
+    assert terminal.readouterr() == ("", "")
     compare(MODELS, X, y, verbose=True)
-    assert "100%|" in capfd.readouterr().err
+    assert "100%|" in terminal.readouterr().err
 
 
 @pytest.mark.parametrize(

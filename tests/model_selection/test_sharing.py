@@ -185,11 +185,11 @@ def test_more_workers_than_folds_change_no_score(estimator):
     assert_same_results(spread, search.fit(X, y), 0)
 
 
-def test_n_jobs_asks_for_processes_and_the_bar_follows_them(capfd):
+def test_n_jobs_asks_for_processes_and_the_bar_follows_them(terminal):
     search = PathSearchCV(Ridge(), {}, cv=2, scoring=lambda *_: os.getpid(), n_jobs=2, verbose=1)
     results = search.fit(X, y).cv_results_
     assert os.getpid() not in (results["split0_test_score"][0], results["split1_test_score"][0])
-    assert "100%|" in capfd.readouterr().err
+    assert "100%|" in terminal.readouterr().err
 
 
 def test_folds_share_threads_and_settings_by_default(monkeypatch):

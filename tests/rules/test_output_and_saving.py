@@ -12,26 +12,31 @@ from skcourse._saving import restore
 from tests.rules.case import assert_same, outputs
 
 
-def test_nothing_is_printed_by_default(case, capfd):
+def test_nothing_is_printed_by_default(case, terminal):
     outputs(case.fitted(), case.queries())
-    assert capfd.readouterr() == ("", "")
+    assert terminal.readouterr() == ("", "")
 
 
 # Networks print a line for each epoch, as scikit-learn's do, which their own tests check.
 @pytest.mark.where(test=lambda case: case.has("verbose") and not case.has("hidden_layer_sizes"))
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_verbose_shows_a_bar_that_moves_with_the_work(case, capfd, monkeypatch):
+def test_verbose_shows_a_bar_that_moves_with_the_work(case, terminal, monkeypatch):
     shares, update = [], tqdm.update
     monkeypatch.setattr(
         tqdm, "update", lambda bar, n: (update(bar, n), shares.append(bar.n / bar.total))
     )
     X, y = case.data(min(2500, case.many_rows))
     outputs(case.new(verbose=True).fit(X, y), X)
-    printed = capfd.readouterr()
+    printed = terminal.readouterr()
     assert any(0 < share < 1 for share in shares)
     assert shares[-1] == 1
     assert "100%|" in printed.err
     assert not printed.out or "Fitting 2 folds" in printed.out  # as the built-in search
+
+
+def test_no_bar_is_drawn_into_a_file_or_a_pipe(capfd):
+    skcourse.SVC(verbose=True).fit([[0], [1]], [0, 1])
+    assert capfd.readouterr() == ("", "")
 
 
 def restore_if_public(path, *arguments):

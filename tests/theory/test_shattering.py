@@ -61,11 +61,11 @@ def test_lines_shatter_a_triangle_and_not_three_points_in_a_row(line):
     assert result.failing_labels.tolist() == [0, 1, 0]
 
 
-def test_the_nearest_neighbour_shatters_any_distinct_points(capfd):
+def test_the_nearest_neighbour_shatters_any_distinct_points(terminal):
     pool = np.arange(30.0)[:, None]
     found = find_shattered_set(KNeighborsClassifier(1), 5, pool=pool, random_state=0, verbose=True)
     assert len(set(found[:, 0]) & set(pool[:, 0])) == 5
-    assert "100%" in capfd.readouterr().err
+    assert "100%" in terminal.readouterr().err
 
 
 def test_bad_input_is_an_error_and_not_a_verdict():
