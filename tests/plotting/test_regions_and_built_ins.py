@@ -66,7 +66,9 @@ def test_either_library_shows_the_slacks_that_skcourse_finds(library, labels):
     assert len(ax.lines) == (len(getattr(model, "classes_", ())) == 2)  # the margin's
 
 
-@pytest.mark.parametrize("model", [skcourse.OneClassSVM(), EllipticEnvelope(random_state=0)])
+@pytest.mark.parametrize(
+    "model", [skcourse.OneClassSVM(), EllipticEnvelope(contamination=0.5, random_state=0)]
+)
 def test_an_outlier_detector_needs_no_labels(model):
     rows = X[:, :2]
     ax = plot_decision_regions(model.fit(rows), rows, resolution=3)
