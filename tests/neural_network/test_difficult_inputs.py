@@ -183,9 +183,7 @@ def test_float32_stays_float32(solver):
 def test_a_long_prediction_goes_by_blocks_that_can_be_interrupted(monkeypatch):
     model, looks = MLPRegressor(hidden_layer_sizes=2000, max_iter=1).fit(X, Y), []
     expected = np.tile(model.predict(X), 20)
-    monkeypatch.setattr(
-        "skcourse.neural_network._backpropagation.checkpoint", lambda: looks.append(1)
-    )
+    monkeypatch.setattr("skcourse._utils.threads.checkpoint", lambda: looks.append(1))
     np.testing.assert_allclose(model.predict(np.tile(X, (20, 1))), expected, atol=1e-12)
     assert len(looks) > 10
 

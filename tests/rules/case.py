@@ -1,6 +1,7 @@
 """How an estimator is held to the rules. Each module lists its `CASES` under ``families/``."""
 
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -86,6 +87,16 @@ def outputs(model, X):
     """Everything that a fitted model can say about X."""
     found = {name: np.asarray(getattr(model, name)(X)) for name in OUTPUTS if hasattr(model, name)}
     return found or {"kneighbors": model.kneighbors(X)[0]}
+
+
+@contextmanager
+def naming(what):
+    """Say which round of a loop has failed."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"With {what}")
+        raise
 
 
 def assert_same(actual, expected, tolerance=0.0):

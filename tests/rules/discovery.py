@@ -25,3 +25,9 @@ def estimators_in(family):
 
 def cases_in(family):
     return import_module(f"tests.rules.families.{family}").CASES if estimators_in(family) else []
+
+
+def is_first_of_its_class(case):
+    cls = type(case.estimator)
+    siblings = cases_in(cls.__module__.split(".")[1])
+    return case is next(other for other in siblings if type(other.estimator) is cls)

@@ -1,6 +1,8 @@
 """Every estimator behaves as scikit-learn's tools expect, and a twin as its namesake does."""
 
 import inspect
+from contextlib import suppress
+from unittest import SkipTest
 
 import numpy as np
 import pytest
@@ -13,10 +15,13 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    estimator_checks_generator,
+)
 
 import skcourse
-from tests.rules.case import assert_same, outputs
+from tests.rules.case import assert_same, naming, outputs
 from tests.rules.discovery import cases_in, estimators_in
 
 
@@ -30,11 +35,16 @@ def test_every_estimator_has_a_case_and_a_top_level_name(family):
 
 # The checks fit on noise and on constants, about which an estimator is right to warn.
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_passes_check_estimator(case, check):
-    is_old, tags = sklearn.__version__.startswith("1.6"), get_tags(case.estimator)
-    if is_old and tags.input_tags.categorical and "check_positive_only_tag" in repr(check):
-        pytest.skip("in scikit-learn 1.6 this check crashes on its own integer data")
-    check(case.new())
+def test_passes_check_estimator(case):
+    excused = set()
+    if sklearn.__version__.startswith("1.6") and get_tags(case.estimator).input_tags.categorical:
+        excused.add("check_positive_only_tag_during_fit")  # it crashes on its own integer data
+    if case.stochastic:
+        excused |= {f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")}
+    for _, check in estimator_checks_generator(case.new()):
+        if (name := getattr(check, "func", check).__name__) not in excused:
+            with naming(name), suppress(SkipTest):
+                check(case.new())
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -121,6 +131,8 @@ def test_twin_has_the_same_methods_and_attributes(case):
     names = {name for name in dir(theirs) if not name.startswith("_") and hasattr(theirs, name)}
     fitted = {name for name in names if name.endswith("_")}
     methods = {name for name in names if callable(getattr(theirs, name))} - {"set_callbacks"}
+    if not getattr(ours, "fit_inverse_transform", True):  # then ours hides what cannot be called
+        methods.remove("inverse_transform")
     assert not [name for name in fitted | methods if not hasattr(ours, name)]
     for name in fitted:
         if isinstance(value := getattr(theirs, name), np.ndarray):

@@ -42,13 +42,16 @@ def try_every_edit(saved, queries):
             outputs(model, np.ones((3, width)))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_no_edit_crashes(case):
     (X, y), queries = case.data(), case.queries()
     models = [(case.fitted(), queries)]
-    if case.has("gamma"):  # then the model also reads positions in a matrix that the user gives
-        stored = case.new(kernel="precomputed").fit(rbf_kernel(X, gamma=1e-3), y)
+    # A model with a kernel also reads positions in a matrix that the user gives.
+    if case.has("gamma") and not getattr(case.estimator, "fit_inverse_transform", False):
+        of_y = {"y_kernel": "rbf"} if case.has("y_kernel") else {}
+        stored = case.new(kernel="precomputed", **of_y).fit(rbf_kernel(X, gamma=1e-3), y)
         models.append((stored, rbf_kernel(queries, X, gamma=1e-3)))
     for fitted, rows in models:
         child = multiprocessing.get_context("fork").Process(

@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from tests.rules.case import assert_same, outputs
+from tests.rules.case import assert_same, naming, outputs
 from tests.rules.discovery import cases_in, estimators_in
 
 AWKWARD = {
@@ -42,16 +42,17 @@ CAUSES = {
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("kind", AWKWARD)
-def test_awkward_data_gives_finite_numbers_or_names_its_cause(case, kind):
-    X, y = AWKWARD[kind](*case.data())
-    try:
-        results = outputs(case.new().fit(X, y), X)
-    except ValueError as error:
-        if not (kind in CAUSES and re.search(CAUSES[kind], str(error))):
-            raise
-    else:
-        assert all(np.isfinite(values).all() for values in results.values())
+def test_awkward_data_gives_finite_numbers_or_names_its_cause(case):
+    for kind, spoil in AWKWARD.items():
+        X, y = spoil(*case.data())
+        with naming(kind):
+            try:
+                results = outputs(case.new().fit(X, y), X)
+            except ValueError as error:
+                if not (kind in CAUSES and re.search(CAUSES[kind], str(error))):
+                    raise
+            else:
+                assert all(np.isfinite(values).all() for values in results.values())
 
 
 @pytest.mark.where(test=lambda case: not get_tags(case.estimator).input_tags.allow_nan)
@@ -122,6 +123,7 @@ def test_every_estimator_has_long_work_to_interrupt(family):
     assert covered >= set(estimators_in(family))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.where(test=lambda case: case.slow_fit)

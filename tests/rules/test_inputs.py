@@ -1,5 +1,7 @@
 """The container and the dtype of the data change nothing, and the data are never changed."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,8 +10,9 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from skcourse._utils import arrays
-from tests.rules.case import assert_same, outputs
+from skcourse._utils import arrays, copies
+from tests.rules.case import assert_same, naming, outputs
+from tests.rules.discovery import is_first_of_its_class
 
 CONTAINERS = {
     "list": np.ndarray.tolist,
@@ -26,38 +29,56 @@ CONTAINERS = {
 }
 
 
-@pytest.mark.parametrize("container", CONTAINERS)
-def test_any_container_gives_the_same_result(case, container):
-    (X, y), convert = case.data(), CONTAINERS[container]
-    model = case.new().fit(convert(X), pl.Series(y) if container == "polars" else y.tolist())
-    expected = outputs(case.fitted(), case.queries())
-    actual = outputs(model, convert(case.queries()))
-    is_single = container == "float32" and case.keeps_float32
-    assert_same(actual, expected, 1e-4 if is_single else 1e-12)
-    if is_single:
-        assert {found.dtype.name for found in actual.values()} - {"int64"} == {"float32"}
+def test_any_container_gives_the_same_result(case):
+    """A class reads its input in one way, but what float32 changes depends on the solver."""
+    (X, y), expected = case.data(), outputs(case.fitted(), case.queries())
+    for container in CONTAINERS if is_first_of_its_class(case) else ["float32"]:
+        convert, is_single = CONTAINERS[container], container == "float32" and case.keeps_float32
+        targets = pl.Series(y) if container == "polars" else y.tolist()
+        with naming(container):
+            model = case.new().fit(convert(X), targets)
+            actual = outputs(model, convert(case.queries()))
+            assert_same(actual, expected, 1e-4 if is_single else 1e-12)
+            if is_single:
+                assert {found.dtype.name for found in actual.values()} - {"int64"} == {"float32"}
+
+
+def is_online_lms(case):
+    """On rows that stay sparse it does not centre, and so takes other steps to the same minimum."""
+    model = getattr(case.estimator, "estimator", case.estimator)
+    return type(model).__name__.startswith("LMS") and isinstance(model.batch_size, int)
 
 
 @pytest.mark.where(test=lambda case: get_tags(case.estimator).input_tags.sparse)
-@pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+@pytest.mark.filterwarnings("ignore:The perceptron still made")  # the zeros mix the classes
 @pytest.mark.parametrize("stays_sparse", [True, False])
-def test_sparse_input_gives_the_same_result(case, convert, stays_sparse, monkeypatch):
+def test_sparse_input_gives_the_same_result(case, stays_sparse, monkeypatch):
     (X, y), queries = case.data(), case.queries()
     X[::4, 0] = X[1::3, 2] = queries[::2, 1] = 0
     if stays_sparse:  # by default, so small a table is made dense
         monkeypatch.setattr(arrays, "_NEVER_DENSE_ENTRIES", 0)
-    assert sparse.issparse(arrays.dense_if_cheaper(convert(X))) == stays_sparse
-    actual = outputs(case.new().fit(convert(X), y), convert(queries))
-    assert_same(actual, outputs(case.new().fit(X, y), queries), case.tolerance)
+    reference = sparse.lil_array(X) if stays_sparse and is_online_lms(case) else X
+    expected = outputs(case.new().fit(reference, y), queries)
+    formats = [sparse.csr_array, sparse.csc_matrix, sparse.coo_array]
+    for convert in formats if is_first_of_its_class(case) else formats[:1]:
+        with naming(convert.__name__):
+            assert sparse.issparse(arrays.dense_if_cheaper(convert(X))) == stays_sparse
+            actual = outputs(case.new().fit(convert(X), y), convert(queries))
+            assert_same(actual, expected, case.tolerance)
 
 
-@pytest.mark.where(
-    test=lambda case: (
-        get_tags(case.estimator).input_tags.sparse and (case.has("gamma") or case.has("metric"))
-    )
-)
-def test_empty_columns_of_a_sparse_matrix_cost_nothing(case):
+# These keep a number for each column: a weight, a way back, or a spread.
+LEARN_BY_COLUMN = {"KernelTikhonovRegressor-linear", "KernelPCA-inverse", "KernelCCA"}
+
+
+@pytest.mark.where(test=lambda case: get_tags(case.estimator).input_tags.sparse)
+@pytest.mark.where(test=lambda case: case.has("gamma") or case.has("metric"))
+@pytest.mark.where(test=lambda case: case.name not in LEARN_BY_COLUMN)
+def test_empty_columns_of_a_sparse_matrix_cost_nothing(case, monkeypatch):
     """A single vector as wide as these rows would take 8 TB."""
+    # The order in which rows are visited or drawn must not follow the positions of the columns.
+    project = copies.projection
+    monkeypatch.setattr(copies, "projection", lambda X: 0 * project(X) + np.ravel(X.sum(axis=1)))
 
     def widened(X):
         X = sparse.csr_array(X)
@@ -70,6 +91,7 @@ def test_empty_columns_of_a_sparse_matrix_cost_nothing(case):
     assert_same(outputs(model.fit(widened(X), y), widened(queries)), expected, 1e-2)
 
 
+@pytest.mark.where(test=is_first_of_its_class)
 def test_read_only_memory_maps_are_enough(case, tmp_path):
     def mapped(array, name):
         np.save(tmp_path / name, array)
@@ -100,13 +122,16 @@ def test_a_model_outlives_changes_to_its_training_data(case):
     assert_same(outputs(model, case.queries()), before)
 
 
-@pytest.mark.where(test=lambda case: is_classifier(case.estimator))
-@pytest.mark.parametrize("names", [["no", "yes"], [False, True], [-7, 2**62]])
-@pytest.mark.parametrize("convert", [np.asarray, list, pd.Series, pd.Categorical, pl.Series])
-def test_labels_are_only_names(case, names, convert):
+@pytest.mark.where(test=lambda case: is_classifier(case.estimator) and is_first_of_its_class(case))
+def test_labels_are_only_names(case):
     X, y = case.data()
-    codes, names = (y > 0).astype(int), np.array(names)
-    model = case.new().fit(X, convert(names[codes].tolist()))
-    expected = names[case.new().fit(X, codes).predict(case.queries())]
-    assert model.classes_.tolist() == names.tolist()
-    assert model.predict(case.queries()).tolist() == expected.tolist()
+    codes = (y > 0).astype(int)
+    expected = case.new().fit(X, codes).predict(case.queries())
+    for names, convert in product(
+        [["no", "yes"], [False, True], [-7, 2**62]],
+        [np.asarray, list, pd.Series, pd.Categorical, pl.Series],
+    ):
+        with naming((names, convert)):
+            model = case.new().fit(X, convert([names[code] for code in codes]))
+            assert model.classes_.tolist() == names
+            assert model.predict(case.queries()).tolist() == [names[code] for code in expected]

@@ -29,7 +29,12 @@ def test_a_released_format_loads_whole(version):
     for model, attributes, queries, expected in saved:
         assert set(attributes) <= set(dir(model))
         model._check_parameters()
-        assert_same(outputs(model, queries), expected, 1e-9)
+        found = outputs(model, queries)
+        if isinstance(model, SVC) and "predict_proba" in expected:
+            # The files hold pooled probabilities, and today's are scikit-learn's.
+            gap = found.pop("predict_proba") - expected.pop("predict_proba")
+            assert abs(gap).max() < 1e-7
+        assert_same(found, expected, 1e-9)
 
 
 def fitted_models():
