@@ -7,13 +7,16 @@ import numpy as np
 from sklearn import decomposition
 from sklearn.cluster import KMeans
 from sklearn.cross_decomposition import CCA
+from sklearn.datasets import make_friedman1
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+import skcourse
 from benchmarks.families.svm import generated, separable
 from benchmarks.job import Job, Race, largest_difference, same_labels
 from skcourse.kernel_methods import KernelCCA, KernelKMeans, KernelPCA, KernelTikhonovClassifier
@@ -32,6 +35,21 @@ def pca_race(n_rows, n_columns, **parameters):
         partial(KernelPCA(**parameters).fit_transform, X),
         {"scikit-learn": partial(decomposition.KernelPCA(**parameters).fit_transform, X)},
         largest_difference,
+    )
+
+
+def grid_race():
+    X, y = make_friedman1(1500, noise=1, random_state=0)
+
+    def scores(search, model):
+        return (
+            search(model, {"alpha": np.logspace(-4, 1, 8)}).fit(X, y).cv_results_["mean_test_score"]
+        )
+
+    ours = skcourse.KernelTikhonovRegressor(gamma=0.5, fit_intercept=False)
+    theirs = partial(scores, GridSearchCV, KernelRidge(kernel="rbf", gamma=0.5))
+    return Race(
+        partial(scores, skcourse.GridSearchCV, ours), {"KernelRidge": theirs}, largest_difference
     )
 
 
@@ -129,12 +147,15 @@ def landmark_race():
 def jobs():
     for shape, n_components, kernel, target in [
         ((5000, 20), 5, "rbf", 3),
+        ((5500, 40), 5, "rbf", 3),
         ((3000, 20), 50, "rbf", 1),
         ((1000, 20), None, "rbf", 1),
         ((150, 4), 2, "rbf", 1),
         ((300, 20), 2, "rbf", 1),
         ((200, 5000), 2, "rbf", 1),
         ((2000, 500), 5, "linear", 1),
+        ((600, 3500), 5, "linear", 1),
+        ((1000, 2000), 20, "linear", 1),
     ]:
         name = "KernelPCA, {}, {} components of {:,} × {:,}"
         yield Job(
@@ -142,6 +163,7 @@ def jobs():
             partial(pca_race, *shape, n_components=n_components, kernel=kernel),
             {"scikit-learn": target},
         )
+    yield Job("kernel Tikhonov grid, 8 alphas, 1,500 × 10", grid_race, {"KernelRidge": 4})
     yield Job("KernelKMeans, 8 clusters of 5,000 × 20", kmeans_race)
     yield Job("KernelCCA, 5,000 × 5, 300 landmarks", cca_race)
     yield Job("RankSVM, linear, 1,000 × 20", linear_rank_race)

@@ -77,8 +77,8 @@ def jobs():
         yield Job(f"k-NN, 50,000 × {n_columns}, 10,000 queries", partial(race, load, True), wide)
     letter = partial(race, partial(datasets.load, "letter"), True)
     yield Job("k-NN, letter", letter, wide, needs="letter")
-    square = partial(race, partial(generated, 7000, 7000, 20), False)
-    yield Job("k-NN, 7,000 × 20, as many queries", square, {"scikit-learn": 6})
+    square = partial(race, partial(generated, 7400, 7400, 20), False)
+    yield Job("k-NN, 7,400 × 20, as many queries", square, {"scikit-learn": 5})
     narrow = partial(race, partial(generated, 50_000, 10_000, 3), False)
     yield Job("k-NN, 50,000 × 3, 10,000 queries", narrow, {"scikit-learn": 2})
     for method in ("kneighbors", "radius_neighbors"):

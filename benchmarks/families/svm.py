@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import datasets as bundled, svm
 from sklearn.base import is_regressor
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import normalize, scale
 
 import skcourse.svm
 from benchmarks import datasets
@@ -26,6 +26,36 @@ def generated(n_rows, n_columns=20, n_classes=2):
 def separable(n_rows=20_000, n_columns=10, n_classes=2):
     X, y = bundled.make_blobs(n_rows * 5 // 4, n_columns, centers=n_classes, random_state=0)
     return datasets.split(X, y)
+
+
+def twonorm():
+    """Breiman's two normal classes."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=9250)
+    return datasets.split(rng.normal(size=(len(y), 20)) + (2 * y[:, None] - 1) * 2 / 20**0.5, y)
+
+
+def part_of(name, n_rows, n_columns, n_classes):
+    X, X_test, y, y_test = datasets.load(name)
+    rows = np.flatnonzero(y < n_classes)[:n_rows]
+    return X[rows, :n_columns], X_test[:, :n_columns], y[rows], y_test
+
+
+def smudged_digits():
+    X, y = bundled.load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    rows = rng.integers(len(y), size=7000)
+    return datasets.split(X[rows] + rng.normal(0, 2, (len(rows), 64)) * (X[rows] > 0), y[rows])
+
+
+def embeddings(n_columns, gap):
+    """Unit vectors whose spectrum falls off, as those of a language model do."""
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(2, size=10_000), rng.normal(size=(10_000, n_columns))
+    X *= np.arange(1, n_columns + 1) ** -0.5
+    X[:, :20] += gap * np.outer(2 * y - 1, rng.normal(size=20))
+    X = normalize(X @ np.linalg.qr(rng.normal(size=(n_columns, n_columns)))[0])
+    return X[:8000], X[8000:], y[:8000], y[8000:]
 
 
 def whole(loader, n_rows=None):
@@ -108,7 +138,33 @@ def against_built_in(name, data, target, **parameters):
     return Job(name, prepare, {"scikit-learn": target} if target else {})
 
 
+def mid_size_race(data):
+    return fit_race(data(), contenders("SVC", True) | {"one thread": skcourse.svm.SVC(n_jobs=1)})
+
+
+def embedding_race(*shape):
+    models = {"ours": skcourse.svm.SVC(kernel="linear"), "LinearSVC": svm.LinearSVC()}
+    return fit_race(embeddings(*shape), models)
+
+
 def jobs():
+    for name, data, target, needs in [
+        ("two classes, 5,400 × 5 of magic", partial(part_of, "magic", 5400, 5, 2), 9, "magic"),
+        ("two classes, 7,400 × 20", twonorm, 9, ""),
+        (
+            "ten classes, 6,200 × 16 of letter",
+            partial(part_of, "letter", 6200, 16, 10),
+            6,
+            "letter",
+        ),
+        ("ten classes, 11,000 × 16", partial(generated, 11_000, 16, 10), 6, ""),
+        ("ten classes, 5,600 × 64", smudged_digits, 6, ""),
+    ]:
+        targets = {"scikit-learn": target, "one thread": 1.6}
+        yield Job(f"mid-size fit, {name}", partial(mid_size_race, data), targets, needs=needs)
+    for shape in [(384, 0.06), (384, 0.15), (768, 0.06), (768, 0.15)]:
+        name = "linear fit, 8,000 embeddings of {} columns, gap {}".format(*shape)
+        yield Job(name, partial(embedding_race, *shape), {"LinearSVC": 0.7})
     for name in REAL:
         fit = partial(lambda name: fit_race(*real(name)), name)
         target = 10 if name in ("satimage", "letter") else 3

@@ -297,8 +297,9 @@ def in_parts(report: Report, n_parts: int) -> list[Report]:
 
 @contextmanager
 def progress_bar(verbose: int, title: str, n_parts: int = 1) -> Iterator[list[Report]]:
-    """Show one bar on a terminal, and give each equal part a report that any thread may call."""
-    if not (verbose and sys.stderr and sys.stderr.isatty()):
+    """Show one bar, and give each of its equal parts a report that any thread may call."""
+    # A terminal or a notebook redraws the line, where a log would keep every version of it.
+    if not (verbose and sys.stderr and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         yield [silent] * n_parts
         return
     from tqdm import tqdm

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Matrix, Rows, count_rows, to_dense
+from skcourse._utils.arrays import Floats, Matrix, Rows, count_rows, to_dense, used_indices
 from skcourse._utils.base import Estimator, fitting
 from skcourse._utils.threads import blas_budget
 from skcourse._utils.validation import (
@@ -263,9 +263,8 @@ def _spreads(view: Matrix, weight: Floats) -> Floats:
     """The standard deviation of each column, which is exactly 0 for a constant one."""
     view, weight = view[np.flatnonzero(weight)], weight[weight > 0]
     if sparse.issparse(view):
-        used, spreads = np.unique(view.indices), np.zeros(view.shape[1])
+        (used, places), spreads = used_indices(view), np.zeros(view.shape[1])
         if len(used):  # of hashed features, few
-            places = np.searchsorted(used, view.indices)
             view = sparse.csr_array((view.data, places, view.indptr), (len(weight), len(used)))
             varies = np.ravel(to_dense(view.max(axis=0) - view.min(axis=0))) > 0
             spreads[used] = varies * np.sqrt(mean_variance_axis(view, 0, weight)[1])

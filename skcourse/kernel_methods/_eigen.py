@@ -2,8 +2,8 @@
 
 - Many eigenvalues of a stored matrix: LAPACK.
 - A few, where a product with one vector is cheap: ARPACK, and a search for what it missed.
-- A few, where each product computes the matrix anew: the block Lanczos method. One pass over the
-  kernel serves a block of vectors for about the price of one, so it takes far fewer passes.
+- A few, of a matrix too large for the processor's cache: the block Lanczos method. One pass over
+  it serves a block of vectors for about the price of one, so it takes far fewer passes.
 """
 
 from collections.abc import Callable
@@ -15,11 +15,12 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from skcourse._utils.arrays import Floats
-from skcourse._utils.threads import blas_budget, checkpoint
+from skcourse._utils.arrays import Floats, slices
+from skcourse._utils.threads import blas_budget, checkpoint, parallel_map
 
 _TOLERANCE = 1e-11  # of the largest eigenvalue, in the search for missed ones
 _SPARE_VECTORS = 6
+_BAND, _SHARES = 192, 8
 _BLOCKS_IN_A_BASIS = 24
 # From SciPy 1.17 on, the vectors with which ARPACK restarts can be seeded.
 _SEED = {"rng": 0} if "rng" in signature(eigsh).parameters else {}
@@ -125,6 +126,28 @@ def of_stored(matrix: Floats, k: int, tol: float, max_iter: int) -> tuple[Floats
             if found := by_arpack(times, len(matrix), k, tol, max_iter):
                 return unit * found[0], found[1]
     return by_lapack(matrix, k)
+
+
+class LowerTriangle:
+    """Multiplies by a symmetric matrix, which it stores as bands of rows up to the diagonal.
+
+    ``block(rows, columns)`` gives the entries for two slices.
+    """
+
+    def __init__(self, n: int, block: Callable[[slice, slice], Floats]) -> None:
+        self.bands = slices(n, _BAND)[::-1]  # the longest first, so that the threads end together
+        self.values = parallel_map(lambda band: block(band, slice(band.stop)), self.bands)
+
+    def __call__(self, columns: Floats) -> Floats:
+        def add_up(places: range) -> Floats:
+            images = np.zeros(columns.shape)
+            for band, values in ((self.bands[place], self.values[place]) for place in places):
+                images[band] += values @ columns[: band.stop]
+                images[: band.start] += (columns[band].T @ values[:, : band.start]).T
+            return images
+
+        shares = [range(first, len(self.bands), _SHARES) for first in range(_SHARES)]
+        return np.sum(parallel_map(add_up, shares), axis=0)
 
 
 def by_block_lanczos(

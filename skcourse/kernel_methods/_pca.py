@@ -50,6 +50,7 @@ _CHEAP_COLUMNS = 48  # with more, reading a stored value is faster than computin
 _FEW_COMPONENTS = 20  # with more, the blocks of the Lanczos method cost more than they save
 _WIDE = 256  # columns
 _FEWEST_STREAMED_ROWS = 2000  # a smaller matrix is read from the processor's cache
+_MOST_TRIANGLE_ROWS = 8000  # 256 MB
 
 # The leading eigenvalues, their vectors, and the largest K(x, x).
 Eigenpairs: TypeAlias = tuple[Floats, Floats, float]
@@ -63,6 +64,7 @@ def choose_route(
     - "features": the singular vectors of a table with fewer columns than rows.
     - "arpack": products with a sparse table and its transpose.
     - "lanczos": products with a Gram matrix that is computed anew for each.
+    - "triangle": the same, with its lower triangle stored.
     - "gram": the Gram matrix, held whole.
     """
     k = min(n_components or n, n)
@@ -79,7 +81,7 @@ def choose_route(
         is_large = n > MAX_DENSE_ROWS
     wants_products = is_large or (is_quick and k <= _FEW_COMPONENTS)
     if may_iterate and wants_products and eigen.lanczos_vectors(k) <= min(n, most_vectors):
-        return "lanczos"
+        return "triangle" if n <= _MOST_TRIANGLE_ROWS else "lanczos"
     if n > MAX_DENSE_ROWS:
         raise ValueError(
             f"KernelPCA holds no more numbers than the Gram matrix of at most {MAX_DENSE_ROWS:,} "
@@ -109,7 +111,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
     """The directions of largest variance in a kernel's feature space.
 
     They are the leading eigenvectors of the centred Gram matrix. A few components of many rows are
-    found from products with that matrix, which for a kernel on a few columns is never held.
+    found from products with that matrix. For a kernel on a few columns, at most 256 MB of it are
+    held.
 
     Parameters
     ----------
@@ -353,7 +356,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
             return self._from_features(rows, k)
         if route == "gram":
             return self._from_gram(kernel, rows, k)
-        return self._from_products(kernel, rows, k, by_arpack=route == "arpack")
+        return self._from_products(kernel, rows, k, route)
 
     def _of_stored(self, matrix: Floats, k: int) -> tuple[Floats, Floats]:
         if self.eigen_solver == "dense":
@@ -383,18 +386,23 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelExpansi
         gram -= halves[:, None]
         return *self._of_stored(gram, k), scale
 
-    def _from_products(self, kernel: Kernel, rows: Prepared, k: int, by_arpack: bool) -> Eigenpairs:
+    def _from_products(self, kernel: Kernel, rows: Prepared, k: int, route: str) -> Eigenpairs:
         n, max_iter = count_rows(rows), self.max_iter or _MAX_ITER
         require_symmetric(kernel, rows)
         scale = np.abs(require_finite(kernel.diagonal(rows))).max() or 1.0
+        times: Callable[[Floats], Floats] = partial(kernel.weighted_sum, rows, rows)
+        if route == "triangle":
+            times = eigen.LowerTriangle(
+                n, lambda *parts: kernel.gram(*(take_rows(rows, part) for part in parts))
+            )
 
         def centred(columns: Floats) -> Floats:
-            images = kernel.weighted_sum(rows, rows, columns - columns.mean(axis=0))
+            images = times(columns - columns.mean(axis=0))
             return (images - images.mean(axis=0)) / scale
 
-        self._means = kernel.weighted_sum(rows, rows, np.full(n, 1 / n))
+        self._means = times(np.full(n, 1 / n))
         with blas_budget(0):  # or its threads would spin during the passes
-            if by_arpack and (found := eigen.by_arpack(centred, n, k, self.tol, max_iter)):
+            if route == "arpack" and (found := eigen.by_arpack(centred, n, k, self.tol, max_iter)):
                 return scale * found[0], found[1], scale
             tol = max(self.tol, _TOLERANCE)
             values, vectors, converged = eigen.by_block_lanczos(centred, n, k, tol, max_iter)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Indices, Matrix, dense_if_cheaper
+from skcourse._utils.arrays import Floats, Indices, Matrix, dense_if_cheaper, used_indices
 from skcourse._utils.base import Estimator, cached_answer
 from skcourse._utils.threads import blas_budget, thread_budget
 from skcourse._utils.validation import (
@@ -48,7 +48,7 @@ class Training:
         X = self.X
         if not sparse.issparse(X) or not 0 < X.nnz < X.shape[1] / _MOSTLY_EMPTY:
             return self
-        used, places = np.unique(X.indices, return_inverse=True)
+        used, places = used_indices(X)
         narrow = sparse.csr_array((X.data, places, X.indptr), (X.shape[0], len(used)))
         return replace(self, X=narrow, columns=used)
 

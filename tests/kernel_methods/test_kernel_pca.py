@@ -181,7 +181,7 @@ def test_the_streamed_solver_heeds_max_iter_and_tol(streamed):
 
 
 def test_a_few_components_of_many_rows_hold_no_gram_matrix():
-    assert peak_bytes(KernelPCA(2, kernel="rbf").fit, data(3000)) < 8 * 3000**2 / 4
+    assert peak_bytes(KernelPCA(2, kernel="rbf").fit, data(8001, 1)) < 8 * 8001**2 / 10
 
 
 @pytest.mark.parametrize("shape", [(60, 4), (60, 30), (20, 300)])

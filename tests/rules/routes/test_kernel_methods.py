@@ -55,6 +55,7 @@ PCA_ROUTES = [
     ("gram", True, "by_arpack"),
     ("arpack", False, "by_arpack"),
     ("lanczos", False, "by_block_lanczos"),
+    ("triangle", False, "by_block_lanczos"),
 ]
 
 
@@ -62,6 +63,7 @@ def forced_pca(X, route, stored_arpack, solver, **settings):
     with (
         patch.object(_pca, "choose_route", return_value=route),
         patch.object(_eigen, "suits_arpack", return_value=stored_arpack),
+        patch.object(_eigen, "_BAND", 7),
         spy(_eigen, solver) as ran,
     ):
         model = sk.KernelPCA(**settings).fit(X)
