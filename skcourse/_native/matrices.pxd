@@ -6,6 +6,8 @@ from scipy.linalg.cython_blas cimport dgemm, sgemm
 
 from skcourse._native.vectors cimport level, vectors
 
+include "blas_int.pxi"  # written by setup.py
+
 ctypedef Py_ssize_t size
 
 cdef enum:
@@ -49,12 +51,12 @@ cdef inline bint is_large(size m, size n, size k) noexcept nogil:
 
 
 cdef inline void blas_product(
-    int m, int n, int k, const floating* a, bint a_transposed, const floating* b, bint b_transposed,
-    floating* c, bint add,
+    blas_int m, blas_int n, blas_int k, const floating* a, bint a_transposed, const floating* b,
+    bint b_transposed, floating* c, bint add,
 ) noexcept nogil:
     """BLAS reads by columns, so it is asked for Cᵀ = BᵀAᵀ."""
     cdef char of_a = b"T" if a_transposed else b"N", of_b = b"T" if b_transposed else b"N"
-    cdef int a_step = m if a_transposed else k, b_step = k if b_transposed else n
+    cdef blas_int a_step = m if a_transposed else k, b_step = k if b_transposed else n
     cdef floating one = 1, kept = add
     if floating is float:
         sgemm(&of_b, &of_a, &n, &m, &k, &one, <float*>b, &b_step, <float*>a, &a_step, &kept, c, &n)

@@ -27,8 +27,8 @@ static void NAME(add_rows)(void *sums_, const void *rows_, ptrdiff_t n_rows, ptr
 /* z = f(z). A stochastic unit gets its chance of firing, and SOFTMAX takes exp(z) of z ≤ 0. */
 static void NAME(activate)(int activation, double slope, void *z_, ptrdiff_t n) {
     REAL *z = z_;
-    if (activation == RELU)
-        for (ptrdiff_t i = 0; i < n; i++) z[i] = z[i] < 0 ? 0 : z[i];
+    if (activation == RELU) /* without the + 0 clang stores only what changes, which is slow */
+        for (ptrdiff_t i = 0; i < n; i++) z[i] = z[i] < 0 ? 0 : z[i] + 0;
     else if (activation == TANH)
         for (ptrdiff_t i = 0; i < n; i++) z[i] = (REAL)hyperbolic_tangent(z[i]);
     else if (activation == LOGISTIC || activation == STOCHASTIC)

@@ -2,6 +2,8 @@
 
 A job's C file is compiled once for each level, with LEVEL set to baseline, avx2 or avx512. Its
 functions are static, and it exports one table of them, under the name AT_LEVEL(table).
+
+The code is for gcc and clang, whose vector types it uses. On Windows clang-cl compiles it.
 */
 #ifndef SKCOURSE_LEVELS_H
 #define SKCOURSE_LEVELS_H
@@ -15,7 +17,7 @@ enum { BASELINE, AVX2, AVX512 };
 #define AT_LEVEL(name) EXPANDED(name, LEVEL)
 
 /* Declares a table for each level, and the function name(level) that picks one. */
-#if HAS_X86_LEVELS
+#ifdef __x86_64__
 #define DECLARE_LEVELS(Table, name)                                                       \
     extern const Table name##_baseline, name##_avx2, name##_avx512;                       \
     static inline const Table *name(int level) {                                          \
@@ -36,10 +38,6 @@ enum { BASELINE, AVX2, AVX512 };
 #define VECTOR_BYTES 16
 #endif
 
-#ifdef _MSC_VER
-#define INLINE static __forceinline
-#else
 #define INLINE static inline __attribute__((always_inline))
-#endif
 
 #endif

@@ -14,11 +14,6 @@ typedef struct {
 
 DECLARE_LEVELS(LinearLoops, linear_loops_at)
 
-/* A hint, which other compilers may do without. */
-#ifdef __GNUC__
 #define prefetch(address) __builtin_prefetch(address)
-#else
-#define prefetch(address) ((void)(address))
-#endif
 
 #endif

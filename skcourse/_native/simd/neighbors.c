@@ -4,9 +4,9 @@
 #include <string.h>
 
 /* Left to the compiler, one loop might fuse the two steps and another not, and a pair of rows would
-   have two distances. */
-#ifdef FP_FAST_FMA
-#define multiply_add fma
+   have two distances. gcc says by FP_FAST_FMA that it can fuse, and clang by the other two. */
+#if defined(FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define multiply_add __builtin_fma
 #else
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #endif
@@ -92,11 +92,7 @@ static void row_sums(Term term, int is_single, const double *query, const void *
     }
 }
 
-#ifdef __GNUC__
 typedef float Vector __attribute__((vector_size(VECTOR_BYTES)));
-#else
-typedef float Vector;
-#endif
 enum { LANES = sizeof(Vector) / sizeof(float) };
 
 typedef float Tile[TILE_HEIGHT][TILE_WIDTH];
@@ -153,7 +149,8 @@ INLINE uint32_t runs_below(Tile tile, const float *limits) {
 INLINE int32_t choose(int condition, int32_t a, int32_t b) { return b ^ ((a ^ b) & -condition); }
 
 /* Insertion into the sorted lists of a run of queries. Each rank keeps its entry, or takes the new
-   one, or that of the rank before. That needs no branch, where a heap's are often mispredicted. */
+   one, or that of the rank before. That needs no branch, where a heap's are often mispredicted.
+   With the two choices the other way round, clang makes a masked store, which is slow. */
 INLINE void insert(const float *restrict score, int32_t place, ptrdiff_t count,
                    float *restrict scores, int32_t *restrict places) {
     for (ptrdiff_t at = (count - 1) * TILE_WIDTH; at > 0; at -= TILE_WIDTH) {
@@ -161,8 +158,8 @@ INLINE void insert(const float *restrict score, int32_t place, ptrdiff_t count,
         for (int q = 0; q < RUN; q++) {
             const float own = scores[at + q], before = scores[at + q - TILE_WIDTH];
             const float lower = least(score[q], own);
-            const int32_t taken = choose(score[q] < before, places[at + q - TILE_WIDTH], place);
-            places[at + q] = choose(score[q] < own, taken, places[at + q]);
+            const int32_t kept = choose(score[q] < own, place, places[at + q]);
+            places[at + q] = choose(score[q] < before, places[at + q - TILE_WIDTH], kept);
             scores[at + q] = before > lower ? before : lower;
         }
     }
@@ -173,22 +170,12 @@ INLINE void insert(const float *restrict score, int32_t place, ptrdiff_t count,
     }
 }
 
-#ifdef __GNUC__
 #define lowest_bit __builtin_ctz
-#define ALIGNED __attribute__((aligned(64)))
-#else
-#define ALIGNED
-INLINE int lowest_bit(uint32_t bits) {
-    int place = 0;
-    while (!(bits >> place & 1)) place++;
-    return place;
-}
-#endif
 
 static void keep_lowest(const float *panels, int32_t start, int32_t stop, const float *queries,
                         ptrdiff_t width, ptrdiff_t count, float *scores, int32_t *places) {
     const float *limits = scores + (count - 1) * TILE_WIDTH;
-    ALIGNED Tile tile;
+    _Alignas(64) Tile tile;
     for (int32_t panel = start; panel < stop; panel++) {
         multiply(panels + panel * (width + 1) * TILE_HEIGHT, queries, width, tile);
         if (!any_below(tile, limits)) continue;
@@ -203,7 +190,7 @@ static void keep_lowest(const float *panels, int32_t start, int32_t stop, const 
 static ptrdiff_t list_below(const float *panels, int32_t start, int32_t stop, const float *queries,
                             ptrdiff_t width, const float *limits, int32_t first_query,
                             int32_t *pairs, ptrdiff_t n_found, ptrdiff_t room) {
-    ALIGNED Tile tile;
+    _Alignas(64) Tile tile;
     for (int32_t panel = start; panel < stop; panel++) {
         multiply(panels + panel * (width + 1) * TILE_HEIGHT, queries, width, tile);
         if (!any_below(tile, limits)) continue;

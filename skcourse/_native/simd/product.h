@@ -9,11 +9,7 @@ while a few rows of A and columns of B stream past, so that each value loaded is
 #define BLOCK EXPANDED(PRODUCT, block)
 #define ROWS EXPANDED(PRODUCT, rows)
 
-#ifdef __GNUC__
 typedef REAL VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
-#else
-typedef REAL VECTOR;
-#endif
 #define LANES ((ptrdiff_t)(sizeof(VECTOR) / sizeof(REAL)))
 #define DEPTH 256 /* so many rows of B stay in cache */
 

@@ -47,11 +47,7 @@ INLINE double cosine_quotient(double s) {
     return sum * s + 1;
 }
 
-#ifdef _MSC_VER
-#define SUM_IN_ANY_ORDER __pragma(omp simd reduction(+ : total))
-#else
 #define SUM_IN_ANY_ORDER _Pragma("omp simd reduction(+ : total)")
-#endif
 
 /* The profiles with tails. They are 0 from `depth` on, since products with smaller heights might be
    subnormal, and slow. */
