@@ -1,15 +1,19 @@
-"""Choosing a level of the primitives, and importing a checkout that is not built."""
+"""Choosing a level of the primitives, and importing the compiled modules."""
 
 import os
+import pkgutil
+import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import lazy_loader
 import pytest
 
 import skcourse
+from skcourse import _native
 from skcourse._native.vectors import SUPPORTED_LEVELS
 
 
@@ -28,6 +32,22 @@ def test_a_lower_level_can_be_forced(level):
 @pytest.mark.parametrize("setting", ["", "avx512"])
 def test_otherwise_the_highest_supported_level_is_used(setting):
     assert import_with(setting).stdout.strip() == SUPPORTED_LEVELS[-1]
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="needs Linux")
+def test_the_supported_levels_are_those_that_linux_reports():
+    is_x86 = platform.machine() == "x86_64"
+    flags = set(Path("/proc/cpuinfo").read_text().split()) if is_x86 else set()
+    needs = {"baseline": set(), "avx2": {"avx2", "fma"}, "avx512": {"avx512dq", "avx512vl"}}
+    assert list(SUPPORTED_LEVELS) == [level for level in needs if needs[level] <= flags]
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free threading")
+def test_no_module_turns_the_interpreter_lock_on():
+    names = [module.name for module in pkgutil.iter_modules(_native.__path__)]
+    code = f"from skcourse._native import {', '.join(names)}; print(sys._is_gil_enabled())"
+    printed = subprocess.check_output([sys.executable, "-c", f"import sys; {code}"], text=True)
+    assert printed.strip() == "False"
 
 
 def test_an_unknown_level_is_named():
