@@ -50,7 +50,8 @@ def levels() -> dict[str, list[str]]:
 
 def find_clang_cl(cl: str) -> str:
     """Visual Studio's own clang-cl, or one on the PATH, or the one that LLVM's installer leaves."""
-    folders = [tools / "Llvm/x64/bin" for tools in Path(cl).parents if tools.name == "Tools"]
+    own = "Llvm/ARM64/bin" if PLATFORM.endswith("arm64") else "Llvm/x64/bin"
+    folders = [tools / own for tools in Path(cl).parents if tools.name == "Tools"]
     folders += [*os.get_exec_path(), Path(os.environ.get("PROGRAMFILES", ""), "LLVM/bin")]
     if found := shutil.which("clang-cl", path=os.pathsep.join(map(str, folders))):
         return found

@@ -14,18 +14,20 @@ import time
 import timeit
 import warnings
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import skcourse as sk
+from benchmarks.__main__ import format_seconds, print_row
+from skcourse.kernels import Subsequence
+
 ROUNDS = 3  # the builds take turns, so that a busy moment does not fall on one alone
 
 
 def workloads() -> dict[str, Callable[[], object]]:
-    import skcourse as sk
-    from skcourse.kernels import Subsequence
-
     rng = np.random.default_rng(0)
     X, wide = rng.normal(size=(4000, 20)), rng.normal(size=(4000, 200))
     y = X[:, 0] * X[:, 1] + rng.normal(size=4000) / 2 > 0
@@ -65,23 +67,18 @@ def print_times() -> None:
 def times_of(folder: Path) -> dict[str, float]:
     """Run this file's workloads in a new process, which imports skcourse from `folder`."""
     code = f"import runpy; runpy.run_path({__file__!r})['print_times']()"
-    environment = {
-        **os.environ,
-        "OPENBLAS_NUM_THREADS": "1",
-    }  # idle threads would count as CPU time
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # its idle threads use CPU time
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=environment)
     return json.loads(printed)
 
 
 def main() -> None:
-    from benchmarks.__main__ import format_seconds, print_row
-
     parser = argparse.ArgumentParser(prog="python -m benchmarks.builds", description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     folders = parser.parse_args().folders
-    for folder in folders:
-        if not (folder / "skcourse/_native").is_dir():
-            parser.error(f"{folder} is not a checkout of skcourse")
+    for folder in folders:  # an editable install would lend its own build to one that has none
+        if not (folder / f"skcourse/_native/vectors{EXTENSION_SUFFIXES[0]}").exists():
+            parser.error(f"{folder} is not a checkout that is built for this Python")
     rounds = [[times_of(folder) for folder in folders] for _ in range(ROUNDS)]
     names = list(rounds[0][0])
     best = np.min([[list(times.values()) for times in turn] for turn in rounds], axis=0)

@@ -34,7 +34,7 @@ def test_otherwise_the_highest_supported_level_is_used(setting):
     assert import_with(setting).stdout.strip() == SUPPORTED_LEVELS[-1]
 
 
-@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="needs Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_the_supported_levels_are_those_that_linux_reports():
     is_x86 = platform.machine() == "x86_64"
     flags = set(Path("/proc/cpuinfo").read_text().split()) if is_x86 else set()
