@@ -31,6 +31,7 @@ from .concept import (
     RoteLearner as RoteLearner,
 )
 from .density import (
+    ConditionalDensity as ConditionalDensity,
     DensityClassifier as DensityClassifier,
     HistogramDensity as HistogramDensity,
     KernelDensity as KernelDensity,

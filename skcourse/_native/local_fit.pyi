@@ -9,9 +9,13 @@ class LocalFit:
         copies: Floats,
         observations: Floats,
         units: Floats,
-        is_linear: bool,
+        powers: Indices,
         ridge: float,
+        steps: Floats,
+        rates: Floats,
     ) -> None: ...
+    def kernels(self, queries: Floats, scales: Floats, out: Floats) -> None: ...
+    def slopes(self, queries: Floats, scales: Floats, out: Floats) -> None: ...
     def answer(
         self,
         queries: Floats,

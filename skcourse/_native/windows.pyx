@@ -238,3 +238,23 @@ def log_sums(
                     out[i, s] -= near.nearest / (2 * h * h)
                 elif near.profile == EXPONENTIAL:
                     out[i, s] -= sqrt(near.nearest) / h
+
+
+def left_out_sums(Neighbourhood near, Py_ssize_t first, double[::1] logs, double[:, ::1] slopes):
+    """At the tree's rows from `first` on, the log of the Gaussian sum over all the other rows.
+
+    `slopes` gets its derivative in the log of each width: the mean squared offset in that column.
+    """
+    cdef Py_ssize_t i, k
+    cdef double total
+    cdef double[::1] query = np.empty(near.dimension), u = np.empty(near.weighted.shape[0])
+    with nogil:
+        for i in range(logs.shape[0]):
+            for k in range(near.dimension):
+                query[k] = near.columns[k, first + i]
+            near.gather(&query[0], 1, first + i)
+            total = near.weigh(GAUSSIAN, 1)
+            logs[i] = log(total) - near.nearest / 2
+            for k in range(near.dimension):
+                near.take(&near.columns[k, 0], query[k], near.inverse[k], &u[0])
+                slopes[i, k] = windows.inner(&near.weighted[0], &u[0], &u[0], near.size) / total

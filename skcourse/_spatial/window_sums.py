@@ -59,6 +59,20 @@ def needed_depth(weights: Floats, rtol: float = 0.0) -> float:
     return math.log(weights.sum() / weights.min()) - slack
 
 
+def left_out_sums(points: Floats, shares: Floats, widths: Floats) -> tuple[Floats, Floats]:
+    """At each row, the log of the Gaussian sum over the others, and its gradient in log widths."""
+    tree, (n, d) = build_tree(points, shares, widths), points.shape
+    logs, slopes = np.empty(n), np.empty((n, d))
+
+    def fill(part: slice) -> None:
+        near = native.Neighbourhood(tree, widths, 2.0, GAUSSIAN, needed_depth(shares))
+        native.left_out_sums(near, part.start, logs[part], slopes[part])
+
+    map_blocks(fill, n, n * (2 + d))
+    places = np.argsort(tree.order)
+    return logs[places], slopes[places]
+
+
 class WindowSums:
     """S(q) = Σ_j shares_j · r_j^(−d) · k(‖(q − x_j) / unit‖_p / (bandwidth · r_j)).
 

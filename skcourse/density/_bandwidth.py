@@ -29,6 +29,7 @@ from skcourse._spatial.index import Index, ranked_distances
 from skcourse._spatial.metrics import Metric, cholesky_factor, positive_vector
 from skcourse._spatial.window_sums import WindowSums
 from skcourse._spatial.windows import WINDOWS, Window
+from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices, as_float64
 from skcourse._utils.copies import count_copies, count_observations, find_distinct
 from skcourse._utils.display import warn
@@ -45,6 +46,9 @@ from skcourse._utils.weights import (
 _ANCHORS = 64
 _FALLBACK = 1.0
 
+ARRAY = constraints.Constraint(
+    "an array", lambda value: isinstance(value, list | tuple) or hasattr(value, "__array__")
+)
 RULES = ("scott", "silverman", "nrd0", "nrd", "sheather-jones", "cv-ls", "cv-ml")
 
 _THUMB_FACTORS = {"nrd0": 0.9, "nrd": 1.06}
@@ -274,7 +278,7 @@ def cross_validated(
 
     The `rows` are distinct. Each weighs `counts`, and is made of so many separate `observations`.
     """
-    sample, dimension = _Sample(rows, counts, observations), rows.shape[1]
+    sample, dimension = LeftOut(rows, counts, observations), rows.shape[1]
     loss = sample.likelihood_loss if likelihood else sample.squares_loss
     # A Gaussian of width h reaches about h·√d, and smooths out a lattice from half its spacing.
     lower_bound = math.log(sample.usual_gap / (2 * math.sqrt(dimension)))
@@ -305,7 +309,7 @@ def _turning_point(losses: Floats) -> int | None:
     return int(dips[-1]) + 1 if len(dips) else None
 
 
-class _Sample:
+class LeftOut:
     """The distinct rows with their `shares` of the weight, of which `tied` is never left out."""
 
     def __init__(self, rows: Floats, counts: Floats, observations: Floats) -> None:

@@ -30,12 +30,16 @@ from skcourse._utils.base import (
 from skcourse._utils.display import warn
 from skcourse._utils.threads import blocks, progress_bar, thread_budget
 from skcourse._utils.validation import check_sample_weight, check_vectors
-from skcourse.density._bandwidth import RULES, bandwidth_by_rule, given_bandwidth, neighbour_radii
-from skcourse.density._mixture import Mixture, Reflected, check_bounds
-
-_ARRAY = constraints.Constraint(
-    "an array", lambda value: isinstance(value, list | tuple) or hasattr(value, "__array__")
+from skcourse.density._bandwidth import (
+    ARRAY,
+    RULES,
+    bandwidth_by_rule,
+    given_bandwidth,
+    neighbour_radii,
 )
+from skcourse.density._mixture import Mixture, Reflected, check_bounds
+from skcourse.density._quantiles import check_levels, invert_cdf
+
 # The candidates of a path share one unit of length, in which their squares must stay in range.
 _WIDEST_PATH = 1e50
 
@@ -131,9 +135,9 @@ class KernelDensity(Estimator):
     2²² cells. Otherwise the sums are direct, within the same tolerance.
 
     Under a metric other than a plain p-norm, the bandwidth is a number, "scott", "silverman" or
-    "adaptive". One that is no norm allows no `cdf`, `bounds` or Parzen window, and `sample` warns
-    that it draws as if Euclidean. `cdf` takes one column. A query more than 1e150 bandwidths from
-    every row scores −inf.
+    "adaptive". One that is no norm allows no `cdf`, `ppf`, `bounds` or Parzen window, and `sample`
+    warns that it draws as if Euclidean. `cdf` and `ppf` take one column. A query more than 1e150
+    bandwidths from every row scores −inf.
 
     Examples
     --------
@@ -144,13 +148,15 @@ class KernelDensity(Estimator):
     [0.375 0.375 0.   ]
     >>> print(model.cdf([[1], [3]]).round(6))
     [0.5 1. ]
+    >>> print(model.ppf([0, 0.5, 1]).round(6))
+    [-1.  1.  3.]
     """
 
     _path_parameters: ClassVar = ("bandwidth",)
     bandwidth_: Any
     _cache: _Cache
     _constraints: ClassVar = {
-        "bandwidth": constraints.POSITIVE | _ARRAY | constraints.one_of(*RULES, "adaptive"),
+        "bandwidth": constraints.POSITIVE | ARRAY | constraints.one_of(*RULES, "adaptive"),
         "algorithm": constraints.one_of("auto", "kd_tree", "ball_tree"),
         "kernel": constraints.one_of(*WINDOWS),
         "metric": constraints.one_of(*METRICS),
@@ -160,7 +166,7 @@ class KernelDensity(Estimator):
         "leaf_size": constraints.integer(1),
         "metric_params": constraints.NONE | constraints.instance_of(dict, "a dict"),
         "n_neighbors": constraints.NONE | constraints.integer(1),
-        "bounds": constraints.NONE | _ARRAY,
+        "bounds": constraints.NONE | ARRAY,
         "n_jobs": constraints.N_JOBS,
         "verbose": constraints.VERBOSE,
     }
@@ -243,13 +249,30 @@ class KernelDensity(Estimator):
 
     def cdf(self, X: Any) -> Floats:
         """For data with one column, return the probability of a value at most each row's."""
-        distribution, queries = self._current().distribution, self._queries(X)
-        if queries.shape[1] != 1:
-            raise ValueError(f"cdf needs X with one column, and this X has {queries.shape[1]}.")
-        if not self._cache.mixture.metric.is_norm:
-            raise self._no_norm("cdf")
+        distribution, queries = self._on_a_line("cdf"), self._queries(X)
         with thread_budget(self.n_jobs):
             return np.clip(distribution.cdf(queries[:, 0]), 0.0, 1.0)
+
+    def ppf(self, levels: Any) -> Floats:
+        """For data with one column, return the quantiles: the values where `cdf` reaches `levels`.
+
+        The result has the shape of `levels`. The levels 0 and 1 give the ends of the density,
+        which may be infinite.
+        """
+        distribution, wanted = self._on_a_line("ppf"), check_levels(levels)
+        mixture, p = self._cache.mixture, wanted.ravel()
+        with np.errstate(divide="ignore"):
+            ends = mixture.ends(np.log(np.minimum(p, 1 - p) / 2))
+        low, high = ends if self._box is None else np.clip(ends, *self._box[0])
+        found, inner = np.where(p == 0, low, high), (p > 0) & (p < 1)
+
+        def evaluate(x: Floats, _: Any) -> tuple[Floats, Floats]:
+            return distribution.cdf(x), np.exp(distribution.log_density(x[:, None]))
+
+        low, high, tolerance = low[inner], high[inner], 1e-12 * mixture.widths().min()
+        with thread_budget(self.n_jobs):
+            found[inner] = invert_cdf(evaluate, p[inner], (low, high), (low + high) / 2, tolerance)
+        return found.reshape(wanted.shape)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draw `n_samples` rows from the density. The same `random_state` gives the same rows."""
@@ -294,6 +317,14 @@ class KernelDensity(Estimator):
         if self.bounds is not None or self.kernel == "parzen":
             what = "kernel='parzen'" if self.bounds is None else "bounds"
             raise self._no_norm(what)
+
+    def _on_a_line(self, what: str) -> Mixture | Reflected:
+        cache = self._current()
+        if (width := cache.mixture.dimension) != 1:
+            raise ValueError(f"{what} needs X with one column, and this X has {width}.")
+        if not cache.mixture.metric.is_norm:
+            raise self._no_norm(what)
+        return cache.distribution
 
     def _no_norm(self, what: str) -> ValueError:
         given = " with these metric_params" if self.metric_params else ""

@@ -92,11 +92,21 @@ class Mixture:
         log_heights = self._log_constant - self.dimension * np.log(factors)
         return log_heights + self._sums.log_table(self.whitened(X), factors)
 
+    def widths(self) -> Floats:
+        """In one dimension, the bandwidth of each row or of them all, in the units of the data."""
+        return self._unwhitened(np.ones((1, 1)))[0] * (1.0 if self._radii is None else self._radii)
+
+    def ends(self, log_heights: Floats) -> Floats:
+        """In one dimension, the lows and the highs beyond which all windows are below these."""
+        x, widths = self.rows[:, 0], self.widths()
+        if self.window.is_compact:
+            return np.outer([np.min(x - widths), np.max(x + widths)], np.ones(len(log_heights)))
+        reach = self.window.reach(log_heights) * widths.max()
+        return np.array([x.min() - reach, x.max() + reach])
+
     def cdf(self, x: Floats) -> Floats:
         """In one dimension, the mass to the left of each x."""
-        widths = self._unwhitened(np.ones((1, 1)))[0] * (
-            1.0 if self._radii is None else self._radii
-        )
+        widths = self.widths()
 
         def block(part: slice) -> Floats:
             with np.errstate(over="ignore"):

@@ -3,6 +3,7 @@
 A criterion may have several minima, so a scan over a common factor comes first. Brent's method then
 refines that factor. With several columns, L-BFGS sets their proportions under the Gaussian window,
 the one whose criterion is smooth, and any other window then finds its own common factor.
+L-BFGS also sets the bandwidths of categorical columns, to which no common factor applies.
 
 The criterion is leave-one-out, or the corrected AIC:
 
@@ -27,7 +28,7 @@ import numpy as np
 from scipy import optimize
 
 from skcourse._spatial.windows import WINDOWS
-from skcourse._utils.arrays import Floats
+from skcourse._utils.arrays import Floats, Mask
 from skcourse._utils.threads import Report, blocks
 from skcourse._utils.weights import robust_spread, standard_deviations
 from skcourse.smoothing._local_fit import Answers, Sample, Smoother
@@ -41,6 +42,8 @@ _WORTH_EXTENDING = 1e-7
 _PRECISION = 1e-3
 # Under a compact window the criterion has a kink or a step wherever the edge meets a row.
 _COMPACT_STEP = 1 / 4
+# A categorical column is searched in its bandwidth itself, whose log would flatten the criterion.
+_FIRST_FACTOR, _LEAST_FACTOR = 0.25, 1e-6
 
 # A mean squared residual below this is rounding, and must not decide between bandwidths.
 _EXACT_FIT = 1e-24
@@ -69,26 +72,27 @@ def select_bandwidths(
 ) -> Selection:
     """Minimise the criterion `name`. The smoother's `widths` are the columns' spreads, all > 0."""
     sample, window, spreads = smoother.sample, smoother.window, smoother.widths
-    dimension, converged, progress = len(spreads), True, Progress(report)
+    is_numeric, converged, progress = sample.is_numeric, True, Progress(report)
+    dimension, spreads = max(int(is_numeric.sum()), 1), np.where(is_numeric, spreads, _FIRST_FACTOR)
     # The scan reaches down to the spacing of the rows.
     bottom = math.floor(-math.log2(len(sample.weights)) / dimension) - 1
-    if dimension > 1:
-        gaussian = replace(smoother, window=WINDOWS["gaussian"])
+    if dimension > 1 or not is_numeric.all():
+        gaussian = replace(smoother, window=WINDOWS["gaussian"], widths=spreads)
         criterion = Criterion(gaussian, name, subsample, progress)
         octaves = np.arange(bottom, _FIRST_TOP + 1.0)
         start = octaves[_best(criterion.along(2**octaves))]
-        found = _descend(criterion, spreads, start)
+        found = _descend(criterion, spreads, start, is_numeric)
         if window == gaussian.window:
             return found
         spreads, converged, bottom = found.bandwidths, found.converged, -2
-    spreads = spreads * window.from_gaussian(dimension)
+    spreads = spreads * window.from_gaussian(dimension) ** is_numeric
     criterion = Criterion(replace(smoother, widths=spreads), name, subsample, progress)
     step = _COMPACT_STEP if window.is_compact else 1.0
     octaves, values = _scan(criterion, bottom, step)
     if window.is_compact:
         octaves = octaves[_best(values)] + np.linspace(-step, step, 17)
         values = criterion.along(2**octaves)
-    return Selection(spreads * 2 ** _refine(criterion, octaves, values), converged)
+    return Selection(spreads * 2 ** (_refine(criterion, octaves, values) * is_numeric), converged)
 
 
 def _best(values: Floats) -> int:
@@ -123,22 +127,25 @@ def _refine(criterion: Criterion, octaves: Floats, values: Floats) -> float:
     return float(result.x if result.fun < values[best] else octaves[best])
 
 
-def _descend(criterion: Criterion, spreads: Floats, start: float) -> Selection:
+def _descend(criterion: Criterion, spreads: Floats, start: float, is_numeric: Mask) -> Selection:
     """Give each column its own bandwidth, starting from a common octave."""
 
-    def evaluate(octaves: Floats) -> tuple[float, Floats]:
-        value, gradient = criterion.with_gradient(spreads * 2**octaves)
-        return value, gradient * math.log(2)
+    def bandwidths(point: Floats) -> Floats:
+        return np.where(is_numeric, spreads * 2**point, point)
+
+    def evaluate(point: Floats) -> tuple[float, Floats]:
+        value, gradient = criterion.with_gradient(bandwidths(point))
+        return value, gradient / np.where(is_numeric, 1 / math.log(2), point)
 
     result = optimize.minimize(
         evaluate,
-        np.full(len(spreads), start),
+        np.where(is_numeric, start, spreads),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-_LIMIT, _LIMIT)] * len(spreads),
+        bounds=np.where(is_numeric[:, None], (-_LIMIT, _LIMIT), (_LEAST_FACTOR, 1)),
         options={"maxiter": _MAX_STEPS, "ftol": 1e-7, "gtol": 1e-5},
     )
-    return Selection(spreads * 2**result.x, result.nit < _MAX_STEPS)
+    return Selection(bandwidths(result.x), result.nit < _MAX_STEPS)
 
 
 class Progress:

@@ -6,6 +6,7 @@ Both smoothers are weighted sums, f(x) = Σ l_j y_j. The l_j are called the equi
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from skcourse._spatial.gaussian_sums import GaussianSums
 from skcourse._spatial.tree import BoxTree, build_tree
 from skcourse._spatial.window_sums import gaussian_route, needed_depth
 from skcourse._spatial.windows import GAUSSIAN, Window
-from skcourse._utils.arrays import Floats, Indices, as_float64
+from skcourse._utils.arrays import Floats, Indices, Mask, as_float64
 from skcourse._utils.copies import count_copies, count_observations, find_distinct
 from skcourse._utils.threads import Report, map_blocks, silent
 from skcourse._utils.weights import standard_deviations
@@ -31,6 +32,7 @@ _EDGE = 5e-14
 _PLANE_DEPTH = 92.0
 # Below these, the sums over all pairs do not repay their preparation.
 _FEWEST_PAIRS, _FEWEST_QUERIES = 2**18, 64
+_MOST_TERMS = 1000  # of a curved polynomial
 
 
 class Sample(NamedTuple):
@@ -41,6 +43,21 @@ class Sample(NamedTuple):
     weights: Floats  # at most 1
     copies: Floats  # how often each row occurs
     units: Floats  # for each column, 1 / its width
+    steps: Floats  # for each column, how many steps apart its categories can be; 0 if it is numeric
+
+    @property
+    def is_numeric(self) -> Mask:
+        return self.steps == 0
+
+    def reweighted(self, factors: Floats | Mask) -> Self:
+        """With each weight times its factor, and without the rows where that is 0."""
+        kept, weights = factors > 0, self.weights * factors
+        return self._replace(
+            columns=self.columns.compress(kept, axis=1),
+            targets=self.targets.compress(kept, axis=1),
+            weights=np.maximum(weights[kept] / weights.max(), _SMALLEST_WEIGHT),
+            copies=self.copies[kept],
+        )
 
     @property
     def counts(self) -> Floats:
@@ -60,7 +77,7 @@ class Sample(NamedTuple):
         return np.where(spreads > 0, spreads, 1.0)
 
 
-def make_sample(X: Floats, y: Floats, weight: Floats) -> Sample:
+def make_sample(X: Floats, y: Floats, weight: Floats, steps: Floats | None = None) -> Sample:
     table = np.column_stack([X, y])
     if not weight.all():
         table, weight = table[weight > 0], weight[weight > 0]
@@ -71,7 +88,8 @@ def make_sample(X: Floats, y: Floats, weight: Floats) -> Sample:
     units = 0.5 / np.where(half_widths > np.finfo(float).tiny, half_widths, 0.5)
     totals = np.bincount(position, weight)
     weights = np.maximum(totals / totals.max(), _SMALLEST_WEIGHT)
-    return Sample(columns, targets, weights, count_copies(position, weight), units)
+    steps = np.zeros(len(units)) if steps is None else steps
+    return Sample(columns, targets, weights, count_copies(position, weight), units, steps)
 
 
 class Answers(NamedTuple):
@@ -86,11 +104,14 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True)
 class Smoother:
-    """A local constant or plane on a sample. `widths` are its default bandwidths."""
+    """A local polynomial on a sample. `widths` are its default bandwidths.
+
+    That of a categorical column is the factor, from 0 to 1, by which each step lowers a weight.
+    """
 
     sample: Sample
     window: Window
-    is_linear: bool
+    degree: int
     widths: Floats
     has_edge: bool = False  # whether a row on the window's edge is inside it
     ridge: float = 0.0  # how soon a plane's slopes are shrunk: see `LocalFit`
@@ -129,7 +150,7 @@ class Smoother:
     def choose_route(self, n_queries: int, scale: float) -> str:
         """One of "tree", "all_pairs" and "nodes". The last two need a Gaussian weighted mean."""
         is_large = n_queries >= max(_FEWEST_QUERIES, _FEWEST_PAIRS / len(self.sample.weights))
-        if self.is_linear or self.window.code != GAUSSIAN or not is_large:
+        if self.degree or self.window.code != GAUSSIAN or not is_large or self.sample.steps.any():
             return "tree"
         return gaussian_route(self._gaussian, n_queries, scale)
 
@@ -157,9 +178,6 @@ class Smoother:
             kept = 1 - 1 / self.observations[positions] if leaves_out else kept
         queries = as_float64(self._tree.columns.T[own_rows] if at.ndim == 1 else at)
         shape = (len(at), np.atleast_2d(scales).shape[1])
-        scales = np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE)
-        if self.window.is_compact:
-            scales = scales * (1 + _EDGE if self.has_edge else 1 - _EDGE)
         answers = Answers(
             np.empty((*shape, n_outputs)),
             np.empty(shape),
@@ -167,15 +185,39 @@ class Smoother:
             np.empty((*shape, 2 * gradients, d)),
             np.empty(len(at)),
         )
-        arrays: list[Any] = [queries, np.broadcast_to(scales, shape), own_rows, kept, *answers]
+        arrays: list[Any] = [queries, self._sizes(scales, shape), own_rows, kept, *answers]
 
         def work(rows: slice) -> None:
             fit = self._local_fit(self.widths if widths is None else widths)
             fit.answer(*(array[rows] for array in arrays))
 
-        passes = 8 + n_outputs + d + 4 * d * gradients + self.is_linear * (d + 4) ** 2
-        map_blocks(work, len(at), n * shape[1] * passes / 4, report=report)
+        map_blocks(work, len(at), shape[1] * (self.cost + n * d * gradients), report=report)
         return answers
+
+    def slopes(self, queries: Floats, scales: Floats | float) -> Floats:
+        """The gradient of each query's polynomial, as (query, output, column)."""
+        sizes = self._sizes(scales, (len(queries), 1))[:, 0]
+        slopes = np.zeros((len(queries), len(self.sample.targets), len(self.widths)))
+
+        def work(rows: slice) -> None:
+            self._local_fit(self.widths).slopes(queries[rows], sizes[rows], slopes[rows])
+
+        map_blocks(work, len(queries), self.cost)
+        return slopes
+
+    def kernels(self, queries: Floats, scales: Floats | float) -> Floats:
+        """The l_j, with a row for each of a few queries."""
+        table = np.zeros((len(queries), len(self.sample.weights)))
+        sizes = self._sizes(scales, (len(queries), 1))[:, 0]
+        self._local_fit(self.widths).kernels(queries, sizes, table)
+        return table.take(self._places, axis=1)
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds that one query takes."""
+        passes = 8 + len(self.sample.targets) + len(self.widths)
+        passes += bool(self.degree) * (len(self.powers) + 4) ** 2
+        return len(self.sample.weights) * passes / 4
 
     def noise(self, scales: Floats | float) -> Self:
         """The local mean of each row's estimate of the variance, in `target_spreads` squared.
@@ -188,26 +230,39 @@ class Smoother:
         # The own row's l² was divided by all its copies, and some of those are absent.
         absent = 1 / (sample.copies * np.maximum(self.observations - 1, 1))
         variances = answers.variances + answers.leverages**2 * absent[:, None]
-        return replace(self.with_targets((residuals**2 / (1 + variances)).T), is_linear=False)
+        return replace(self.with_targets((residuals**2 / (1 + variances)).T), degree=0)
 
     @cached_property
     def observations(self) -> Floats:
         return self.sample.observations()
 
+    def lengths(self, widths: Floats) -> Floats:
+        """The unit of distance along each column. Categories add nothing to a distance."""
+        return np.where(self.sample.is_numeric, widths, np.inf)
+
+    def _sizes(self, scales: Floats | float, shape: tuple[int, int]) -> Floats:
+        scales = np.clip(scales, _SMALLEST_SCALE, 1 / _SMALLEST_SCALE)
+        if self.window.is_compact:
+            scales = scales * (1 + _EDGE if self.has_edge else 1 - _EDGE)
+        return np.broadcast_to(scales, shape)
+
     def _local_fit(self, widths: Floats) -> LocalFit:
-        p = self.window.norm(2.0)
-        near = native.Neighbourhood(self._tree, widths, p, self.window.code, self._depth)
-        return LocalFit(near, *self._in_tree_order, self._units, self.is_linear, self.ridge)
+        p, lengths = self.window.norm(2.0), self.lengths(widths)
+        near = native.Neighbourhood(self._tree, lengths, p, self.window.code, self._depth)
+        polynomial = self.sample.units, self.powers, self.ridge
+        rates = -np.log(np.minimum(widths, 1.0))
+        return LocalFit(near, *self._in_tree_order, *polynomial, self.sample.steps, rates)
 
     @cached_property
     def _depth(self) -> float:
-        return max(needed_depth(self.sample.weights), _PLANE_DEPTH * self.is_linear)
+        return max(needed_depth(self.sample.weights), _PLANE_DEPTH * bool(self.degree))
 
     @cached_property
     def _tree(self) -> BoxTree:
         # Small leaves fit a window more closely, and large ones cost less for each row.
         leaf_size = min(max(4 * math.isqrt(len(self.sample.weights)), 128), 512)
-        return build_tree(self.sample.columns.T, self.sample.weights, self.widths, None, leaf_size)
+        lengths = self.lengths(self.widths)
+        return build_tree(self.sample.columns.T, self.sample.weights, lengths, None, leaf_size)
 
     @cached_property
     def _places(self) -> Indices:
@@ -223,10 +278,22 @@ class Smoother:
         return targets, copies[order], observations[order]
 
     @cached_property
-    def _units(self) -> Floats:
-        """0 for a constant column, along which no query counts as far from the rows."""
-        columns = self.sample.columns
-        return self.sample.units * (columns.min(axis=1) < columns.max(axis=1))
+    def powers(self) -> Indices:
+        """Each term's exponents. Along a constant column, no query counts as far from the rows."""
+        columns, d = self.sample.columns, len(self.widths)
+        used = np.flatnonzero(self.sample.is_numeric & (columns.min(axis=1) < columns.max(axis=1)))
+        count = math.comb(len(used) + self.degree, self.degree)
+        if self.degree > 1 and count > _MOST_TERMS:
+            raise ValueError(
+                f"This needs a polynomial of degree {self.degree} in {len(used)} columns, which "
+                f"has {count:,} terms, and the limit is {_MOST_TERMS:,}. Use fewer columns."
+            )
+        terms = [
+            np.bincount(factors, minlength=d)
+            for degree in range(1, self.degree + 1)
+            for factors in combinations_with_replacement(used, degree)
+        ]
+        return np.array(terms, dtype=np.intp).reshape(-1, d)
 
     @cached_property
     def _gaussian(self) -> GaussianSums:

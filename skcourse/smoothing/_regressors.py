@@ -1,290 +1,17 @@
-"""Kernel regression by a local constant (Nadaraya–Watson) or a local plane."""
+"""Kernel regression by a local constant (Nadaraya–Watson), or a local plane or parabola."""
 
-import math
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-import numpy as np
-from sklearn.base import RegressorMixin, clone
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcourse._saving import public
-from skcourse._spatial.index import Index, ranked_distances
-from skcourse._spatial.metrics import Metric
-from skcourse._spatial.windows import WINDOWS
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, as_float64
-from skcourse._utils.base import (
-    Candidate,
-    Estimator,
-    Path,
-    cache_answer,
-    cached_answer,
-    fitting,
-    groups,
-)
-from skcourse._utils.display import warn
-from skcourse._utils.threads import progress_bar, thread_budget
-from skcourse._utils.validation import (
-    check_sample_weight,
-    check_targets,
-    check_vectors,
-    column_name,
-)
-from skcourse._utils.weights import choose_rank
-from skcourse.density._bandwidth import normal_reference
-from skcourse.smoothing._bandwidth import column_spreads, select_bandwidths
-from skcourse.smoothing._local_fit import Sample, Smoother, make_sample
-
-_SMALLEST_BANDWIDTH = 1e-300
+from skcourse._utils.arrays import Floats
+from skcourse._utils.threads import thread_budget
+from skcourse.smoothing._base import KernelSmoother
 
 # Slopes are shrunk once they would add about half the variance of one observation.
 _AUTO_RIDGE = 2.0
-# A query is far from a row beyond so many Gaussian bandwidths along every column.
-_NEAR = 2.0
-
-_WIDTH = constraints.number("a number > 0", lambda value: value > 0)
-_WIDTHS = constraints.Constraint(
-    "one such number for each column",
-    lambda value: (
-        np.iterable(value)
-        and not isinstance(value, Mapping | Set)
-        and {*map(_WIDTH.accepts, value)} == {True}
-    ),
-)
-
-# Within these limits, the squared ratio of two bandwidths neither overflows nor underflows.
-_MODERATE = constraints.number("a moderate bandwidth", lambda value: 1e-40 < value < 1e40)
-
-
-@dataclass
-class _Cache:
-    smoother: Smoother
-    index: Any = None  # the neighbour search, for bandwidth="adaptive"
-    noise: Smoother | None = None  # made when a standard error is first asked for
-    near: float = math.inf  # made with it: the distance, in `smoother.widths`, at which far begins
-
-
-class KernelSmoother(RegressorMixin, Estimator):
-    """A weighted least-squares fit around each query."""
-
-    _is_linear: ClassVar[bool]
-    _constraints: ClassVar = {
-        "kernel": constraints.one_of(*WINDOWS),
-        "bandwidth": constraints.one_of("cv", "aicc", "scott", "silverman", "adaptive")
-        | _WIDTH
-        | _WIDTHS,
-        "n_neighbors": constraints.NONE | constraints.integer(1),
-        "subsample": constraints.NONE | constraints.integer(1),
-        "verbose": constraints.VERBOSE,
-        "n_jobs": constraints.N_JOBS,
-    }
-
-    def __init__(
-        self,
-        *,
-        kernel: str = "gaussian",
-        bandwidth: Any = "cv",
-        n_neighbors: int | None = None,
-        subsample: int | None = None,
-        verbose: int = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.bandwidth = bandwidth
-        self.n_neighbors = n_neighbors
-        self.subsample = subsample
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-
-    @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Store the rows and choose the bandwidths.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The targets. All outputs share the bandwidths.
-        sample_weight : array-like of shape (n_samples,), optional
-            Each row's factor in the local fits. If all are whole numbers, a weight of k counts as k
-            copies of the row. Leave-one-out leaves out all copies of a row together.
-
-        Returns
-        -------
-        self
-        """
-        rows = check_vectors(X, self, allow_sparse=False)
-        y = check_targets(y, len(rows), multi_output=True)
-        sample = make_sample(rows, y, check_sample_weight(sample_weight, len(y)))
-        self._arrays, self._output_shape = tuple(sample), y.shape[1:]
-        self._window, self._ridge = self.kernel, self._choose_ridge()
-        is_adaptive = isinstance(self.bandwidth, str) and self.bandwidth == "adaptive"
-        self.n_neighbors_: int | None = None
-        if is_adaptive:
-            self.n_neighbors_ = choose_rank(self.n_neighbors, float(sample.counts.sum()))
-        self.bandwidth_ = None if is_adaptive else self._choose_bandwidths(sample, X)
-        return self
-
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return f(x) for each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-            The queries.
-        return_std : bool, default=False
-            Whether to return the standard error of f(x) too. For f(x) = Σ l_i y_i it is
-            σ(x) √(Σ l_i²), where σ²(x) is the window's mean of the squared leave-one-out residuals,
-            each scaled to have variance σ². It leaves out the bias of smoothing, and the noise of
-            a new target. Far from all rows, which then say little about f(x), its square gains up
-            to the variance of y. The first such call smooths all training rows.
-
-        Returns
-        -------
-        mean : ndarray of shape (n_queries,) or (n_queries, n_outputs)
-        std : ndarray of the same shape
-            Only with `return_std`. It is infinite if the model has seen one distinct row.
-        """
-        check_is_fitted(self)
-        if not return_std and (known := cached_answer(self, X)) is not None:
-            return known.copy()
-        queries = self._queries(X)
-        with thread_budget(self.n_jobs), progress_bar(self.verbose, "predict") as (report,):
-            smoother, scales = self._cache.smoother, self._scales(queries)
-            if not return_std:
-                return self._shaped(smoother.predict(queries, scales, report))
-            answers = smoother.smooth(queries, scales, variances=True, report=report)
-            errors = np.full_like(answers.means[:, 0], np.inf)
-            if len(smoother.sample.weights) > 1:
-                variances = self._noise().predict(queries, scales) * answers.variances
-                variances += self._remoteness(answers.gaps)
-                errors = np.sqrt(variances) * smoother.sample.target_spreads()
-        return self._shaped(answers.means[:, 0]), errors.reshape(-1, *self._output_shape)
-
-    def _queries(self, X: Any) -> Floats:
-        """Native code relies on these checks, as a user may have edited the attributes."""
-        queries = check_vectors(X, self, reset=False, allow_sparse=False)
-        if queries.shape[1] != (n_columns := len(self._cache.smoother.widths)):
-            raise ValueError(f"X has {queries.shape[1]} features, and fit was given {n_columns}.")
-        if self._cache.index is not None or self.n_neighbors_ is not None:
-            constraints.integer(1).check(self.n_neighbors_, "n_neighbors_", type(self).__name__)
-            choose_rank(self.n_neighbors_, float(self._cache.smoother.sample.counts.sum()))
-            if self._cache.index is None:
-                raise ValueError("n_neighbors_ must be None, as the model has a fixed bandwidth_.")
-        return queries
-
-    def _choose_ridge(self) -> float:
-        return 0.0
-
-    def _choose_bandwidths(self, sample: Sample, X: Any) -> Floats:
-        if not isinstance(self.bandwidth, str):
-            return _check_bandwidths(self.bandwidth, len(sample.columns))
-        spreads, window = column_spreads(sample), WINDOWS[self.kernel]
-        varies = spreads > 0
-        if not varies.all():
-            names = ", ".join(column_name(X, int(column)) for column in np.flatnonzero(~varies))
-            warn(
-                f"X is constant in {names}. Such a column is ignored: its bandwidth is infinite.",
-            )
-        bandwidths = np.full(len(spreads), np.inf)
-        if not varies.any():
-            return bandwidths
-        sample = sample._replace(columns=sample.columns[varies], units=sample.units[varies])
-        if self.bandwidth in ("scott", "silverman"):
-            gaussian = normal_reference(sample.columns.T, sample.counts, self.bandwidth)
-            bandwidths[varies] = gaussian * window.from_gaussian(len(gaussian))
-            return bandwidths
-        smoother = self._smoother(sample, spreads[varies])
-        with progress_bar(self.verbose, "bandwidth") as (report,):
-            found = select_bandwidths(smoother, self.bandwidth, self.subsample, report)
-        if not found.converged:
-            warn(
-                f"The search for bandwidth={self.bandwidth!r} was still improving when it ran out "
-                "of steps. Use fewer columns, or give the bandwidth.",
-                ConvergenceWarning,
-            )
-        bandwidths[varies] = found.bandwidths
-        return bandwidths
-
-    def _smoother(self, sample: Sample, widths: Floats) -> Smoother:
-        # A flat window at the k-th neighbour's radius averages k rows, as k-NN regression does.
-        is_adaptive = self.n_neighbors_ is not None
-        has_edge = self._window == "parzen" or (self._window == "tophat" and is_adaptive)
-        window = WINDOWS[self._window]
-        return Smoother(sample, window, self._is_linear, widths, has_edge, self._ridge)
-
-    def _scales(self, queries: Floats) -> Floats | float:
-        return 1.0 if self.n_neighbors_ is None else self._radii(queries, [self.n_neighbors_])
-
-    def _radii(self, queries: Floats, ranks: Sequence[int]) -> Floats:
-        smoother = self._cache.smoother
-        radii = ranked_distances(self._cache.index, queries, smoother.sample.counts, ranks)
-        return radii / smoother.widths[0]
-
-    def _noise(self) -> Smoother:
-        if self._cache.noise is None:
-            smoother = self._cache.smoother
-            scales, d = self._scales(as_float64(smoother.sample.columns.T)), len(smoother.widths)
-            fixed = _NEAR * math.sqrt(d) / smoother.window.from_gaussian(d)
-            self._cache.near = fixed if self.n_neighbors_ is None else float(np.max(scales))
-            self._cache.noise = smoother.noise(scales)
-        return self._cache.noise
-
-    def _remoteness(self, gaps: Floats) -> Floats:
-        """The share of each output's variance that the rows leave open, at these distances."""
-        near, sample = self._cache.near, self._cache.smoother.sample
-        closeness = np.divide(near, gaps, out=np.ones_like(gaps), where=gaps > near)
-        varies = sample.targets.min(axis=1) < sample.targets.max(axis=1)
-        return np.outer((1 - closeness) ** 2, varies)
-
-    def _shaped(self, means: Floats) -> Floats:
-        if not np.isfinite(means).all():
-            raise ValueError(
-                f"The prediction for row {np.argwhere(~np.isfinite(means))[0, 0]} of X overflows. "
-                "Scale X and y down."
-            )
-        return means.reshape(-1, *self._output_shape)
-
-    def _build_cache(self) -> _Cache:
-        sample = Sample(*map(as_float64, self._arrays))
-        if self.bandwidth_ is not None:
-            widths = np.asarray(self.bandwidth_, dtype=float)
-            if widths.shape != sample.units.shape or not (widths >= 0).all():
-                raise ValueError(
-                    f"bandwidth_ must hold a positive number for each of the {len(sample.units)} "
-                    f"columns. Got {self.bandwidth_!r}."
-                )
-            return _Cache(self._smoother(sample, np.maximum(widths, _SMALLEST_BANDWIDTH)))
-        # Each query's radius is a multiple of these widths, which keep its square in range.
-        widest = float(np.ptp(sample.columns / 2, axis=1).max())
-        widths = np.full(len(sample.units), max(widest, _SMALLEST_BANDWIDTH) if widest else 1.0)
-        index = Index(as_float64(sample.columns.T), Metric(WINDOWS[self._window].norm(2.0)))
-        return _Cache(self._smoother(sample, widths), index)
-
-    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return {"_ridge": 0.0} | state if "_arrays" in state else state
-
-    def _fit_path(
-        self, candidates: Sequence[Candidate], X: Any, y: Any, queries: Sequence[Any], **fit: Any
-    ) -> Path:
-        return fit_path(self, candidates, X, y, queries, fit)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-
-def _check_bandwidths(bandwidth: Any, n_columns: int) -> Floats:
-    widths = np.array(bandwidth, dtype=float)
-    if widths.ndim and len(widths) != n_columns:
-        raise ValueError(f"bandwidth has {len(widths)} entries, and X has {n_columns} columns.")
-    return np.full(n_columns, widths)
 
 
 @public
@@ -314,11 +41,23 @@ class NadarayaWatsonRegressor(KernelSmoother):
           columns first. The two flat windows then include that neighbour.
 
         The first four give a constant column an infinite bandwidth, with a warning.
+
+        With categorical columns it is "cv", "aicc" or a number for each column. Theirs is a λ from
+        0, which keeps the categories apart, to 1 for ordered ones or (c − 1) / c for c unordered
+        ones. From there on the column is ignored.
     n_neighbors : int, optional
         k, for ``bandwidth="adaptive"``. By default √n, rounded.
     subsample : int, optional
         Makes "cv" and "aicc" faster and noisier: they average their errors over at most this many
         distinct rows, evenly spread along the first column. Each is still predicted from all rows.
+    robust : bool, default=False
+        Whether to resist outliers in y, of one output, by three rounds of Cleveland's reweighting.
+        "cv" and "aicc" then search again without the rows that it rejects.
+    categorical_features : "from_dtype", list, dict or None, default="from_dtype"
+        Which columns hold categories: those of a frame with a categorical dtype; a list of names
+        or positions, or a mask; or none. They are unordered unless pandas' dtype is ordered, or a
+        dict such as ``{"grade": "ordered", "town": "unordered"}`` says so. A query with a category
+        that `fit` has not seen is answered as if that column were absent.
     verbose : bool, default=False
         Whether to show a progress bar.
     n_jobs : int, optional
@@ -330,6 +69,9 @@ class NadarayaWatsonRegressor(KernelSmoother):
         h for each column. It is None for "adaptive".
     n_neighbors_ : int or None
         k, for "adaptive" only.
+    effective_dof_ : float
+        The effective number of parameters: the sum of the weights that the training rows have in
+        their own predictions. It is computed on first use.
     n_features_in_, feature_names_in_
         The number and the names of the columns of X, where it has them.
 
@@ -348,12 +90,10 @@ class NadarayaWatsonRegressor(KernelSmoother):
     [10.258 11.5   13.   ]
     """
 
-    _is_linear = False
-
 
 @public
 class LocalLinearRegressor(KernelSmoother):
-    """Kernel regression by a weighted plane.
+    """Kernel regression by a weighted plane, or parabola.
 
     f(x) is the a that minimises Σ K_i (y_i − a − b·(x_i − x))², where K_i is the height of the
     window at ‖(x − x_i) / h‖. It reproduces a linear trend exactly, so it lacks the bias that the
@@ -373,20 +113,25 @@ class LocalLinearRegressor(KernelSmoother):
 
     Parameters
     ----------
-    kernel, bandwidth, n_neighbors, subsample, verbose, n_jobs
+    kernel, bandwidth, n_neighbors, subsample, robust, categorical_features, verbose, n_jobs
         As in `NadarayaWatsonRegressor`. An infinite bandwidth fits one slope along its column.
+        A categorical column gets none.
+    degree : {1, 2}, default=1
+        2 adds the squares and products of the columns, which are ridged like the slopes. It follows
+        peaks and valleys better, and suits `gradient`.
     ridge : "auto" or float, default="auto"
         How soon the slopes are shrunk. "auto" is 2, which shrinks them once they would add about
         half the variance of one observation. 0 is the plain plane, which extrapolates without end.
 
     Attributes
     ----------
-    bandwidth_, n_neighbors_, n_features_in_, feature_names_in_
+    bandwidth_, n_neighbors_, effective_dof_, n_features_in_, feature_names_in_
         As in `NadarayaWatsonRegressor`.
 
     Notes
     -----
-    In d columns, each pair of a row and a query costs d² operations.
+    In d columns, each pair of a row and a query costs d² operations, or d⁴ / 4 at degree 2.
+    That degree allows 43 columns.
 
     Examples
     --------
@@ -399,9 +144,11 @@ class LocalLinearRegressor(KernelSmoother):
     [10.  11.5 30. ]
     """
 
-    _is_linear = True
     _constraints: ClassVar = {
         **KernelSmoother._constraints,
+        "degree": constraints.Constraint(
+            "1 or 2", lambda value: constraints.integer(1).accepts(value) and value <= 2
+        ),
         "ridge": constraints.one_of("auto") | constraints.NON_NEGATIVE,
     }
 
@@ -410,9 +157,12 @@ class LocalLinearRegressor(KernelSmoother):
         *,
         kernel: str = "gaussian",
         bandwidth: Any = "cv",
+        degree: int = 1,
         ridge: float | str = "auto",
         n_neighbors: int | None = None,
         subsample: int | None = None,
+        robust: bool = False,
+        categorical_features: Any = "from_dtype",
         verbose: int = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -421,48 +171,47 @@ class LocalLinearRegressor(KernelSmoother):
             bandwidth=bandwidth,
             n_neighbors=n_neighbors,
             subsample=subsample,
+            robust=robust,
+            categorical_features=categorical_features,
             verbose=verbose,
             n_jobs=n_jobs,
         )
+        self.degree = degree
         self.ridge = ridge
 
-    def _choose_ridge(self) -> float:
-        return _AUTO_RIDGE if self.ridge == "auto" else float(self.ridge)
+    def gradient(self, X: Any) -> Floats:
+        """Return the slopes of the local fit at each row, which estimate those of the true curve.
+
+        Ridging shrinks them as it does in `predict`. They are 0 along a column that gets no slope,
+        such as a categorical one.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_features) or (n_queries, n_outputs, n_features)
+
+        Examples
+        --------
+        >>> from skcourse.smoothing import LocalLinearRegressor
+        >>> model = LocalLinearRegressor(degree=2, bandwidth=2.0)
+        >>> model = model.fit([[0], [1], [2], [3], [4]], [0, 1, 4, 9, 16])
+        >>> print(model.gradient([[1.5], [2]]).round(6))
+        [[3.]
+         [4.]]
+        """
+        check_is_fitted(self)
+        queries = self._queries(X)
+        with thread_budget(self.n_jobs):
+            return self._shaped(self._cache.smoother.slopes(queries, self._scales(queries)))
+
+    def _choose_polynomial(self) -> tuple[int, float]:
+        return int(self.degree), _AUTO_RIDGE if self.ridge == "auto" else float(self.ridge)
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return {"ridge": 0} | super()._migrate(state, version)
-
-
-def fit_path(
-    smoother: Any,
-    candidates: Sequence[Candidate],
-    X: Any,
-    y: Any,
-    queries: Sequence[Any],
-    fit_params: Mapping[str, Any],
-) -> Path:
-    """Yield the candidates that differ from another only in one bandwidth, or only in k."""
-    for group in groups(candidates, {"bandwidth", "n_neighbors"}):
-        models = {place: clone(smoother).set_params(**candidates[place]) for place in group}
-        for kind in (_MODERATE, constraints.one_of("adaptive")):
-            places = [place for place in group if kind.accepts(models[place].bandwidth)]
-            if len(places) > 1:
-                fitted = [models[place].fit(X, y, **fit_params) for place in places]
-                with thread_budget(fitted[0].n_jobs):
-                    for query in queries:
-                        _answer_together(fitted, query)
-                yield from zip(places, fitted, strict=True)
-
-
-def _answer_together(models: list[Any], query: Any) -> None:
-    first = models[0]
-    rows = first._queries(query)
-    if first.n_neighbors_ is None:
-        if any(one._cache.smoother.choose_route(len(rows), 1.0) != "tree" for one in models):
-            return  # each model is faster on its own
-        scales = np.array([model.bandwidth_[0] for model in models]) / first.bandwidth_[0]
-    else:
-        scales = first._radii(rows, [model.n_neighbors_ for model in models])
-    answers = first._cache.smoother.smooth(rows, scales)
-    for position, model in enumerate(models):
-        cache_answer(model, query, model._shaped(answers.means[:, position]))
+        return {"ridge": 0} | super()._migrate(
+            {"_degree": 1} | state if "_arrays" in state else state, version
+        )

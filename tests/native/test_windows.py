@@ -92,7 +92,8 @@ def test_local_fits_and_their_gradients(is_linear, kept, n):
     X, y, copies = tree.columns.T.copy(), rng.normal(size=(2, n)), rng.uniform(1, 3, n)
     near = native.Neighbourhood(tree, widths, 2, WINDOWS["gaussian"].code, DEPTH)
     out = [np.empty((1, 1, *shape)) for shape in [(2,), (), (), (2, 2)]] + [np.empty(1)]
-    fit = LocalFit(near, y, copies, copies, np.ones(2), is_linear, 0)
+    powers = np.eye(2, dtype=np.intp)[: 2 * is_linear]
+    fit = LocalFit(near, y, copies, copies, np.ones(2), powers, 0, np.zeros(2), np.zeros(2))
     inputs = [X[[own]], np.ones((1, 1)), np.array([own], dtype=np.intp), np.array([kept])]
     fit.answer(*(array[:0] for array in inputs + out))
     fit.answer(*inputs, *out)

@@ -29,7 +29,13 @@ CONTAINERS = {
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_any_container_gives_the_same_result(case, container):
     (X, y), convert = case.data(), CONTAINERS[container]
-    model = case.new().fit(convert(X), pl.Series(y) if container == "polars" else y.tolist())
+    model = case.new()
+    if (
+        container == "pandas-categorical"
+        and model.get_params().get("categorical_features") == "from_dtype"
+    ):
+        model.set_params(categorical_features=None)  # or else this dtype is meant to matter
+    model.fit(convert(X), pl.Series(y) if container == "polars" else y.tolist())
     expected = outputs(case.fitted(), case.queries())
     actual = outputs(model, convert(case.queries()))
     is_single = container == "float32" and case.keeps_float32

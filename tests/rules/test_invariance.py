@@ -70,6 +70,7 @@ def test_the_origin_does_not_matter(case, offset):
 def test_the_unit_does_not_matter(case, scale):
     X, y = case.data()
     actual = outputs(case.rescaled(case.new(), scale).fit(X * scale, y), case.queries() * scale)
-    if "score_samples" in actual and "predict" not in actual:  # a density
+    is_conditional = hasattr(case.estimator, "predict_quantiles")
+    if "score_samples" in actual and ("predict" not in actual or is_conditional):  # a density
         actual["score_samples"] += X.shape[1] * np.log(scale)
     assert_same(actual, outputs(case.fitted(), case.queries()), max(case.tolerance, 1e-6))

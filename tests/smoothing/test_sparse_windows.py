@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from skcourse._utils.windows import WINDOWS
 
+from skcourse._spatial.windows import WINDOWS
 from skcourse._utils.threads import silent
 from skcourse.smoothing import LocalLinearRegressor, NadarayaWatsonRegressor
 from skcourse.smoothing._bandwidth import Criterion, Progress

@@ -1,6 +1,12 @@
 import numpy as np
 
-from skcourse.density import DensityClassifier, HistogramDensity, KernelDensity, KNeighborsDensity
+from skcourse.density import (
+    ConditionalDensity,
+    DensityClassifier,
+    HistogramDensity,
+    KernelDensity,
+    KNeighborsDensity,
+)
 from tests.rules.case import Case, unchanged
 
 
@@ -24,6 +30,12 @@ def wider_class_windows(model, scale):
 def slow_classes():
     X = noise(100_000, 4)[0]
     return DensityClassifier(), X, X[:, 0] > 0
+
+
+def noisy_sum(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 100, (n_rows, 3)).astype(float)
+    return X, X.sum(axis=1) + 10 * rng.normal(size=n_rows)
 
 
 IN_DATA_UNITS = {"ignores_origin": True, "rescaled": unchanged}
@@ -58,6 +70,13 @@ CASES = [
         KNeighborsDensity(),
         **IN_DATA_UNITS,
         slow_fit=lambda: (KNeighborsDensity(), *noise(100_000, 20)),
+    ),
+    Case(
+        ConditionalDensity(),
+        **IN_DATA_UNITS,
+        make_data=noisy_sum,
+        many_rows=1000,
+        slow_fit=lambda: (ConditionalDensity(), *noisy_sum(100_000, 0)),
     ),
     # Class weights change the priors alone, so they equal row weights only at a fixed bandwidth.
     Case(

@@ -11,6 +11,12 @@ def slow_search(smoother):
     return smoother(), rng.normal(size=(50_000, 8)), rng.normal(size=50_000)
 
 
+def with_a_category(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, [4, 100, 100], (n_rows, 3)).astype(float)
+    return X, X[:, 0] % 2 + np.sin(X[:, 1] / 20) + X[:, 2] / 50 + 0.1 * rng.normal(size=n_rows)
+
+
 SCALE_FREE = {"ignores_origin": True, "rescaled": unchanged}
 
 CASES = [
@@ -26,5 +32,20 @@ CASES = [
         **SCALE_FREE,
         many_rows=400,
         slow_fit=partial(slow_search, LocalLinearRegressor),
+    ),
+    Case(
+        LocalLinearRegressor(degree=2, bandwidth="scott"),
+        "quadratic",
+        **SCALE_FREE,
+        many_rows=400,
+        too_large=lambda: (LocalLinearRegressor(degree=2), np.eye(50), np.arange(50)),
+    ),
+    Case(NadarayaWatsonRegressor(robust=True), "robust", **SCALE_FREE, many_rows=400),
+    Case(
+        NadarayaWatsonRegressor(categorical_features=[0]),
+        "categorical",
+        **SCALE_FREE,
+        make_data=with_a_category,
+        many_rows=400,
     ),
 ]
