@@ -63,6 +63,7 @@ CALLABLE = Constraint("a callable", lambda value: callable(value) and not isinst
 FINITE = number("a finite number", math.isfinite)
 POSITIVE = number("a finite number > 0", lambda value: 0 < value < math.inf)
 NON_NEGATIVE = number("a finite number ≥ 0", lambda value: 0 <= value < math.inf)
+LEVEL = number("a number between 0 and 1", lambda value: 0 < value < 1)
 VERBOSE = BOOLEAN | integer(0)
 N_JOBS = NONE | Constraint("an integer other than 0", lambda n: isinstance(n, Integral) and n != 0)
 RANDOM_STATE = NONE | integer(0) | instance_of(np.random.RandomState, "a RandomState")

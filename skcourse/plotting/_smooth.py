@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy import special
+from sklearn import svm
 
 from skcourse._utils import constraints
+from skcourse._utils.arrays import Indices, to_dense
 from skcourse._utils.validation import check_targets
 from skcourse.plotting import _style as style
-from skcourse.plotting._models import Points, unwrap
+from skcourse.plotting._models import Inner, Points, unwrap
+from skcourse.svm import SVR
 
 
 def plot_density(
@@ -23,7 +27,7 @@ def plot_density(
     Parameters
     ----------
     model : fitted density estimator, or a wrapper around one
-        Any with `score_samples`.
+        Any with `score_samples`, such as scikit-learn's `KernelDensity` or `GaussianMixture`.
     X : array-like of shape (n_samples, 1) or (n_samples, 2)
         The rows to draw.
     label : str, optional
@@ -67,15 +71,23 @@ def plot_smoother(
     *,
     label: str | None = None,
     band: bool = True,
+    level: float = 0.95,
     resolution: int = 300,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a regression curve through its data. Draw on the same `ax` again to compare curves.
 
+    The shaded band is the first of these that the model has:
+
+    - its `confidence_band`, which holds the whole true curve;
+    - a prediction interval from `predict_quantiles`, which holds new targets;
+    - an SVR's ε-tube. If `X` is what it was fitted on, its support vectors get a ring;
+    - a normal interval from ``predict(X, return_std=True)``, as of a Gaussian process.
+
     Parameters
     ----------
     model : fitted regressor, or a wrapper around one
-        Any with one column and one target.
+        Any with one column and one target, also of scikit-learn's.
     X : array-like of shape (n_samples, 1)
         The rows to draw.
     y : array-like of shape (n_samples,)
@@ -83,7 +95,9 @@ def plot_smoother(
     label : str, optional
         The curve's name in a legend.
     band : bool, default=True
-        Whether to shade two standard errors on each side, if the model gives them.
+        Whether to draw the band and the support vectors.
+    level : float, default=0.95
+        The probability that the band stands for.
     resolution : int, default=300
         The number of predictions.
     ax : Axes, optional
@@ -94,20 +108,53 @@ def plot_smoother(
     Axes
     """
     constraints.integer(2).check(resolution, "resolution", "plot_smoother")
+    constraints.LEVEL.check(level, "level", "plot_smoother")
     points = Points(X, (1,))
     targets, grid = check_targets(y, len(points.values)), points.grid(resolution, padding=0.0)
     found, rows = unwrap(model), points.as_rows(grid)
     curve = np.ravel(model.predict(rows))
+    band = band and found.answers_alone
+    shaded = _find_band(found.model, found.transform(rows), level) if band else None
     ax = style.axes(ax)
     if not ax.lines:
         ax.scatter(points.values[:, 0], targets, s=12, color=style.GREY, alpha=0.6, linewidths=0)
     colour = _draw_curve(ax, grid[0], curve, label)
-    if band and found.answers_alone and "return_std" in signature(found.model.predict).parameters:
-        mean, error = map(np.ravel, found.model.predict(found.transform(rows), return_std=True))
-        edges = found.restore(mean - 2 * error), found.restore(mean + 2 * error)
-        ax.fill_between(grid[0], *edges, color=colour, alpha=0.2, linewidth=0)
+    if shaded is not None:
+        edges = [found.restore(np.ravel(edge)) for edge in shaded[1]]
+        ax.fill_between(grid[0], *edges, color=colour, alpha=0.2, linewidth=0, label=shaded[0])
+    if band and len(support := _support(found, X, len(targets))):
+        ring = {"s": 36, "facecolors": "none", "edgecolors": colour, "linewidths": 0.8}
+        ax.scatter(points.values[support, 0], targets[support], label="support vector", **ring)
+    if ax.get_legend_handles_labels()[0]:
+        style.legend(ax)
     ax.set(xlabel=points.names[0], ylabel=style.escaped(getattr(y, "name", None) or "y"))
     return ax
+
+
+def _find_band(model: Any, rows: Any, level: float) -> tuple[str, Any] | None:
+    """The band's name, and its lower and upper edge."""
+    percent, tail = f"{100 * level:g} %", (1 - level) / 2
+    if hasattr(model, "confidence_band"):
+        return f"{percent} confidence band", model.confidence_band(rows, level)
+    if hasattr(model, "predict_quantiles"):
+        return f"{percent} prediction interval", model.predict_quantiles(rows, [tail, 1 - tail]).T
+    if isinstance(model, SVR | svm.SVR | svm.LinearSVR):
+        return "ε-tube", model.predict(rows) + np.array([[-1], [1]]) * model.epsilon
+    if "return_std" in signature(model.predict).parameters:
+        mean, error = map(np.ravel, model.predict(rows, return_std=True))
+        return f"{percent} interval", mean + np.outer(special.ndtri([tail, 1 - tail]), error)
+    return None
+
+
+def _support(found: Inner, X: Any, n_rows: int) -> Indices:
+    """The positions of an SVR's support vectors, if it was fitted on these rows."""
+    model = found.model
+    if isinstance(model, SVR | svm.SVR | svm.NuSVR) and model.shape_fit_[0] == n_rows:
+        seen = np.asarray(to_dense(found.transform(X)))[model.support_]
+        kept = to_dense(model.support_vectors_)
+        if seen.shape == kept.shape and np.allclose(seen, kept, rtol=1e-6, atol=1e-12):
+            return model.support_
+    return np.empty(0, dtype=np.intp)
 
 
 def _draw_curve(ax: Axes, x: Any, heights: Any, label: str | None) -> str:

@@ -16,7 +16,7 @@ from skcourse._spatial.index import Index, ranked_distances
 from skcourse._spatial.metrics import Metric
 from skcourse._spatial.windows import WINDOWS
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats, Mask, as_float64, count_rows
+from skcourse._utils.arrays import Floats, Mask, as_float64
 from skcourse._utils.base import (
     Candidate,
     Estimator,
@@ -49,7 +49,6 @@ _MOST_SEARCHES = 4  # of a robust fit, each without the outliers that the last o
 _NEAR = 2.0
 
 _WIDTH = constraints.number("a number > 0", lambda value: value > 0)
-_LEVEL = constraints.number("a number between 0 and 1", lambda value: 0 < value < 1)
 _WIDTH_OR_ZERO = constraints.number("a number ≥ 0", lambda value: value >= 0)
 _WIDTHS = constraints.Constraint(
     "one such number for each column",
@@ -145,12 +144,14 @@ class KernelSmoother(RegressorMixin, Estimator):
         """
         categoricals = []
         if chosen := _categories.choose_columns(X, self.categorical_features):
-            has_weight = check_sample_weight(sample_weight, count_rows(X)) > 0
+            X = _categories.as_table(X)
+            has_weight = check_sample_weight(sample_weight, len(X)) > 0
             categoricals = _categories.learn_categories(X, chosen, has_weight)
             X = _categories.encode(X, categoricals)
         rows = check_vectors(X, self, allow_sparse=False)
         y = check_targets(y, len(rows), multi_output=True)
         self._check_combination(y, X, list(chosen))
+        y = check_targets(y, len(y)) if self.robust else y
         steps = _categories.count_steps(categoricals, rows.shape[1])
         sample = make_sample(rows, y, check_sample_weight(sample_weight, len(y)), steps)
         self._categories = [tuple(each) for each in categoricals]
@@ -224,7 +225,7 @@ class KernelSmoother(RegressorMixin, Estimator):
             They are infinite if the model has seen one distinct row.
         """
         check_is_fitted(self)
-        _LEVEL.check(level, "level", "confidence_band")
+        constraints.LEVEL.check(level, "level", "confidence_band")
         queries = self._queries(X)
         with thread_budget(self.n_jobs):
             if (errors := self._errors()) is None:
@@ -277,6 +278,7 @@ class KernelSmoother(RegressorMixin, Estimator):
     def _queries(self, X: Any) -> Floats:
         """Native code relies on these checks, as a user may have edited the attributes."""
         if self._categories:
+            X = _categories.as_table(X)
             validate_data(self, X, reset=False, skip_check_array=True)
             X = _categories.encode(X, self._categoricals)
         queries = check_vectors(X, self, reset=False, allow_sparse=False)
@@ -354,7 +356,11 @@ class KernelSmoother(RegressorMixin, Estimator):
         return 1.0 if self.n_neighbors_ is None else self._radii(queries, [self.n_neighbors_])
 
     def _radii(self, queries: Floats, ranks: Sequence[int]) -> Floats:
-        radii = ranked_distances(self._cache.index, queries, self._cache.sample.counts, ranks)
+        sample = self._cache.sample
+        if len(sample.columns) == 1:
+            radii = np.column_stack([sample.radii_on_a_line(queries[:, 0], k) for k in ranks])
+        else:
+            radii = ranked_distances(self._cache.index, queries, sample.counts, ranks)
         return radii / self._cache.smoother.widths[0]
 
     def _own_scales(self, sample: Sample) -> Floats | float:

@@ -12,6 +12,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_array
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Mask
@@ -59,44 +60,51 @@ class Categorical(NamedTuple):
         return max(len(self.categories) - 1, 1)
 
 
+def as_table(X: Any) -> Any:
+    """A frame as it is, and any other table as an array of objects."""
+    if hasattr(X, "columns"):
+        return X
+    X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X  # or numbers become text
+    return check_array(X, dtype=None, ensure_all_finite=False).astype(object, copy=False)
+
+
 def choose_columns(X: Any, choice: Any) -> dict[int, bool]:
     """The positions of the columns that `categorical_features` means, and which are ordered."""
     dtypes = list(X.dtypes) if hasattr(X, "columns") and hasattr(X, "dtypes") else []
     if choice is None or isinstance(choice, str):
         kinds = [type(dtype).__name__ for dtype in dtypes] if choice else []
         chosen = [at for at, kind in enumerate(kinds) if kind.startswith(("Categorical", "Enum"))]
-    elif len(shape := _as_table(X).shape) != 2:
-        return {}  # the validation of X says what is wrong
-    elif {type(entry) for entry in choice} <= {bool, np.bool_} and len(choice) == shape[1]:
-        chosen = np.flatnonzero(choice).tolist()
     else:
-        chosen = [_position(entry, list(getattr(X, "columns", ())), shape[1]) for entry in choice]
+        names, width = list(getattr(X, "columns", ())), as_table(X).shape[1]
+        is_mask = {type(entry) for entry in choice} <= {bool, np.bool_} and len(choice) == width
+        entries = np.flatnonzero(choice) if is_mask else choice
+        chosen = [_position(entry, names, width) for entry in entries]
     if isinstance(choice, Mapping):
         return {at: kind == "ordered" for at, kind in zip(chosen, choice.values(), strict=True)}
     return {at: bool(dtypes and getattr(dtypes[at], "ordered", False)) for at in chosen}
 
 
-def learn_categories(X: Any, chosen: dict[int, bool], has_weight: Mask) -> list[Categorical]:
-    """Grades keep the order and the gaps of their dtype, if it has any, and are otherwise sorted."""
-    table, found = _as_table(X), []
+def learn_categories(table: Any, chosen: dict[int, bool], has_weight: Mask) -> list[Categorical]:
+    """Grades keep the order and the gaps of their dtype, if it has any, or else are sorted."""
+    found = []
     for at, is_ordered in chosen.items():
         column = _column(table, at)
         if is_ordered and hasattr(column.dtype, "categories"):
             found.append(Categorical(at, True, list(column.dtype.categories)))
             continue
-        seen = set(np.asarray(column, dtype=object)[has_weight].tolist())
         try:
+            seen = set(np.asarray(column, dtype=object)[has_weight].tolist())
             found.append(Categorical(at, is_ordered, sorted(filter(_is_present, seen))))
         except TypeError as error:
-            raise ValueError(
-                f"The categories in {column_name(X, at)} must be all strings or all numbers."
+            raise TypeError(
+                f"In {column_name(table, at)}, the categories of the X argument must be all strings or "
+                "all numbers."
             ) from error
     return found
 
 
-def encode(X: Any, categoricals: list[Categorical]) -> Any:
-    """A copy of `X` with codes in place of categories. A missing value becomes NaN."""
-    table = _as_table(X)
+def encode(table: Any, categoricals: list[Categorical]) -> Any:
+    """A copy with codes in place of categories. A missing value becomes NaN."""
     table = table.clone() if hasattr(table, "clone") else table.copy()
     for at, _, categories in categoricals:
         places = {value: place for place, value in enumerate(categories)}
@@ -126,10 +134,6 @@ def _position(entry: Any, names: list[Any], width: int) -> int:
         f"categorical_features holds {entry!r}, which is neither the name nor the position of one "
         f"of the {width} columns of X. A mask needs an entry for each."
     )
-
-
-def _as_table(X: Any) -> Any:
-    return X if hasattr(X, "columns") else np.asarray(X, dtype=object)
 
 
 def _column(table: Any, at: int) -> Any:

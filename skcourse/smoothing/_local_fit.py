@@ -20,7 +20,7 @@ from skcourse._spatial.windows import GAUSSIAN, Window
 from skcourse._utils.arrays import Floats, Indices, Mask, as_float64
 from skcourse._utils.copies import count_copies, count_observations, find_distinct
 from skcourse._utils.threads import Report, map_blocks, silent
-from skcourse._utils.weights import standard_deviations
+from skcourse._utils.weights import COUNT_ROUNDING, standard_deviations
 
 _SMALLEST_WEIGHT = 1e-200
 
@@ -70,6 +70,19 @@ class Sample(NamedTuple):
     def observations(self) -> Floats:
         """How many separate observations each row stands for: one, unless rows tie by chance."""
         return count_observations(np.vstack([self.columns, self.targets]).T, self.copies)
+
+    def radii_on_a_line(self, queries: Floats, k: int) -> Floats:
+        """In one column, the distance to the k-th neighbour, at a cost that does not grow with k.
+
+        The k nearest rows are a run, and the best run is one of two whose middles are nearest.
+        """
+        x, counts = self.columns[0], self.counts * (1 + COUNT_ROUNDING)
+        totals = np.cumsum(counts)
+        last = np.searchsorted(totals, totals - counts + min(k, totals[-1]))
+        lows, highs = x[last < len(x)], x[last[last < len(x)]]
+        runs = np.searchsorted(lows / 2 + highs / 2, queries) - np.array([[0], [1]])
+        runs = runs.clip(0, len(lows) - 1)
+        return np.maximum(queries - lows[runs], highs[runs] - queries).min(axis=0)
 
     def target_spreads(self) -> Floats:
         """The standard deviation of each output, or 1 where it is constant."""

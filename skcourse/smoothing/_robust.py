@@ -13,8 +13,9 @@ from skcourse._utils.weights import quantiles, robust_spread
 from skcourse.smoothing._local_fit import Sample, Smoother
 
 _ROUNDS, _MEDIANS = 3, 6.0
-# Where most rows are fitted exactly, a residual within this share of y's spread is still no outlier.
+# Even if most rows are fitted exactly, a residual within this share of y's spread is no outlier.
 _LEAST_LIMIT = 1e-3
+_LEAST_SLOPE = 0.1  # a mean of ψ′ over a few rows can be 0 by chance
 
 
 def robustness_weights(smoother: Smoother, scales: Floats | float) -> Floats:
@@ -35,12 +36,14 @@ def linearised(
     """A plain smoother of the whole sample that errs as the robust one does, to first order.
 
     Taking δ for fixed would understate the error, as δ moves with the noise. So the targets are
-    Huber's pseudo-observations f + ψ(r) / mean ψ′, where ψ(r) = δ r and ψ′ = 5δ − 4√δ.
+    Huber's pseudo-observations f + ψ(r) / mean ψ′, where ψ(r) = δ r and ψ′ = 5δ − 4√δ. The mean is
+    that of the window, as it is lower where the noise is larger.
     """
     residuals = _residuals(robust, sample, scales)
-    slope = np.average(5 * factors - 4 * np.sqrt(factors), weights=sample.weights)
-    targets = sample.targets - residuals + factors * residuals / slope
-    return replace(robust, sample=sample._replace(targets=targets))
+    plain = replace(robust, sample=sample)
+    mean = replace(plain, degree=0).with_targets((5 * factors - 4 * np.sqrt(factors))[None])
+    slopes = np.maximum(mean.predict(as_float64(sample.columns.T), scales)[:, 0], _LEAST_SLOPE)
+    return plain.with_targets(sample.targets - residuals + factors * residuals / slopes)
 
 
 def _residuals(smoother: Smoother, sample: Sample, scales: Floats | float) -> Floats:

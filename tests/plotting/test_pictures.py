@@ -90,11 +90,11 @@ def test_a_smoother_with_its_band(band):
     model = make_pipeline(StandardScaler(), skcourse.LocalLinearRegressor(bandwidth=0.5))
     ax = plotting.plot_smoother(model.fit(rows, target), rows, target, label="fit", band=band)
     grid, curve = drawn(ax)["fit"].get_data()
-    mean, error = model.predict(grid[:, None], return_std=True)
-    np.testing.assert_allclose(curve, mean)
+    upper = model[-1].confidence_band(model[0].transform(grid[:, None]))[1]
+    np.testing.assert_allclose(curve, model.predict(grid[:, None]))
     assert words([ax.yaxis.label]) == AWKWARD_NAMES[:1]
     tops = [area.get_paths()[0].vertices[:, 1].max() for area in ax.collections[1:]]
-    assert tops == pytest.approx([(mean + 2 * error).max()] * band)
+    assert tops == pytest.approx([upper.max()] * band)
 
 
 @pytest.mark.parametrize(

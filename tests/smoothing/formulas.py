@@ -1,5 +1,7 @@
 """The smoothers and their criteria, written out one query at a time."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from tests.density.formulas import PROFILES
@@ -61,3 +63,23 @@ def wave(n_rows, n_columns, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (n_rows, n_columns))
     return X, np.sin(2 * X[:, 0]) + X[:, -1] ** 2 / 3 + 0.2 * rng.normal(size=n_rows)
+
+
+def noisy_sine(n_rows, seed=0, noise=lambda x: 0.2):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 6, n_rows)
+    return x[:, None], np.sin(x) + noise(x) * rng.normal(size=n_rows)
+
+
+def polynomial_factors(X, query, heights, degree):
+    """Row 0 times y is the local polynomial at `query`, and the next rows give its gradient."""
+    terms = [
+        (X - query)[:, list(columns)].prod(axis=1)
+        for power in range(degree + 1)
+        for columns in combinations_with_replacement(range(X.shape[1]), power)
+    ]
+    return np.linalg.pinv(np.sqrt(heights)[:, None] * np.transpose(terms)) * np.sqrt(heights)
+
+
+def heights(X, query, bandwidth, kernel="gaussian"):
+    return PROFILES[kernel](distances((X - query) / bandwidth, kernel))

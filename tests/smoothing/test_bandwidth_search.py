@@ -134,7 +134,7 @@ def test_nodes_that_stand_in_for_many_rows_give_the_same_criterion(name, ties):
     sample, scales = make_sample(X, y, weight), np.array([0.7, 3.0])
     assert (sample.observations() > 1).any() == (ties == "chance")
     smoother = Smoother(sample, WINDOWS["gaussian"], False, np.ones(1))
-    assert smoother.at_own_rows(np.arange(len(sample.weights)), 0.7, True) is not None
+    assert smoother.choose_route(len(sample.weights), 0.7) == "nodes"
     criterion = Criterion(smoother, name, None, Progress(silent))
     by_tree = [criterion.with_gradient(np.array([scale]))[0] for scale in scales]
     assert_allclose(criterion.along(scales), by_tree, rtol=0, atol=1e-12)
