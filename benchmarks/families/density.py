@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import neighbors
 
 from benchmarks.job import Job, Race, optional
-from skcourse.density import KernelDensity
+from skcourse.density import ConditionalDensity, KernelDensity
 
 
 def normal(n_rows, n_queries, n_columns):
@@ -72,6 +72,33 @@ def memory_race():
     )
 
 
+def noisy_wave(n_rows):
+    x, noise = normal(n_rows, 0, 2)[0].T
+    return x[:, None], np.sin(2 * x) + 0.3 * noise
+
+
+def conditional_race():
+    (X, y), peers = noisy_wave(1000), {}
+    if module := optional("statsmodels.nonparametric.kernel_density"):
+        fit = partial(module.KDEMultivariateConditional, [y], [X[:, 0]], "c", "c", "cv_ml")
+        peers["statsmodels"] = lambda: fit().pdf()
+    return Race(
+        lambda: np.exp(ConditionalDensity().fit(X, y).score_samples(X, y)),
+        peers,
+        relative_difference,
+    )
+
+
+def interval_race(n_rows):
+    """Ten times the rows may take a hundred times as long, and ten times the memory."""
+    X, y = noisy_wave(n_rows)
+    queries, targets = X[::10], y[::10]
+    return Race(
+        lambda: ConditionalDensity().fit(X, y).predict_quantiles(queries, [0.05, 0.95]).T,
+        outcome=lambda ends: f"{np.mean((ends[0] < targets) & (targets < ends[1])):.0%} inside",
+    )
+
+
 def jobs():
     for n_columns in (1, 3, 10):
         yield Job(
@@ -83,4 +110,10 @@ def jobs():
         "Epanechnikov KDE, 200,000 × 2, 5,000 queries", epanechnikov_race, {"scikit-learn": 10}
     )
     yield Job("binned KDE, 1,000,000 × 1", binned_race, {"KDEpy": 1})
+    yield Job(
+        "conditional density with its search, 1,000 × 1", conditional_race, {"statsmodels": 50}
+    )
+    for n_rows in (2000, 20_000):
+        name = f"conditional density and intervals, {n_rows:,} × 1, {n_rows // 10:,} queries"
+        yield Job(name, partial(interval_race, n_rows))
     yield Job("KDE memory, 200,000 × 2, 50,000 queries", memory_race)

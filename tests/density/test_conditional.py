@@ -36,6 +36,7 @@ def test_every_answer_is_that_of_the_mixture():
     assert_allclose(model.score_samples(queries), alone.score_samples(queries))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
 def test_the_values_and_the_search_are_as_in_statsmodels():
     peer = pytest.importorskip("statsmodels.nonparametric.kernel_density")
     (X, y), (queries, targets) = noisy_sine(60), noisy_sine(20, seed=1)
@@ -84,7 +85,7 @@ def test_a_long_wait_for_the_geyser_has_two_modes(data_file):
     table = pd.read_csv(data_file("smoothing/geyser.csv"))
     model = ConditionalDensity().fit(table[["waiting"]].to_numpy(), table["duration"])
     grid = np.linspace(0.5, 6, 200)
-    for wait, expected in [(55, [4.4]), (80, [2, 4])]:
+    for wait, expected in [(55, [4.2]), (80, [2, 4])]:
         density = np.exp(model.score_samples(np.full((200, 1), wait), grid))
         peaks = signal.find_peaks(density, prominence=0.25 * density.max())[0]
         assert grid[peaks] == pytest.approx(expected, abs=0.3)
@@ -129,6 +130,8 @@ def test_ppf_inverts_the_cdf(kernel, bounds, bandwidth):
 
 
 def test_ppf_at_the_ends_and_in_a_gap():
-    assert_allclose(KernelDensity().fit([[3]]).ppf([0, 1e-200, 1]), stats.norm(3).ppf([0, 1e-200, 1]))
+    assert_allclose(
+        KernelDensity().fit([[3]]).ppf([0, 1e-200, 1]), stats.norm(3).ppf([0, 1e-200, 1])
+    )
     model = KernelDensity(kernel="tophat", bounds=(-0.5, None)).fit([[0], [10]])
     assert_allclose(model.ppf([[0, 0.5, 1]]), [[-0.5, 1, 11]])

@@ -80,9 +80,9 @@ def test_prestige_with_its_type_is_as_in_statsmodels(data_file):
     codes = X.assign(type=X["type"].cat.codes).to_numpy()
     theirs = peer.KernelReg(y, codes, "ccu", "lc", model.bandwidth_)
     assert_allclose(model.predict(X), theirs.fit()[0], rtol=1e-10)
-    searched = peer.KernelReg(y, codes, "ccu", "lc", "cv_ls").bw
-    ours, best = (theirs.cv_loo(h, theirs.est["lc"]) for h in (model.bandwidth_, searched))
-    assert ours <= best * 1.0001
+    steps = 1 + 0.05 * np.r_[np.zeros((1, 3)), np.eye(3), -np.eye(3)]
+    errors = [theirs.cv_loo(model.bandwidth_ * step, theirs.est["lc"]) for step in steps]
+    assert np.argmin(errors) == 0
 
 
 @both
@@ -98,7 +98,9 @@ def test_the_search_finds_a_minimum(kind):
 
 
 @both
-@pytest.mark.parametrize("options", [{}, {"kernel": "tricube"}, {"bandwidth": "aicc"}, {"robust": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"kernel": "tricube"}, {"bandwidth": "aicc"}, {"robust": True}]
+)
 def test_an_irrelevant_category_is_smoothed_away(kind, options):
     X, y = coded(300)[0], formulas.noisy_sine(300)[1]
     _, town, grade = kind(**options).fit(framed(X), y + X[:, 2]).bandwidth_

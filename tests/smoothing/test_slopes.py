@@ -17,7 +17,9 @@ def test_the_fit_and_its_slopes_are_weighted_least_squares(kernel, degree, n_col
     Y, weight, h = np.c_[y, y**2], 1 + np.arange(300) % 3, np.linspace(2, 3, n_columns)
     model = LocalLinearRegressor(kernel=kernel, degree=degree, bandwidth=h, ridge=0)
     model.fit(X, Y, weight)
-    for query, mean, slopes in zip(queries, model.predict(queries), model.gradient(queries), strict=True):
+    for query, mean, slopes in zip(
+        queries, model.predict(queries), model.gradient(queries), strict=True
+    ):
         heights = weight * formulas.heights(X, query, h, kernel)
         expected = formulas.polynomial_factors(X, query, heights, degree) @ Y
         assert_allclose(mean, expected[0], atol=1e-10)
@@ -54,7 +56,9 @@ def test_ridging_shrinks_the_slopes_that_are_reported():
     share = formulas.shrinkage(X, query, heights / heights.sum(), 2.0)
     plain = formulas.polynomial_factors(X, query, heights, 1)[1] @ y
     assert share < 0.5
-    assert LocalLinearRegressor(bandwidth=0.3).fit(X, y).gradient([query]) == pytest.approx(share * plain)
+    assert LocalLinearRegressor(bandwidth=0.3).fit(X, y).gradient([query]) == pytest.approx(
+        share * plain
+    )
 
 
 def test_the_search_finds_a_minimum_for_the_parabola():
