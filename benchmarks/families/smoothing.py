@@ -45,6 +45,7 @@ def search_race(kind, n_rows, n_columns):
 
 
 def categories_race():
+    """The fits differ where statsmodels lets λ pass (c − 1) / c, and so favours a mismatch."""
     X, y = wave(500, 1)
     codes = np.random.default_rng(1).integers(0, 3, (500, 2))
     X, y = np.column_stack([X, codes]), y + 0.5 * (codes[:, 0] == 1)

@@ -281,19 +281,21 @@ def _most_likely(table: Floats, shares: Floats, copies: Floats, report: Report) 
         nonlocal n_evaluations
         joint, joint_slopes = mean_log_sum(log_widths)
         marginal, slopes = mean_log_sum(log_widths[:-1]) if d > 1 else (0.0, np.empty(0))
-        report(1 - 0.9 ** (n_evaluations := n_evaluations + 1))
+        report(1 - 0.95 ** (n_evaluations := n_evaluations + 1))
         return log_widths[-1] + marginal - joint, np.append(slopes, 1.0) - joint_slopes
 
     gap = float(np.median(np.diff(np.unique(table[:, -1])))) / sample.spreads[-1]
     least = float(np.clip(math.log(gap / 2), -_LIMIT, 0))
-    result = optimize.minimize(
-        loss,
-        np.full(d, math.log(reference_factor(size, d))),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-_LIMIT, _LIMIT)] * (d - 1) + [(least, _LIMIT)],
-        options={"maxiter": _MAX_STEPS, "ftol": 1e-8, "gtol": 1e-5},
-    )
+    bounds = [(-_LIMIT, _LIMIT)] * (d - 1) + [(least, _LIMIT)]
+    options = {"maxiter": _MAX_STEPS, "ftol": 1e-8, "gtol": 1e-5}
+    # An unusual target is reached by a wide h or by a wide b, and each can be a local maximum.
+    starts = np.log(reference_factor(size, d) * np.array([[1.0] * d, [1 / 8] * (d - 1) + [2]]))
+    results = [
+        optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        for start in starts
+    ]
+    # Where both find the same maximum, rounding must not choose between them.
+    result = results[int(results[1].fun < results[0].fun - 1e-4)]
     if result.nit >= _MAX_STEPS:
         warn(
             "The search for bandwidth='cv-ml' was still improving when it ran out of steps. Use "

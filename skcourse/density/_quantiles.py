@@ -32,7 +32,8 @@ def invert_cdf(
 
     `evaluate(x, places)` gives that mass and the density, for the levels at these places.
     """
-    (low, high), found, places = bracket, start.copy(), np.arange(len(levels))
+    (low, high), found = bracket, start.copy()
+    places: Indices = np.arange(len(levels))
     step = high - low
     for _ in range(_MOST_STEPS):
         if len(places) == 0:
@@ -48,5 +49,6 @@ def invert_cdf(
         is_good = (low <= newton) & (newton <= high) & (np.abs(newton - x) <= step / 2)
         found[places] = np.where(is_good, newton, low / 2 + high / 2)
         step = np.abs(found[places] - x)
-        places, low, high, step = (part[step > tolerance] for part in (places, low, high, step))
+        going = step > tolerance
+        places, low, high, step = places[going], low[going], high[going], step[going]
     return found

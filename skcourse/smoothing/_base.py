@@ -154,7 +154,7 @@ class KernelSmoother(RegressorMixin, Estimator):
         y = check_targets(y, len(y)) if self.robust else y
         steps = _categories.count_steps(categoricals, rows.shape[1])
         sample = make_sample(rows, y, check_sample_weight(sample_weight, len(y)), steps)
-        self._categories = [tuple(each) for each in categoricals]
+        self._categories: list[Any] = [tuple(each) for each in categoricals]
         self._robustness: Floats | None = None
         self._arrays, self._output_shape = tuple(sample), y.shape[1:]
         self._window, (self._degree, self._ridge) = self.kernel, self._choose_polynomial()
@@ -413,7 +413,12 @@ class KernelSmoother(RegressorMixin, Estimator):
         arrays = state["_arrays"]
         if len(arrays) < len(Sample._fields):  # saved without steps, so all columns are numeric
             arrays = (*arrays, np.zeros(len(arrays[0])))
-        plain = {"_degree": 0, "_ridge": 0.0, "_robustness": None, "_categories": []}
+        plain: dict[str, Any] = {
+            "_degree": 0,
+            "_ridge": 0.0,
+            "_robustness": None,
+            "_categories": [],
+        }
         return plain | state | {"_arrays": arrays}
 
     def _fit_path(
@@ -435,7 +440,7 @@ def _check_bandwidths(bandwidth: Any, is_numeric: Mask, X: Any) -> Floats:
     for at in np.flatnonzero(np.where(is_numeric, widths == 0, (widths > 1) & (widths < np.inf))):
         wanted = "> 0" if is_numeric[at] else "from 0 to 1, as it is categorical"
         raise ValueError(
-            f"For {column_name(X, at)}, the 'bandwidth' parameter must be {wanted}. "
+            f"For {column_name(X, int(at))}, the 'bandwidth' parameter must be {wanted}. "
             f"Got {widths[at]}."
         )
     return widths

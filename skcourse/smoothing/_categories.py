@@ -85,7 +85,7 @@ def choose_columns(X: Any, choice: Any) -> dict[int, bool]:
 
 
 def learn_categories(table: Any, chosen: dict[int, bool], has_weight: Mask) -> list[Categorical]:
-    """Grades keep the order and the gaps of their dtype, if it has any, or else are sorted."""
+    """Grades keep the order of a categorical dtype, and otherwise are sorted."""
     found = []
     for at, is_ordered in chosen.items():
         column = _column(table, at)

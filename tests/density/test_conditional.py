@@ -59,6 +59,15 @@ def test_the_search_maximises_the_left_out_likelihood():
     assert all(likelihood(h) > likelihood(h * step) for step in steps)
 
 
+def test_one_unusual_target_does_not_trap_the_search():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 60, 400)
+    bumps = np.exp(-(((t[:, None] - [32, 21, 32]) / [5, 4.5, 14]) ** 2))
+    y = bumps @ [40, -120, 0] + (3 + 25 * bumps[:, 2]) * rng.normal(size=400)
+    # There is a lower maximum at (2.5, 3.6).
+    assert ConditionalDensity().fit(t[:, None], y).bandwidth_ == pytest.approx([1, 5], rel=0.2)
+
+
 @pytest.mark.parametrize("rule", ["scott", "silverman", 0.3])
 def test_a_rule_is_that_of_the_joint_density(rule):
     X, y = wave(50, 2)
