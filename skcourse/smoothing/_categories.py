@@ -97,8 +97,8 @@ def learn_categories(table: Any, chosen: dict[int, bool], has_weight: Mask) -> l
             found.append(Categorical(at, is_ordered, sorted(filter(_is_present, seen))))
         except TypeError as error:
             raise TypeError(
-                f"In {column_name(table, at)}, the categories of the X argument must be all strings or "
-                "all numbers."
+                f"In {column_name(table, at)}, the categories of the X argument must be all "
+                "strings or all numbers."
             ) from error
     return found
 

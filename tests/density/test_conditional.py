@@ -36,13 +36,13 @@ def test_every_answer_is_that_of_the_mixture():
     assert_allclose(model.score_samples(queries), alone.score_samples(queries))
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
 def test_the_values_and_the_search_are_as_in_statsmodels():
     peer = pytest.importorskip("statsmodels.nonparametric.kernel_density")
     (X, y), (queries, targets) = noisy_sine(60), noisy_sine(20, seed=1)
-    theirs = peer.KDEMultivariateConditional([y], [X[:, 0]], "c", "c", "cv_ml")
-    assert_allclose(ConditionalDensity().fit(X, y).bandwidth_, theirs.bw[::-1], rtol=0.01)
-    model = ConditionalDensity(bandwidth=theirs.bw[::-1]).fit(X, y)
+    model = ConditionalDensity().fit(X, y)
+    theirs = peer.KDEMultivariateConditional([y], [X[:, 0]], "c", "c", model.bandwidth_[::-1])
+    steps = 1 + 0.01 * np.r_[np.zeros((1, 2)), np.eye(2), -np.eye(2)]
+    assert np.argmin([theirs.loo_likelihood(theirs.bw * step, np.log) for step in steps]) == 0
     assert_allclose(np.exp(model.score_samples(queries, targets)), theirs.pdf(targets, queries))
     assert_allclose(model.cdf(queries, targets), theirs.cdf(targets, queries))
 
