@@ -14,6 +14,7 @@ from skcourse._spatial.metrics import Metric, inverse_transpose
 from skcourse._spatial.window_sums import WindowSums
 from skcourse._spatial.windows import LOG_NEGLIGIBLE, PARZEN, TOPHAT, Window
 from skcourse._utils.arrays import Floats, Indices
+from skcourse._utils.copies import find_distinct
 from skcourse._utils.threads import blocks, map_blocks
 from skcourse._utils.validation import column_name
 
@@ -92,11 +93,30 @@ class Mixture:
         log_heights = self._log_constant - self.dimension * np.log(factors)
         return log_heights + self._sums.log_table(self.whitened(X), factors)
 
+    def left_out_log_densities(self, bandwidths: Floats) -> Floats:
+        """The same at each of the equally weighted rows, without that row. Its copies stay."""
+        factors, points, n = bandwidths / self._sums.unit[0], self._sums.points, len(self.rows)
+        kind = find_distinct(points)[1]
+        with np.errstate(divide="ignore"):
+            of_copies = np.log((np.bincount(kind)[kind, None] - 1) / n)
+        sums = np.logaddexp(self._sums.log_table(points, factors, skip_copies=True), of_copies)
+        return self._log_constant - self.dimension * np.log(factors) + sums + math.log(n / (n - 1))
+
+    def widths(self) -> Floats:
+        """In one dimension, the bandwidth of each row or of them all, in the units of the data."""
+        return self._unwhitened(np.ones((1, 1)))[0] * (1.0 if self._radii is None else self._radii)
+
+    def ends(self, log_heights: Floats) -> Floats:
+        """In one dimension, the lows and the highs beyond which all windows are below these."""
+        x, widths = self.rows[:, 0], self.widths()
+        if self.window.is_compact:
+            return np.outer([np.min(x - widths), np.max(x + widths)], np.ones(len(log_heights)))
+        reach = self.window.reach(log_heights) * widths.max()
+        return np.array([x.min() - reach, x.max() + reach])
+
     def cdf(self, x: Floats) -> Floats:
         """In one dimension, the mass to the left of each x."""
-        widths = self._unwhitened(np.ones((1, 1)))[0] * (
-            1.0 if self._radii is None else self._radii
-        )
+        widths = self.widths()
 
         def block(part: slice) -> Floats:
             with np.errstate(over="ignore"):

@@ -36,6 +36,9 @@ REGRESSORS = [
     sk.TikhonovRegressor(0.0, fit_intercept=False),
     sk.KernelTikhonovRegressor(0.1, gamma=0.5),
     sk.KernelTikhonovRegressor(kernel="linear", fit_intercept=False),
+    sk.NadarayaWatsonRegressor(bandwidth=0.7),
+    sk.NadarayaWatsonRegressor(kernel="epanechnikov", bandwidth=[0.5, 1, 1.5]),
+    sk.LocalLinearRegressor(bandwidth=1.5, ridge=0),
 ]
 # In these, a setting depends on the rows.
 REFITTED = [
@@ -110,6 +113,34 @@ def test_any_container_and_text_labels(model, container, real_fits):
     model.set_params(class_weight=None)
     found = ours.cross_val_score(model, container(X), pd.Series(y), cv=LOO)
     np.testing.assert_array_equal(found, built_in.cross_val_score(model, X, y, cv=LOO))
+    assert not real_fits
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_ridged_smoothers(degree, real_fits):
+    model, (X, y) = sk.LocalLinearRegressor(bandwidth=0.8, degree=degree), table("random")
+    X[:, 2] = np.arange(N) == 4
+    assert_same_answers(model, X, y)
+    assert real_fits == [4]
+    assert_same_answers(model, *table("copies"))
+    assert_same_answers(sk.LocalLinearRegressor(degree=degree), X[:8, :1], y[:8])
+
+
+@pytest.mark.filterwarnings("ignore:.*non-finite", "ignore:invalid value:RuntimeWarning")
+@pytest.mark.parametrize("kind", ["random", "copies", "lattice"])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"kernel": "tophat"}, {"kernel": "exponential", "metric": "manhattan"}],
+    ids=str,
+)
+def test_a_grid_of_densities(settings, kind, real_fits):
+    X, grid = table(kind)[0], {"bandwidth": [3, 0.05, 1]}
+    found, expected = (
+        module.GridSearchCV(sk.KernelDensity(**settings), grid, cv=LOO).fit(X).cv_results_
+        for module in (ours, built_in)
+    )
+    for name in (f"split{row}_test_score" for row in range(N)):
+        np.testing.assert_allclose(found[name], expected[name], atol=1e-10)
     assert not real_fits
 
 

@@ -36,8 +36,13 @@ def test_any_container_gives_the_same_result(case):
         convert, is_single = CONTAINERS[container], container == "float32" and case.keeps_float32
         targets = pl.Series(y) if container == "polars" else y.tolist()
         with naming(container):
-            model = case.new().fit(convert(X), targets)
-            actual = outputs(model, convert(case.queries()))
+            model = case.new()
+            if (
+                "categorical" in container
+                and vars(model).get("categorical_features") == "from_dtype"
+            ):
+                model.set_params(categorical_features=None)  # or else this dtype is meant to matter
+            actual = outputs(model.fit(convert(X), targets), convert(case.queries()))
             assert_same(actual, expected, 1e-4 if is_single else 1e-12)
             if is_single:
                 assert {found.dtype.name for found in actual.values()} - {"int64"} == {"float32"}
