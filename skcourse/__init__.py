@@ -6,7 +6,7 @@ import lazy_loader
 
 from skcourse._compat.aliases import IMPORTER, with_sklearn_names
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names stand in __init__.pyi, and each is imported on first use.
 _own, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -30,6 +30,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state, metadata_routing
 
+from skcourse import __version__
 from skcourse._utils.arrays import Indices, Mask
 from skcourse._utils.constraints import Constraint
 from skcourse._utils.threads import thread_budget
@@ -54,8 +55,8 @@ class LeftOut(NamedTuple):
 
 ANSWERS = "_answers"
 
-FORMAT_VERSION = 3
-_VERSION_KEY = "_skcourse_format"
+FORMAT_VERSION = 4
+_VERSION_KEY, _RELEASE_KEY = "_skcourse_format", "_skcourse_release"
 
 # From 1.10 on, scikit-learn's estimators receive routed weights unasked, and others may opt in.
 _AutoRequests: Any = getattr(metadata_routing, "AutoRequestMixin", None) or type("Unused", (), {})
@@ -96,7 +97,7 @@ class Estimator(_AutoRequests, BaseEstimator):
         return state
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION}
+        state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION, _RELEASE_KEY: __version__}
         state.pop(ANSWERS, None)
         if "_cache" in state:
             state["_cache"] = None
@@ -104,11 +105,11 @@ class Estimator(_AutoRequests, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        version = state.pop(_VERSION_KEY, FORMAT_VERSION)
+        version, release = state.pop(_VERSION_KEY, FORMAT_VERSION), state.pop(_RELEASE_KEY, None)
         if version > FORMAT_VERSION:
             raise ValueError(
-                f"This {type(self).__name__} was saved in format {version}, and the installed "
-                f"skcourse reads formats up to {FORMAT_VERSION}. Upgrade skcourse to load it."
+                f"This {type(self).__name__} was saved in format {version}, which skcourse "
+                f"{__version__} cannot read. Upgrade skcourse to {release} or later."
             )
         parameters = signature(type(self).__init__).parameters.values()
         defaults = {

@@ -73,5 +73,7 @@ def test_a_pickle_holds_only_lasting_things_and_loads_whole(case):
 def test_a_pickle_from_a_later_format_is_refused(case):
     state = case.fitted().__getstate__()
     state["_skcourse_format"] += 1
-    with pytest.raises(ValueError, match="Upgrade skcourse"):
+    assert state["_skcourse_release"] == skcourse.__version__
+    state["_skcourse_release"] = "9.1.0"
+    with pytest.raises(ValueError, match=r"Upgrade skcourse to 9\.1\.0"):
         case.new().__setstate__(state)
