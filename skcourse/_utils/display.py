@@ -4,7 +4,11 @@ import html
 import re
 import sys
 import warnings
+from contextvars import ContextVar
 from typing import Any
+
+# The accelerator sets it: where we would warn, scikit-learn's own code must run.
+WARNINGS_RAISE = ContextVar("WARNINGS_RAISE", default=False)
 
 
 def plain_text(text: str) -> str:
@@ -14,6 +18,8 @@ def plain_text(text: str) -> str:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the nearest caller outside skcourse, however deep the call went."""
+    if WARNINGS_RAISE.get():
+        raise category(message)
     level, frame = 1, sys._getframe()
     while frame.f_back and str(frame.f_globals.get("__name__")).startswith("skcourse."):
         level, frame = level + 1, frame.f_back
