@@ -12,6 +12,7 @@ from typing import Any
 import psutil
 
 from benchmarks.job import Race
+from skcourse._compat.accelerator.patching import accelerating
 
 OURS = "skcourse"
 
@@ -30,6 +31,7 @@ class Measurement:
     spent: float
 
 
+@accelerating("never")  # a peer must run its own code, even under the accelerator
 def run(race: Race) -> dict[str, Measurement]:
     """Take turns, so that a slow spell of the machine hits everyone, and keep each best time."""
     race.ours()  # the first call of a process is measured in startup.py

@@ -18,11 +18,13 @@ from . import (
     textbook as textbook,
     theory as theory,
 )
-from ._accelerator import (
+from ._compat.accelerator import (
     accelerate as accelerate,
+    is_accelerated as is_accelerated,
     load_ipython_extension as load_ipython_extension,
     unload_ipython_extension as unload_ipython_extension,
 )
+from ._compat.conversions import from_sklearn as from_sklearn, to_sklearn as to_sklearn
 from .concept import (
     CandidateElimination as CandidateElimination,
     FindS as FindS,

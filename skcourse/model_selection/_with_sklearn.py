@@ -8,17 +8,20 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import indexable
 
+from skcourse._compat.accelerator.patching import accelerating
+from skcourse._compat.twins import OURS
 from skcourse._saving import public
 from skcourse._utils.arrays import Floats
 from skcourse._utils.display import plain_text
 from skcourse.model_selection._compare import Comparison, compare, number_style
-from skcourse.model_selection._counterparts import OURS, counterpart, library_of
+from skcourse.model_selection._counterparts import counterpart, library_of
 from skcourse.model_selection._folds import ESTIMATOR, Fold, is_pairwise
 
 _NAMES = ("skcourse", "scikit-learn")
 _EQUAL_WITHIN = 0.01  # of the standard deviation of numeric predictions
 
 
+@accelerating("never")
 def compare_with_sklearn(
     estimator: Any,
     X: Any,
@@ -36,6 +39,7 @@ def compare_with_sklearn(
     In the counterpart, each twin is replaced by its namesake with the same parameters. An estimator
     with no twin is replaced by the nearest one, such as `Ridge` for `TikhonovRegressor`, and takes
     along the parameters that mean the same there. The result's `models` show what was run.
+    scikit-learn runs its own code here, even while the accelerator is on.
 
     Parameters
     ----------

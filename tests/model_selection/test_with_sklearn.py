@@ -8,8 +8,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import skcourse
+from skcourse._compat.conversions.parameters import built_in
+from skcourse._compat.twins import OURS, THEIRS
 from skcourse.model_selection import compare_with_sklearn
-from skcourse.model_selection._counterparts import _NEAREST, OURS, THEIRS, _find, counterpart
+from skcourse.model_selection._counterparts import _PAIRS, counterpart
 
 X, y = load_iris(return_X_y=True)
 X = scale(X + np.random.default_rng(0).normal(0, 0.01, X.shape))
@@ -55,9 +57,9 @@ def test_counterparts_that_solve_the_same_problem_agree(model):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("pair", _NEAREST[:-1], ids=lambda pair: pair.theirs)
+@pytest.mark.parametrize("pair", [pair for pair in _PAIRS if not pair.is_exact], ids=lambda pair: pair.theirs)
 def test_every_nearest_counterpart_can_be_fitted(pair):
-    classes = {OURS: _find(OURS, pair.ours), THEIRS: _find(THEIRS, pair.theirs)}
+    classes = {OURS: getattr(skcourse, pair.ours), THEIRS: built_in(pair.theirs)}
     for source in [pair.starts_from] if pair.starts_from else classes:
         other = counterpart(classes[source]())
         assert type(other) is classes[THEIRS if source == OURS else OURS]

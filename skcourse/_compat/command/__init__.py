@@ -1,0 +1,1 @@
+"""The command that runs a program under the accelerator."""
