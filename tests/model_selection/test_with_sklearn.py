@@ -57,7 +57,9 @@ def test_counterparts_that_solve_the_same_problem_agree(model):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("pair", [pair for pair in _PAIRS if not pair.is_exact], ids=lambda pair: pair.theirs)
+@pytest.mark.parametrize(
+    "pair", [pair for pair in _PAIRS if not pair.is_exact], ids=lambda pair: pair.theirs
+)
 def test_every_nearest_counterpart_can_be_fitted(pair):
     classes = {OURS: getattr(skcourse, pair.ours), THEIRS: built_in(pair.theirs)}
     for source in [pair.starts_from] if pair.starts_from else classes:

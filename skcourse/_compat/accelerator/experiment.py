@@ -36,7 +36,7 @@ _SHARING = (
     *("SVC", "SVR", "OneClassSVM", "KNeighborsClassifier", "KNeighborsRegressor", "KernelDensity"),
     *("Ridge", "RidgeClassifier", "KernelRidge"),
 )
-_FEWEST_TASKS, _FEWEST_ROWS = 20, 1000
+_FEWEST_ROWS, _ROWS_FOR_A_TASK = 4000, 200  # in all, and what a task costs besides its own
 
 
 def fingerprint() -> Any:
@@ -57,7 +57,9 @@ def check(estimator: Any, task: dict[str, Any]) -> None:
 
 
 def _has_callbacks(estimator: Any) -> bool:
-    return any("callbacks" in name for name in getattr(estimator, "__dict__", ()))
+    return any(
+        own for name, own in getattr(estimator, "__dict__", {}).items() if "callbacks" in name
+    )
 
 
 def _check_parts(value: Any) -> None:
@@ -118,7 +120,7 @@ def run(
     from skcourse._utils.base import identity
     from skcourse.model_selection._order import GlobalGenerator
 
-    require_gain(len(tasks) >= _FEWEST_TASKS or np.size(tasks[-1]["train"]) >= _FEWEST_ROWS)
+    require_gain(len(tasks) * (_ROWS_FOR_A_TASK + np.size(tasks[-1]["train"])) >= _FEWEST_ROWS)
     settings = [task["parameters"] or {} for task in tasks]
     keys = [tuple((name, identity(value)) for name, value in one.items()) for one in settings]
     candidates, rows = _distinct(settings, keys)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from skcourse._compat.accelerator.patching import attempt, require, require_built_in, require_gain
 
-_FEWEST_ROWS, _LEAST_PAIRS = 400, 2e5
+_FEWEST_ROWS, _LEAST_PAIRS = 800, 2e5
 _NEAR_ZERO = 1e-9  # of the largest eigenvalue
 
 

@@ -17,7 +17,7 @@ from skcourse._compat.accelerator.patching import attempt, require, require_buil
 
 _POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "l1": 1, "cityblock": 1, "chebyshev": np.inf}
 _TREE_METRICS = {1: "Manhattan", 2: "Euclidean", np.inf: "Chebyshev"}
-_ROUNDING = 1e-12
+_ROUNDING, _SAMPLE = 1e-12, 6
 
 
 def check(model: Any, is_dense: bool) -> None:
@@ -46,14 +46,18 @@ def _metric(model: Any) -> dict[str, Any]:
     return {"metric": "cosine"} if name == "cosine" else {"p": p}
 
 
-def _prepare(model: Any, X: Any, k: int) -> tuple[Any, Any, Any]:
+def _prepare(model: Any, X: Any, k: int = 0, radius: Any = None) -> tuple[Any, Any, Any]:
     """An unfitted twin, the training rows, and the checked queries."""
     require(hasattr(model, "_fit_method"), "it is not fitted")
     require(X is None or hasattr(X, "shape") or isinstance(X, list), "the queries are no table")
     is_tree, (n, width) = model._fit_method != "brute", model._fit_X.shape
     n_queries = n if X is None else len(X) if isinstance(X, list) else (*X.shape, 0)[0]
-    require_gain(_is_faster(n_queries, n, width, k, is_tree))
+    require_gain(n_queries >= (32 if is_tree else 100 + min(width, 400)) and n_queries * n >= 2e5)
     twin = skcourse.NearestNeighbors(n_jobs=model.n_jobs, **_metric(model))
+    if is_tree:
+        twin.algorithm = _choose_algorithm(model._tree, n_queries, twin.p, k, radius)
+    else:
+        require_gain(n_queries * n * (1 + width / 30) >= 2e6)
     rows = np.asarray(model._tree.data) if is_tree else model._fit_X
     require(X is None or sparse.issparse(X) == sparse.issparse(rows), "sparse and dense rows")
     if X is not None:
@@ -61,12 +65,24 @@ def _prepare(model: Any, X: Any, k: int) -> tuple[Any, Any, Any]:
     return twin, rows, X
 
 
-def _is_faster(n_queries: int, n: int, width: int, k: int, is_tree: bool) -> bool:
-    """Whether the built-in would take longer than building our index does, in nanoseconds."""
-    if is_tree:
-        visited = min(n, (30 + 4 * k) * 1.7**width)
-        return n_queries * visited * (4 + width) >= 1e6 + 400 * n
-    return n_queries >= 100 and n_queries * n * (1 + width / 30) >= 1e6
+def _choose_algorithm(tree: Any, n_queries: int, p: float, k: int, radius: Any) -> str:
+    """Ours that should beat the built-in's tree, to judge by the distances that a few rows take."""
+    rows, n_calls = np.asarray(tree.data), tree.get_n_calls()
+    (n, width), sample = rows.shape, rows[:: max(len(rows) // _SAMPLE, 1)]
+    if radius is None:
+        n_found = tree.query(sample, k, return_distance=False).shape[1]
+    else:
+        n_found = tree.query_radius(sample, radius, count_only=True).mean()
+    n_measured = (tree.get_n_calls() - n_calls) / len(sample)
+    # Nanoseconds for one query. Other powers take a call of pow for each column.
+    slowness = 1 if p in (1, 2, np.inf) else 10
+    theirs = 1500 + n_measured * (8 + 1.5 * width * slowness) + 10 * n_found
+    for_pair = 0.3 + 0.03 * width if p == 2 else 0.5 + 0.2 * width * slowness**1.7
+    ours = {"brute": n * for_pair + n_found * (40 + width) + (5e5 + 10 * rows.size) / n_queries}
+    if radius is None:
+        ours["kd_tree"] = 0.7 * theirs + (5e5 + 400 * n) / n_queries
+    require_gain(min(ours.values()) < theirs)
+    return min(ours, key=ours.__getitem__)
 
 
 def _precision(model: Any, X: Any) -> Any:
@@ -104,7 +120,7 @@ def _radius_neighbors(
     radius = model.radius if radius is None else radius
     require(isinstance(radius, Real) and 0 < float(radius) < np.inf, "the radius is no number > 0")
     require(return_distance or not sort_results, "sort_results needs return_distance")
-    twin, rows, X = _prepare(model, X, 5)
+    twin, rows, X = _prepare(model, X, radius=radius)
     # Unsorted neighbours come in the order in which the built-in's tree holds its rows.
     order = None if model._fit_method == "brute" else np.asarray(model._tree.get_arrays()[1])
     with attempt():

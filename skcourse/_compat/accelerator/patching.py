@@ -20,7 +20,8 @@ NEWEST_TESTED = (1, 10)
 
 ACTIVE: list[Any] = []  # the accelerations that have not been stopped
 # "faster", "always" (for tests, whose inputs are small) or "never" (to time the built-in).
-WHEN = ContextVar("WHEN", default=os.environ.get("SKCOURSE_ACCELERATE_WHEN", "faster"))
+_WHEN_AT_START = os.environ.get("SKCOURSE_ACCELERATE_WHEN", "faster")
+WHEN = ContextVar("WHEN", default=_WHEN_AT_START)
 
 _installed: dict[str, tuple[Any, str, Any, Any]] = {}  # the owner, name, built-in and replacement
 _is_probing = ContextVar("is_probing", default=False)
@@ -75,7 +76,7 @@ def accelerating(when: str) -> Iterator[None]:
 
 
 def install(part: ModuleType) -> None:
-    """Replace all the functions of a part, or none if scikit-learn lacks one that is not `OPTIONAL`."""
+    """Replace all the functions of a part, or none if one is missing that is not `OPTIONAL`."""
     found, optional = {}, getattr(part, "OPTIONAL", {})
     functions = part.REPLACEMENTS | optional
     for key in functions.keys() - _installed.keys():

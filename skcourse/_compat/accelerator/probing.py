@@ -9,7 +9,8 @@ from skcourse._compat.accelerator import log
 from skcourse._compat.accelerator.patching import accelerating
 from skcourse.model_selection._order import GlobalGenerator
 
-_MAY_DIFFER = ("n_iter_", "_num_iter", "_time", "_time_")
+# Steps, times, and an array of which LIBSVM leaves a part unset.
+_MAY_DIFFER = ("n_iter_", "_num_iter", "_time", "_n_support")
 
 
 def outcome(part: ModuleType, when: str) -> list[Any]:
@@ -28,6 +29,8 @@ def are_alike(one: Any, other: Any) -> bool:
     """Whether they have the same types and attributes throughout, and nearly the same numbers."""
     if type(one) is not type(other):
         return False
+    if hasattr(one, "toarray"):
+        return are_alike(one.toarray(), other.toarray())
     if isinstance(one, dict):
         compared = [key for key in one if not str(key).endswith(_MAY_DIFFER)]
         return one.keys() == other.keys() and all(are_alike(one[k], other[k]) for k in compared)

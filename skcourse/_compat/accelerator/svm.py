@@ -11,7 +11,7 @@ from skcourse._compat.accelerator.patching import attempt, require, require_gain
 _FITTED_BY = {"c_svc": "SVC", "epsilon_svr": "SVR", "one_class": "OneClassSVM"}
 _PREDICTED_BY = {**_FITTED_BY, "nu_svc": "SVC", "nu_svr": "SVR"}
 # The kernel values, times their columns, from which our fixed costs are repaid.
-_LEAST_FIT, _LEAST_PREDICTION = 3e6, 5e5
+_LEAST_FIT, _LEAST_PREDICTION = 8e6, 1e6
 
 
 def check(model: Any) -> None:

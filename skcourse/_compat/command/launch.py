@@ -31,7 +31,7 @@ def run(program: Sequence[str], *, report: bool, compare: bool, replace_process:
 
 
 def _interpreter_options() -> list[str]:
-    """Those before ``-m skcourse``, such as ``-W error``. They may share its word, as in ``-Om``."""
+    """Those before ``-m skcourse``, such as ``-W error`` or the O of ``-Om skcourse``."""
     before = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
     if before[-1:] == ["skcourse"]:
         before.pop()

@@ -49,9 +49,7 @@ def supervise(
         print(f"scikit-learn: {theirs.seconds:.2f} s\nskcourse:     {ours.seconds:.2f} s")
         print(f"That is {theirs.seconds / ours.seconds:.2f} times as fast.")
         if ours.code != theirs.code:
-            print(
-                f"The exit code was {theirs.code} with scikit-learn, and {ours.code} with skcourse."
-            )
+            print(f"The exit code was {theirs.code} with scikit-learn, {ours.code} with skcourse.")
         print(differences(theirs.printed, ours.printed, calls))
     if report:
         print(table(calls), file=sys.stderr)

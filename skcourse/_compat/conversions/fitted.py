@@ -49,7 +49,9 @@ def _restore_expansion(ours: Any, theirs: Any, gamma: Any, **state: Any) -> None
     from skcourse.kernels._expansion import resolve_kernel
 
     settings = {"degree": theirs.degree, "gamma": gamma, "coef0": theirs.coef0}
-    kernel = resolve_kernel(ours.kernel, np.empty((0, theirs.n_features_in_)), None, **settings)
+    kernel = resolve_kernel(
+        ours.kernel, np.empty((0, getattr(theirs, "n_features_in_", 1))), np.empty(0), **settings
+    )
     ours.__setstate__({**vars(ours), "kernel_": kernel, "_weights": None, "_cache": None, **state})
 
 
@@ -71,8 +73,8 @@ def store_libsvm_result(ours: Any, theirs: Any) -> None:
         coef = sparse.csr_array(np.ones(table.shape))
         coef.data = table.ravel()
         coef, rows = _with_small_indices(coef), _with_small_indices(rows.sorted_indices())
-    else:
-        coef, rows = np.ascontiguousarray(coef), np.ascontiguousarray(rows, dtype=float)
+    else:  # adding 0 turns −0 into 0, which prints differently
+        coef, rows = np.ascontiguousarray(coef) + 0.0, np.ascontiguousarray(rows, dtype=float)
     counts = ours.n_support_ if is_classifier(ours) else np.repeat(ours.n_support_, 2)
     theirs.support_, theirs.support_vectors_ = ours.support_.astype(np.int32), rows
     theirs._n_support = counts.astype(np.int32)

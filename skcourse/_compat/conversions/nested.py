@@ -1,6 +1,7 @@
 """Converting the parts of a model, wherever they are: in steps, grids or fitted attributes."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Converter:
         other = conversion.unfitted(parameters)
         self._seen[id(model)] = (model, other)
         if conversion.pair.is_exact:
-            other._check_parameters() if conversion.to_ours else other._validate_params()
+            _check_parameters(other)
         transfer(model, other, conversion, self.convert)
         for name in vars(model).keys() & _SET_BY_METHODS:
             setattr(other, name, self.convert(getattr(model, name)))
@@ -92,9 +93,16 @@ class Converter:
         return converted
 
     def _value(self, conversion: Conversion, owner: Any, name: str, value: Any) -> Any:
-        if self.is_strict:
-            _require_same_meaning(conversion, owner.get_params(deep=False) | {name: value})
+        if self.is_strict and not isinstance(value, Number):
+            parameters = owner.get_params(deep=False) | {name: value}
+            _require_same_meaning(conversion, parameters)
+            _check_parameters(conversion.unfitted(parameters))
         return conversion.value(name, value)
+
+
+def _check_parameters(model: Any) -> None:
+    """Each library names the option whose value it does not take."""
+    (model._check_parameters if isinstance(model, Estimator) else model._validate_params)()
 
 
 def _require_same_meaning(conversion: Conversion, parameters: Mapping[str, Any]) -> None:
