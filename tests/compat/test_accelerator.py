@@ -6,9 +6,10 @@ import pickle
 import re
 import warnings
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, wraps
 from importlib import import_module
 from operator import attrgetter, is_not
+from types import FunctionType
 from unittest import mock
 
 import numpy as np
@@ -57,7 +58,9 @@ def observe(work):
             result = work()
         except ValueError as error:
             result = repr(error)
-    said = [(one.category.__name__, str(one.message)[:60], one.filename) for one in caught]
+    said = [
+        (one.category.__name__, str(one.message)[:60], one.filename, one.lineno) for one in caught
+    ]
     return result, said, re.sub(r"time=.*", "", printed.getvalue()), np.random.randint(2**31)
 
 
@@ -142,6 +145,17 @@ class OwnGradient(MLPClassifier):
 def test_the_built_in_runs_where_we_would_differ(model, params, reason, verdicts):
     assert_unchanged(lambda: fit_and_ask(model, **params))
     assert reason in verdicts()
+
+
+@pytest.mark.parametrize(
+    ("cls", "work"),
+    [(KernelPCA, lambda: KernelPCA(2).fit(X)), (svm.SVC, lambda: ms.cross_val_score(SVC, X, y))],
+)
+def test_a_library_that_logs_fits_sees_each_of_them(cls, work, monkeypatch):
+    fit, seen = cls.fit, []
+    monkeypatch.setattr(cls, "fit", wraps(fit)(lambda *args: seen.append(1) or fit(*args)))
+    assert_unchanged(work)
+    assert len(seen) == (2 if cls is KernelPCA else 10)
 
 
 def test_a_warning_of_ours_hands_the_fit_back(verdicts):
@@ -291,6 +305,8 @@ def test_workers_are_accelerated_while_the_caller_is():
 
     with skcourse.accelerate():
         assert all(ask())
+        with accelerating("never"):
+            assert not any(ask())
     assert not any(ask())
 
 
@@ -334,7 +350,8 @@ def test_a_later_version_with_other_insides_stays_unaccelerated(monkeypatch, ver
         dense_fit(self, *args, **kwargs)
         self.intercept_ += 1
 
-    monkeypatch.setattr(svm._base.BaseLibSVM, "_dense_fit", later)
+    as_if_theirs = FunctionType(later.__code__, vars(svm._base), closure=later.__closure__)
+    monkeypatch.setattr(svm._base.BaseLibSVM, "_dense_fit", as_if_theirs)
     monkeypatch.setattr(sklearn, "__version__", "1.99.0")
     monkeypatch.setattr(patching, "passes_probe", cache(patching.passes_probe.__wrapped__))
     assert_unchanged(lambda: [fit_and_ask(one) for one in (SVC, neighbors.KernelDensity())])

@@ -144,7 +144,12 @@ FIT, TIED = ("SVC.fit", "", 1.0), ("", TIES, 0.0)
 @pytest.mark.parametrize(
     ("theirs", "ours", "calls", "verdict"),
     [
-        ("END ...C=1; total time=  10.1s", "END ....C=1; total time=   0.0s", [], "printed times"),
+        (
+            "[CV] END .C=1; total time=11.1min",
+            "[CV] END ..C=1; total time= 0.0s",
+            [],
+            "printed times",
+        ),
         ("fit_time: [0.1 0.22]\nTook 3", "fit_time: [0.02 0.1 ]\nTook 1", [], "printed times"),
         ("done in 0:00:03.5, 12 ms", "done in 0:00:01.2, 9 ms", [], "printed times"),
         ("took 2 s, score 0.9", "took 1 s, score 0.8", [FIT], "The output differs:"),

@@ -2,7 +2,8 @@
 
 import io
 import pickle
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+import sys
+from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from copy import copy
 from typing import Any
 
@@ -12,7 +13,7 @@ from sklearn import get_config
 from sklearn.base import clone
 
 import skcourse
-from skcourse._compat.accelerator import density, neighbors, svm
+from skcourse._compat.accelerator import density, log, neighbors, svm
 from skcourse._compat.accelerator.patching import (
     Declined,
     attempt,
@@ -74,7 +75,9 @@ def _check_parts(value: Any) -> None:
             is_loud = getattr(member, "verbose", 0) or getattr(member, "memory", None)
             require(not (is_loud or _has_callbacks(member)), "a part prints or caches its fits")
         elif callable(member):
-            require(module.startswith(("sklearn", "numpy", "scipy")), "it holds a function")
+            require(
+                module.startswith(("sklearn", "numpy", "scipy", "builtins")), "it holds a function"
+            )
 
 
 def _learner(estimator: Any) -> tuple[str, Any]:
@@ -127,12 +130,14 @@ def run(
     splits = [(task["train"], task["test"]) for task in tasks]
     folds, columns = _distinct(splits, [(id(train), id(test)) for train, test in splits])
     require(len(candidates) * len(folds) == len(tasks), "candidates or folds are repeated")
-    _check_parts(candidates)
 
     before = GlobalGenerator()
     try:
         with attempt():
+            _check_parts(candidates)
             model, grid, n_draws = _translate(estimator, candidates, X, y)
+            if tasks[0]["verbose"] > 1:  # whose lines come at the end, and show the twin's values
+                require(model is not estimator and repr(grid) == repr(candidates), "verbose is set")
             table, printed = _evaluate(model, grid, X, y, folds, tasks[0], n_jobs)
         # The engine draws in the order of a search, but a twin leaves out the SVM's idle draw.
         is_in_order = not n_draws and rows == sorted(rows)
@@ -183,6 +188,9 @@ def _translate(estimator: Any, candidates: list[Any], X: Any, y: Any) -> tuple[A
         if type(part).__name__ == "MultiOutputRegressor":
             require(part.n_jobs is None, "MultiOutputRegressor has n_jobs")
             n_draws *= labels.shape[1]
+    if log.is_on() and hasattr(learner, "n_neighbors"):
+        with suppress(ValueError, TypeError):  # only a transformer may be able to read X
+            neighbors.note_ties(skcourse.NearestNeighbors().fit(X[:2000]).kneighbors()[0])
     twin = conversion.unfitted(learner.get_params(deep=False))
     return clone(estimator).set_params(**{prefix[:-2]: twin}) if prefix else twin, grid, n_draws
 
@@ -221,7 +229,7 @@ def _evaluate(
     with ExitStack() as stack:
         if verbose:  # Its lines are the built-in's, but for the heading and the progress bar.
             stack.enter_context(redirect_stdout(printed))
-            stack.enter_context(redirect_stderr(io.StringIO()))
+            stack.enter_context(redirect_stderr(_WithoutBar(sys.stderr)))
         search = skcourse.GridSearchCV(model, lists, refit=False, verbose=verbose, **options)
         found = search.fit(X, y).cv_results_
     table = {}
@@ -229,6 +237,17 @@ def _evaluate(
         keys = (f"split{fold}_{name}" for fold in range(len(folds)))
         table[name] = np.column_stack([found.get(key, found[f"mean_{name}"]) for key in keys])
     return table, printed.getvalue().partition("\n")[2]
+
+
+class _WithoutBar(io.StringIO):
+    """Passes on warnings, and drops what tqdm writes."""
+
+    def __init__(self, stream: Any) -> None:
+        super().__init__()
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        return len(text) if text.startswith("\r") or text == "\n" else self.stream.write(text)
 
 
 def _result(table: dict[str, Any], task: dict[str, Any], row: int, column: int) -> dict[str, Any]:

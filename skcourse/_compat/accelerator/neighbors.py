@@ -102,11 +102,15 @@ def _kneighbors(
     with attempt():
         # One more shows whether the last place is tied, which --compare wants to know.
         distances, found = twin.fit(rows).kneighbors(X, min(k + log.is_on(), most))
-    if log.is_on() and (np.diff(distances) <= _ROUNDING * distances[:, 1:]).any():
-        log.write("", log.TIES)
+    note_ties(distances)
     found = np.ascontiguousarray(found[:, :k])
     distances = np.ascontiguousarray(distances[:, :k], _precision(model, X))
     return (distances, found) if return_distance else found
+
+
+def note_ties(distances: Any) -> None:
+    if log.is_on() and (np.diff(distances) <= _ROUNDING * distances[:, 1:]).any():
+        log.write("", log.TIES)
 
 
 def _radius_neighbors(
@@ -146,8 +150,7 @@ def _split(values: Any, starts: Any) -> Any:
 def _predict_proba(built_in: Any, model: Any, X: Any) -> Any:
     """Under brute force, the built-in's uniform vote has a search of its own."""
     is_brute = getattr(model, "_fit_method", None) == "brute"
-    if not (is_brute and model.weights == "uniform" and not model.outputs_2d_):
-        return built_in(model, X)  # which calls kneighbors
+    require(is_brute and model.weights == "uniform" and not model.outputs_2d_, "it asks kneighbors")
     require_built_in(model.kneighbors)
     # That search goes by the parameters, even if they were set after the fit.
     p = model.p if model.metric == "minkowski" else _POWERS.get(model.metric)

@@ -1,5 +1,6 @@
 """Networks. The built-in draws the weights and decides when to stop, and our passes do the sums."""
 
+import linecache
 import sys
 import warnings
 from functools import partial
@@ -165,6 +166,8 @@ def _train(model: Any, epochs: "_Epochs", judge: Any, incremental: bool) -> None
         if is_watched:
             epochs.store()
         judge()
+        if is_watched:
+            epochs.load()
         model._optimizer.iteration_ends(model.t_)
         if model._no_improvement_count > model.n_iter_no_change:
             if model._optimizer.trigger_stopping(stalled, model.verbose):
@@ -179,9 +182,10 @@ def _train(model: Any, epochs: "_Epochs", judge: Any, incremental: bool) -> None
 
 
 def _warn(message: str, category: type[Warning]) -> None:
-    """Warn from the built-in's module, which is what scripts filter by."""
+    """Warn from the built-in's module, which scripts filter by, and from its line there."""
     module = sys.modules[_MODULE]
-    line = module.BaseMultilayerPerceptron._fit.__code__.co_firstlineno
+    before = "".join(linecache.getlines(str(module.__file__))).partition(message[:20])[0]
+    line = before.rpartition("warnings.warn(")[0].count("\n") + 1
     registry = vars(module).setdefault("__warningregistry__", {})
     warnings.warn_explicit(message, category, str(module.__file__), line, _MODULE, registry)
 

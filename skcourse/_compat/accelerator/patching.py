@@ -44,9 +44,15 @@ def require_gain(is_faster: Any) -> None:
 def require_built_in(*functions: Any) -> None:
     """Decline if a subclass, a mock or another library has put its own code in their place."""
     for function in functions:
-        module = getattr(function, "__globals__", {}).get("__name__", "")
+        while _home(function).startswith(f"{__package__}."):  # a wrapper of ours
+            function = function.__wrapped__
         name = getattr(function, "__name__", "a method")
-        require(module.startswith(("sklearn.", "skcourse.")), f"{name} is overridden")
+        require(_home(function).startswith(("sklearn.", "skcourse.")), f"{name} is overridden")
+
+
+def _home(function: Any) -> str:
+    """Where it was defined. A wrapper copies `__module__` from what it wraps."""
+    return str(getattr(function, "__globals__", {}).get("__name__"))
 
 
 @contextmanager
@@ -105,10 +111,12 @@ def restore_all() -> None:
 def _replacing(built_in: Any, ours: Callable[..., Any], part: ModuleType, is_method: bool) -> Any:
     @wraps(built_in, updated=("__dict__",) * is_method)
     def replacement(*args: Any, **kwargs: Any) -> Any:
-        if ACTIVE and WHEN.get() != "never":
+        if ACTIVE and (WHEN.get() != "never" or hasattr(part, "CARRIES_WHEN")):
             with log.watching(args[0] if is_method else None, ours.__name__) as note:
                 try:
                     require(_matches(part), "this version of scikit-learn works differently")
+                    if is_method:  # which another library may have wrapped before we did
+                        require_built_in(built_in)
                     return ours(built_in, *args, **kwargs)
                 except Declined as reason:
                     note(str(reason))

@@ -15,7 +15,7 @@ from joblib import effective_n_jobs
 from sklearn.base import clone
 
 from skcourse._compat.accelerator import log
-from skcourse._compat.accelerator.patching import Declined, require
+from skcourse._compat.accelerator.patching import Declined, attempt, require, require_built_in
 
 _MODULES = ("model_selection._search", "model_selection._validation")
 _MOST_INDICES = 2**27  # which listing all the folds may hold
@@ -58,7 +58,9 @@ class _Parallel:
                 require(not self.parallel.verbose, "verbose is set")
                 n_train, n_test = np.size(settings["train"]), np.size(settings["test"])
                 require(n_train**2 <= _MOST_INDICES * n_test, "the folds are too many to list")
-                check(estimator, settings)
+                require_built_in(getattr(first[0][0], "function", None))
+                with attempt():
+                    check(estimator, settings)
                 rest = _listed(tasks)
                 tasks = ((function, (clone(a[0]), *a[1:]), kwargs) for function, a, kwargs in rest)
                 return self._by_engine(estimator, X, y, [task[2] for task in first + rest])
@@ -92,7 +94,8 @@ def _permutation_test_score(
     settings = {"scorer": scorer, "parameters": None, "verbose": 0, **params}
     is_seeded = isinstance(getattr(cv, "random_state", 0), int) or not getattr(cv, "shuffle", True)
     require(is_seeded, "cv draws other folds each time")
-    check(estimator, settings)
+    with attempt():
+        check(estimator, settings)
     folds = cv.split(X, y, **settings.pop("split_params"))
     tasks = [{**settings, "train": train, "test": test} for train, test in folds]
     return np.mean([one["test_scores"] for one in run(estimator, X, y, tasks, None, True)])

@@ -7,6 +7,8 @@ from typing import Any
 from skcourse._compat.accelerator import accelerate
 from skcourse._compat.accelerator.patching import WHEN, accelerating
 
+CARRIES_WHEN = True  # so this part runs even under "never", which the workers must learn too
+
 
 class _Accelerated:
     """A task's function. A worker may outlive the acceleration, so it lasts for the one call."""

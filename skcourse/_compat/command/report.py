@@ -11,13 +11,16 @@ from skcourse._compat.accelerator.log import ACCELERATED, TIES
 Calls = Sequence[tuple[str, str, float]]  # the title, verdict and seconds of each
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_UNIT = r" ?(?:[nµμum]?s|secs?|(?:milli)?seconds?|mins?|minutes?)\b"
+# A number with a unit of time, a clock's reading, or the numbers that follow a word for time.
 _TIME = re.compile(
-    rf"[ .]*{_NUMBER} ?(?:[nµμum]?s|secs?|(?:milli)?seconds?|mins?|minutes?)\b"
+    rf" *{_NUMBER}{_UNIT}"
     r"|\b\d+:\d\d:\d\d(?:\.\d+)?"
-    rf"|(?:(?<![a-z])time|elapsed|took|duration)(?![a-z])[^\d\n,;\[]{{0,20}}"
-    rf"(?:\[[-+\de., \n]*\]|{_NUMBER})",
+    rf"|(?<![a-z])(?:time|elapsed|took|duration)(?![a-z])[^\d\n,;\[]{{0,20}} *"
+    rf"(?:\[[-+\de., \n]*\]|{_NUMBER}(?:{_UNIT})?)",
     re.IGNORECASE,
 )
+_PADDING = re.compile(r"(?<=\] END )\.+")  # in a verbose search, it makes room for the time
 _TOLERANCE = 5e-3  # a few times the default tol of the SVMs
 
 
@@ -42,7 +45,7 @@ def differences(theirs: str, ours: str, calls: Calls) -> str:
     """How two outputs compare, and what is known to explain a difference."""
     if theirs == ours:
         return "The output is the same."
-    theirs, ours = (_TIME.sub(" <time>", text) for text in (theirs, ours))
+    theirs, ours = (_TIME.sub(" <time>", _PADDING.sub("", text)) for text in (theirs, ours))
     if theirs == ours:
         return "The output is the same, but for printed times."
     verdicts = {verdict for _, verdict, _ in calls}
