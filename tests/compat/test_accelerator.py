@@ -286,6 +286,18 @@ def test_a_permutation_test_runs_on_the_twin():
     assert fit.call_count == 6
 
 
+def test_other_libraries_work_as_without_it(verdicts):
+    smote = pytest.importorskip("imblearn.over_sampling").SMOTE(random_state=0)
+    to_onnx = pytest.importorskip("skl2onnx").to_onnx
+
+    def work():
+        graph = to_onnx(sklearn.clone(SVC).fit(X, y), X[:1].astype(np.float32)).graph
+        return smote.fit_resample(X, y), [output.name for output in graph.output]
+
+    assert_unchanged(work)
+    assert verdicts("SVC") == verdicts("NearestNeighbors") == {""}
+
+
 def test_outside_the_accelerator_a_built_in_runs_its_own_code():
     with mock.patch.object(skcourse.SVC, "fit") as fit, accelerating("always"):
         skcourse.GridSearchCV(svm.SVC(), C_GRID, cv=2).fit(X, y)

@@ -19,7 +19,6 @@ from skcourse._compat.accelerator.patching import (
     attempt,
     require,
     require_built_in,
-    require_gain,
 )
 from skcourse._compat.conversions.nested import is_estimator, members_of
 from skcourse._compat.conversions.parameters import conversion_of
@@ -37,7 +36,6 @@ _SHARING = (
     *("SVC", "SVR", "OneClassSVM", "KNeighborsClassifier", "KNeighborsRegressor", "KernelDensity"),
     *("Ridge", "RidgeClassifier", "KernelRidge"),
 )
-_FEWEST_ROWS, _ROWS_FOR_A_TASK = 4000, 200  # in all, and what a task costs besides its own
 
 
 def fingerprint() -> Any:
@@ -123,7 +121,6 @@ def run(
     from skcourse._utils.base import identity
     from skcourse.model_selection._order import GlobalGenerator
 
-    require_gain(len(tasks) * (_ROWS_FOR_A_TASK + np.size(tasks[-1]["train"])) >= _FEWEST_ROWS)
     settings = [task["parameters"] or {} for task in tasks]
     keys = [tuple((name, identity(value)) for name, value in one.items()) for one in settings]
     candidates, rows = _distinct(settings, keys)

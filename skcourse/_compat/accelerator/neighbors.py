@@ -65,7 +65,7 @@ def _prepare(model: Any, X: Any, k: int = 0, radius: Any = None) -> tuple[Any, A
     return twin, rows, X
 
 
-def _choose_algorithm(tree: Any, n_queries: int, p: float, k: int, radius: Any) -> str:
+def _choose_algorithm(tree: Any, n_queries: int, p: Any, k: int, radius: Any) -> str:
     """Ours that should beat the built-in's tree, to judge by the distances that a few rows take."""
     rows, n_calls = np.asarray(tree.data), tree.get_n_calls()
     (n, width), sample = rows.shape, rows[:: max(len(rows) // _SAMPLE, 1)]

@@ -15,9 +15,16 @@ from joblib import effective_n_jobs
 from sklearn.base import clone
 
 from skcourse._compat.accelerator import log
-from skcourse._compat.accelerator.patching import Declined, attempt, require, require_built_in
+from skcourse._compat.accelerator.patching import (
+    Declined,
+    attempt,
+    require,
+    require_built_in,
+    require_gain,
+)
 
 _MODULES = ("model_selection._search", "model_selection._validation")
+_FEWEST_ROWS, _ROWS_FOR_A_TASK = 4000, 200  # in all, and what a task costs besides its own
 _MOST_INDICES = 2**27  # which listing all the folds may hold
 
 _is_listing = ContextVar("is_listing", default=False)
@@ -71,6 +78,7 @@ class _Parallel:
     def _by_engine(self, estimator: Any, X: Any, y: Any, tasks: list[dict[str, Any]]) -> Any:
         from skcourse._compat.accelerator.experiment import run
 
+        require_gain(len(tasks) * (_ROWS_FOR_A_TASK + np.size(tasks[-1]["train"])) >= _FEWEST_ROWS)
         n_jobs = self.parallel.n_jobs
         is_here = effective_n_jobs(n_jobs) == 1 or getattr(
             self.parallel._backend, "uses_threads", 0
