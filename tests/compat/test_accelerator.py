@@ -98,6 +98,7 @@ OURS = [
     (neighbors.KNeighborsRegressor(weights="distance"), SPARSE, y),
     (neighbors.RadiusNeighborsRegressor(2.5, weights="distance"), X.astype(np.float32), y),
     (neighbors.LocalOutlierFactor(novelty=True), X, None),
+    (neighbors.KNeighborsTransformer(), SPARSE.astype(np.float32), None),
     (cluster.DBSCAN(1.1), X, None),
     *((neighbors.KernelDensity(bandwidth=one), X, None) for one in ("scott", 0.01)),
     (KernelPCA(2, kernel="rbf", fit_inverse_transform=True, eigen_solver="arpack"), X, None),
@@ -131,6 +132,7 @@ class OwnGradient(MLPClassifier):
     [
         (svm.SVC(max_iter=3), {}, "max_iter is set"),
         (svm.SVC(kernel="sigmoid"), {}, "kernel='sigmoid'"),
+        (svm.OneClassSVM(nu=1), {}, "nu=1"),
         (svm.NuSVC(), {}, "skcourse has no ν-SVM"),
         (svm.SVC(), {"sample_weight": np.arange(90) % 4}, "a row has no weight"),
         (neighbors.KNeighborsClassifier(metric="canberra"), {}, "metric='canberra'"),
@@ -264,6 +266,7 @@ def test_the_engine_leaves_no_trace(experiment, verdicts):
     [
         search(SVC, {"C": [-1, 1]}),
         search(SVC, {"C": [-1, 1]}, error_score="raise"),
+        search(SVC, C_GRID, y[:, None]),
         search(SVC, {"max_iter": [2, -1]}),
         search(SVC, C_GRID, scoring=lambda model, X, y: type(model) is svm.SVC),
         search(neighbors.KNeighborsClassifier(), {"weights": ["uniform", "inverse_square"]}),

@@ -26,6 +26,8 @@ def _score_samples(built_in: Any, model: Any, X: Any) -> Any:
     check(model)
     own = {type(part).__name__ for part in model.tree_.__getstate__()}
     require("EuclideanDistance64" in own, "the tree's metric")
+    weight = model.tree_.sample_weight
+    require(weight is None or np.all(weight), "a row has no weight")
     from sklearn.neighbors._kd_tree import kernel_norm
 
     from skcourse._compat.conversions.fitted import refit_density

@@ -167,6 +167,8 @@ def _translate(estimator: Any, candidates: list[Any], X: Any, y: Any) -> tuple[A
     labels = np.asarray(y)
     is_text = labels.dtype != object or y is None or {*map(type, labels.flat)} == {str}
     require(is_text, "y holds objects")
+    takes_column = type(learner).__name__.endswith(("Ridge", "Regressor"))
+    require(takes_column or labels.shape[1:] != (1,), "y is a column, which brings a warning")
     may_turn_sparse = any(hasattr(part, "sparse_output") for part in members_of(estimator))
     is_dense = len(getattr(X, "shape", ())) == 2 and not (sparse.issparse(X) or may_turn_sparse)
 

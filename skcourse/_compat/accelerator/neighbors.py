@@ -86,9 +86,10 @@ def _choose_algorithm(tree: Any, n_queries: int, p: Any, k: int, radius: Any) ->
 
 
 def _precision(model: Any, X: Any) -> Any:
-    """Only the built-in's cosine answers in float32."""
+    """The built-in answers in float32 only where it searches with NumPy, and not in Cython."""
     tables = [model._fit_X] if X is None else [model._fit_X, X]
-    is_single = model.effective_metric_ == "cosine" and all(t.dtype == np.float32 for t in tables)
+    by_numpy = ("cosine", "euclidean") if sparse.issparse(model._fit_X) else ("cosine",)
+    is_single = model.effective_metric_ in by_numpy and all(t.dtype == np.float32 for t in tables)
     return np.float32 if is_single else np.float64
 
 

@@ -21,6 +21,7 @@ def check(model: Any) -> None:
     require(model.kernel != "poly" or model.coef0 >= 0, "coef0 < 0")
     require(model.max_iter == -1, "max_iter is set")
     require(np.inf > model.C, "C is infinite")
+    require(model.nu < 1, "nu=1")
     require(not model.verbose, "verbose is set")
     if isinstance(model.class_weight, dict):
         require(all(weight > 0 for weight in model.class_weight.values()), "a class has no weight")
