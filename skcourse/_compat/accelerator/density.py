@@ -22,7 +22,9 @@ def check(model: Any) -> None:
 def _score_samples(built_in: Any, model: Any, X: Any) -> Any:
     require(hasattr(model, "tree_") and hasattr(X, "shape"), "it is not fitted, or X is no table")
     n_queries, (n, width) = (*X.shape, 0)[0], model.tree_.data.shape
-    require_gain(n_queries >= 8 and n_queries * n >= _LEAST_PAIRS)
+    # Of a window that ends, the built-in's tree visits only the rows that it covers.
+    fewest = 8 if model.kernel in ("gaussian", "exponential") else max(n / 40, 100)
+    require_gain(n_queries >= fewest and n_queries * n >= _LEAST_PAIRS)
     check(model)
     own = {type(part).__name__ for part in model.tree_.__getstate__()}
     require("EuclideanDistance64" in own, "the tree's metric")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import pairwise_distances
 from sklearn.utils.validation import validate_data
 
 import skcourse
@@ -58,11 +59,21 @@ def _prepare(model: Any, X: Any, k: int = 0, radius: Any = None) -> tuple[Any, A
         twin.algorithm = _choose_algorithm(model._tree, n_queries, twin.p, k, radius)
     else:
         require_gain(n_queries * n * (1 + width / 30) >= 2e6)
+        require_gain(k <= 64 and (radius is None or _share_within(model, radius) <= 0.02))
+        is_sparse_l2 = sparse.issparse(model._fit_X) and model.effective_metric_ == "euclidean"
+        require_gain(radius is None or not is_sparse_l2)
     rows = np.asarray(model._tree.data) if is_tree else model._fit_X
     require(X is None or sparse.issparse(X) == sparse.issparse(rows), "sparse and dense rows")
     if X is not None:
         X = validate_data(model, X, accept_sparse="csr", reset=False, order="C")
     return twin, rows, X
+
+
+def _share_within(model: Any, radius: float) -> float:
+    """That of all pairs, to judge by a few rows. The built-in lists many neighbours faster."""
+    rows, settings = model._fit_X, model.effective_metric_params_
+    sample = rows[:: max(rows.shape[0] // _SAMPLE, 1)]
+    return (pairwise_distances(sample, rows, model.effective_metric_, **settings) <= radius).mean()
 
 
 def _choose_algorithm(tree: Any, n_queries: int, p: Any, k: int, radius: Any) -> str:
@@ -78,9 +89,10 @@ def _choose_algorithm(tree: Any, n_queries: int, p: Any, k: int, radius: Any) ->
     slowness = 1 if p in (1, 2, np.inf) else 10
     theirs = 1500 + n_measured * (8 + 1.5 * width * slowness) + 10 * n_found
     for_pair = 0.3 + 0.03 * width if p == 2 else 0.5 + 0.2 * width * slowness**1.7
-    ours = {"brute": n * for_pair + n_found * (40 + width) + (5e5 + 10 * rows.size) / n_queries}
-    if radius is None:
-        ours["kd_tree"] = 0.7 * theirs + (5e5 + 400 * n) / n_queries
+    for_found = 60 + width if p == 2 and radius is not None else 400
+    ours = {"brute": n * for_pair + n_found * for_found + (5e5 + 10 * rows.size) / n_queries}
+    if radius is None and k <= 32:
+        ours["kd_tree"] = (0.7 if width > 2 else 0.9) * theirs + (5e5 + 400 * n) / n_queries
     require_gain(min(ours.values()) < theirs)
     return min(ours, key=ours.__getitem__)
 

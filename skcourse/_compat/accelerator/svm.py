@@ -53,7 +53,10 @@ def _fit(
     random_seed: int,
 ) -> None:
     check(model)
-    require_gain(len(y) ** 2 * _width(X) * (1 + 4 * _wants_probabilities(model)) >= _LEAST_FIT)
+    rows_of_pair = 2 * len(y) / len(getattr(model, "classes_", (0, 1)))
+    # The sigmoids take five fits for each pair of classes, each with our fixed costs.
+    require_gain(rows_of_pair >= (600 if _wants_probabilities(model) else 40))
+    require_gain(len(y) ** 2 * _width(X) >= _LEAST_FIT)
     require(sample_weight.ndim == 1 and (sample_weight > 0).all(), "a row has no weight")
     from skcourse._compat.accelerator.platt import fit_sigmoids
     from skcourse._compat.conversions.fitted import store_libsvm_result
@@ -82,6 +85,7 @@ def _decisions(model: Any, X: Any) -> Any:
     _check_kernel(model, ("linear", "rbf", "poly", "sigmoid"))
     n_values = X.shape[0] * model.support_vectors_.shape[0]
     require_gain(X.shape[0] >= 8 and n_values * _width(X) >= _LEAST_PREDICTION)
+    require_gain(4 * len(model._intercept_) <= model.support_vectors_.shape[0])  # few pairs
     require(n_values, "no row is a support vector")
     from skcourse._compat.conversions.fitted import svm_from_sklearn
 
