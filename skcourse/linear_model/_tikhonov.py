@@ -1,7 +1,7 @@
 """Regularised least squares in closed form, with a given alpha or one chosen by leave-one-out."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy, deepcopy
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -82,7 +82,8 @@ class _Tikhonov(LinearModel):
             with thread_budget(shared.n_jobs):
                 solutions, columns = shared._solve(list(alphas.values()), X, y, sample_weight)
             for (position, alpha), solution in zip(alphas.items(), solutions, strict=True):
-                model = deepcopy(shared)
+                model = object.__new__(type(shared))  # `copy` would take longer than the solution
+                vars(model).update(vars(shared))
                 model.alpha, model._cache = alpha, None
                 model._adopt(solution, columns)
                 yield position, model
