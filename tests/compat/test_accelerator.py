@@ -181,6 +181,13 @@ def test_small_work_is_left_alone_and_large_work_is_not(verdicts):
     assert verdicts("radius_neighbors") == {"too little work to gain from"}
 
 
+def test_a_tree_that_prunes_well_is_left_alone_in_many_columns(verdicts):
+    line = np.outer(np.random.default_rng(0).normal(size=40_000), np.ones(10))
+    with skcourse.accelerate():
+        neighbors.NearestNeighbors(algorithm="ball_tree").fit(line).kneighbors(line[:100])
+    assert verdicts() == {"too little work to gain from"}
+
+
 def test_rows_on_the_radius_are_the_built_ins(verdicts):
     grid = np.indices((4, 4, 4)).reshape(3, -1).T / 10
     assert_unchanged(lambda: neighbors.radius_neighbors_graph(grid, 0.1))
@@ -290,8 +297,10 @@ def test_a_permutation_test_runs_on_the_twin():
 
 
 def test_other_libraries_work_as_without_it(verdicts):
-    smote = pytest.importorskip("imblearn.over_sampling").SMOTE(random_state=0)
-    to_onnx = pytest.importorskip("skl2onnx").to_onnx
+    smote = pytest.importorskip("imblearn.over_sampling", exc_type=ImportError).SMOTE(
+        random_state=0
+    )
+    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
 
     def work():
         graph = to_onnx(sklearn.clone(SVC).fit(X, y), X[:1].astype(np.float32)).graph

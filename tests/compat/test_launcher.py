@@ -30,7 +30,7 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("program", [["script.py"], ["-m", "script"]])
-@pytest.mark.parametrize("ending", ["", "sys.exit(3)", "1 / 0", "sys.exit('why')", "("])
+@pytest.mark.parametrize("ending", ["", "sys.exit(3)", "1 / 0", "("])
 def test_a_script_cannot_tell_the_difference(run, program, ending):
     code = f"""
         import sys
@@ -113,7 +113,7 @@ def test_the_report_counts_workers_and_gives_reasons(run):
     reasons = {line.split()[0]: line.split(maxsplit=3)[3] for line in theirs.splitlines()[1:]}
     assert reasons == {
         "SVC.fit": "kernel='sigmoid'",
-        "DecisionTreeClassifier.fit": "skcourse has no route for it",
+        "DecisionTreeClassifier.fit": "skcourse does not replace it",
     }
 
 

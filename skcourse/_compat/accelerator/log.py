@@ -17,7 +17,7 @@ from typing import Any
 
 from skcourse._compat.aliases import when_imported
 
-ACCELERATED, NO_ROUTE, TIES = "", "skcourse has no route for it", "tied neighbours"
+ACCELERATED, NO_ROUTE, TIES = "", "skcourse does not replace it", "tied neighbours"
 _METHODS = (
     *("fit", "partial_fit", "fit_transform", "fit_predict", "transform", "predict"),
     *("predict_proba", "decision_function", "score_samples", "kneighbors", "radius_neighbors"),

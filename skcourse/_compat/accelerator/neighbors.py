@@ -77,24 +77,33 @@ def _share_within(model: Any, radius: float) -> float:
 
 
 def _choose_algorithm(tree: Any, n_queries: int, p: Any, k: int, radius: Any) -> str:
-    """Ours that should beat the built-in's tree, to judge by the distances that a few rows take."""
-    rows, n_calls = np.asarray(tree.data), tree.get_n_calls()
+    """Ours that should beat the built-in's tree, to judge by how far that prunes for a few rows."""
+    rows = np.asarray(tree.data)
     (n, width), sample = rows.shape, rows[:: max(len(rows) // _SAMPLE, 1)]
     if radius is None:
-        n_found = tree.query(sample, k, return_distance=False).shape[1]
+        n_found, reach = k, tree.query(sample, min(k + 1, n))[0][:, -1:]
     else:
-        n_found = tree.query_radius(sample, radius, count_only=True).mean()
-    n_measured = (tree.get_n_calls() - n_calls) / len(sample)
+        n_found, reach = tree.query_radius(sample, radius, count_only=True).mean(), radius
+    n_measured = n * np.mean(_gaps_to_leaves(tree, sample, p) <= reach)
     # Nanoseconds for one query. Other powers take a call of pow for each column.
     slowness = 1 if p in (1, 2, np.inf) else 10
     theirs = 1500 + n_measured * (8 + 1.5 * width * slowness) + 10 * n_found
     for_pair = 0.3 + 0.03 * width if p == 2 else 0.5 + 0.2 * width * slowness**1.7
     for_found = 60 + width if p == 2 and radius is not None else 400
-    ours = {"brute": n * for_pair + n_found * for_found + (5e5 + 10 * rows.size) / n_queries}
+    ours = {"brute": n * for_pair + n_found * for_found + (5e5 + 10 * n * width) / n_queries}
     if radius is None and k <= 32:
         ours["kd_tree"] = (0.7 if width > 2 else 0.9) * theirs + (5e5 + 400 * n) / n_queries
     require_gain(min(ours.values()) < theirs)
     return min(ours, key=ours.__getitem__)
+
+
+def _gaps_to_leaves(tree: Any, queries: Any, p: float) -> Any:
+    """The distance from each query to each leaf's box, or to its ball."""
+    _, _, nodes, bounds = map(np.asarray, tree.get_arrays())
+    is_leaf = nodes["is_leaf"].astype(bool)
+    lowest, highest = bounds[0, is_leaf], bounds[-1, is_leaf]  # of a ball, both are its centre
+    gaps = [np.linalg.norm(one - one.clip(lowest, highest), p, axis=1) for one in queries]
+    return np.array(gaps) - (nodes["radius"][is_leaf] if len(bounds) == 1 else 0)
 
 
 def _precision(model: Any, X: Any) -> Any:

@@ -27,10 +27,8 @@ def _check(model: Any, X: Any, arguments: tuple[Any, ...]) -> None:
     require_built_in(*module.LOSS_FUNCTIONS.values())
     layers = model.coefs_ + model.intercepts_
     require(all(getattr(part, "dtype", None) == X.dtype for part in layers), "mixed precision")
-    require(
-        len(model.coefs_) == model.n_layers_ - 1 == np.size(model.hidden_layer_sizes) + 1,
-        "edited layers",
-    )
+    depth = np.size(model.hidden_layer_sizes) + 1
+    require(len(model.coefs_) == model.n_layers_ - 1 == depth, "its layers were edited")
     from skcourse._compat.conversions.parameters import twin_of
 
     with attempt():  # which refuses an option that is new to us
@@ -42,18 +40,16 @@ def _passes(model: Any, X: Any, y: Any, batch_size: int, dtype: Any) -> Any:
     from skcourse.neural_network import _backpropagation as ours
     from skcourse.neural_network._data import Data
 
-    task = {"identity": ours.NUMBERS, "logistic": ours.FLAGS, "softmax": ours.CLASS_CODES}[
-        model.out_activation_
-    ]
+    tasks = {"identity": ours.NUMBERS, "logistic": ours.FLAGS, "softmax": ours.CLASS_CODES}
+    task = tasks[model.out_activation_]
     sizes = [X.shape[1], *map(len, model.intercepts_)]
     names = [model.activation] * (len(sizes) - 2) + [model.out_activation_]
     architecture = ours.Architecture(sizes, names, 1.0, model.loss, task)
     targets = y.argmax(axis=1)[:, None] if task == ours.CLASS_CODES else y
     data = Data(X.tocsr() if hasattr(X, "tocsr") else X, targets.astype(float), np.ones(len(y)))
     weights = ours.pack(*ours.check_layers(model.coefs_, model.intercepts_), dtype)
-    return ours.Passes(
-        architecture, weights, data, ours.count_shards(architecture, data, batch_size)
-    )
+    n_shards = ours.count_shards(architecture, data, batch_size)
+    return ours.Passes(architecture, weights, data, n_shards)
 
 
 def _mean_error(model: Any, passes: Any) -> float:
@@ -70,7 +66,8 @@ def _fit_lbfgs(built_in: Any, model: Any, X: Any, y: Any, *arguments: Any) -> No
 
     require_gain(model.max_iter >= _FEWEST_BATCHES)
     _check(model, X, arguments)
-    require_built_in(plain := model._loss_grad_lbfgs)
+    require(X.dtype == np.float64, "float32 rows")
+    require_built_in(plain := model._loss_grad_lbfgs, model._unpack)
 
     def loss_and_gradient(point: Any, *unused: Any) -> tuple[float, Any]:
         passes.weights[:], coefs = point, point[: passes.architecture.n_coefs]
@@ -81,7 +78,6 @@ def _fit_lbfgs(built_in: Any, model: Any, X: Any, y: Any, *arguments: Any) -> No
         gradient[: len(coefs)] += model.alpha * coefs
         return error + model.alpha * np.square(coefs).sum() / 2 / len(y), gradient / len(y)
 
-    require(X.dtype == np.float64, "float32 rows")
     with thread_budget():
         with attempt():
             passes = _passes(model, X, y, len(y), np.float64)
@@ -110,10 +106,8 @@ def _fit_stochastic(built_in: Any, model: Any, X: Any, y: Any, *arguments: Any) 
     X_val = y_val = None
     if model.early_stopping:
         X, X_val, y, y_val = _hold_out(model, X, y)
-    no_weights = [None] * (arguments[0] is None)
-    judge = partial(
-        model._update_no_improvement_count, model.early_stopping, X_val, y_val, *no_weights
-    )
+    held_out = (X_val, y_val, None) if arguments[0] is None else (X_val, y_val)
+    judge = partial(model._update_no_improvement_count, model.early_stopping, *held_out)
     with thread_budget():
         epochs = _Epochs(model, X, y, min(wanted, len(y)), arguments_of_backprop)
         try:
@@ -127,10 +121,8 @@ def _fit_stochastic(built_in: Any, model: Any, X: Any, y: Any, *arguments: Any) 
 
 
 def _new_optimizer(model: Any) -> Any:
-    module, start = (
-        sys.modules[_MODULE],
-        (model.coefs_ + model.intercepts_, model.learning_rate_init),
-    )
+    module = sys.modules[_MODULE]
+    start = (model.coefs_ + model.intercepts_, model.learning_rate_init)
     if model.solver == "adam":
         return module.AdamOptimizer(*start, model.beta_1, model.beta_2, model.epsilon)
     momentum = (model.momentum, model.nesterovs_momentum)

@@ -1,5 +1,6 @@
 """Checking a part against a version of scikit-learn that it has not been tested with."""
 
+import warnings
 from types import ModuleType
 from typing import Any
 
@@ -14,13 +15,15 @@ _MAY_DIFFER = ("n_iter_", "_num_iter", "_time", "_n_support")
 
 
 def outcome(part: ModuleType, when: str) -> list[Any]:
-    """The models and answers of the part's `probe`, and the next random number after it."""
+    """The models and answers of the part's `probe`, the next random number, and warnings."""
     random, before = np.random.RandomState(0), GlobalGenerator()
     X = random.normal(size=(60, 3))
     y = np.digitize(X[:, 0] + random.normal(size=60) / 3, [-0.5, 0.5])
     try:
-        with accelerating(when), log.silence():
-            return [*part.probe(X, y), np.random.random()]  # noqa: NPY002
+        with accelerating(when), log.silence(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            found = [*part.probe(X, y), np.random.random()]  # noqa: NPY002
+        return [*found, sorted({str(one.message) for one in caught})]
     finally:
         before.rewind()
 
