@@ -297,14 +297,15 @@ def test_a_permutation_test_runs_on_the_twin():
 
 
 def test_other_libraries_work_as_without_it(verdicts):
-    smote = pytest.importorskip("imblearn.over_sampling", exc_type=ImportError).SMOTE(
-        random_state=0
-    )
-    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
+    try:
+        from imblearn.over_sampling import SMOTE
+        from skl2onnx import to_onnx
+    except ImportError as error:  # which they also raise on a scikit-learn that is too new for them
+        pytest.skip(str(error))
 
     def work():
         graph = to_onnx(sklearn.clone(SVC).fit(X, y), X[:1].astype(np.float32)).graph
-        return smote.fit_resample(X, y), [output.name for output in graph.output]
+        return SMOTE(random_state=0).fit_resample(X, y), [output.name for output in graph.output]
 
     assert_unchanged(work)
     assert verdicts("SVC") == verdicts("NearestNeighbors") == {""}
