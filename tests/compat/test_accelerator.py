@@ -39,7 +39,7 @@ X, QUERIES = rng.normal(size=(90, 4)), rng.normal(size=(30, 4))
 NUMBERS = X[:, 0] + np.sin(X[:, 1]) + rng.normal(0, 0.3, 90)
 y = np.digitize(NUMBERS, [-0.5, 0.5])
 SPARSE = sparse.csr_matrix(np.where(X > -0.5, X, 0) + np.eye(90, 4))
-TIGHT = {"tol": 1e-8}
+TIGHT, MSE = {"tol": 1e-8}, "neg_mean_squared_error"
 
 
 @pytest.fixture
@@ -294,6 +294,29 @@ def test_a_permutation_test_runs_on_the_twin():
     with mock.patch.object(skcourse.SVC, "fit", autospec=True, side_effect=skcourse.SVC.fit) as fit:
         assert_unchanged(lambda: ms.permutation_test_score(SVC, X, y, cv=2, n_permutations=2))
     assert fit.call_count == 6
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_only_true_leave_one_out_folds_take_the_engines_shortcut(is_whole):
+    folds = [(train[not is_whole :], test) for train, test in ms.LeaveOneOut().split(X)]
+    model, engine = (
+        neighbors.KNeighborsRegressor(),
+        import_module("skcourse.model_selection._engine"),
+    )
+    with mock.patch.object(engine, "leave_one_out", wraps=engine.leave_one_out) as shortcut:
+        assert_unchanged(lambda: ms.cross_val_score(model, X, NUMBERS, cv=folds, scoring=MSE))
+    assert shortcut.called == is_whole
+
+
+@pytest.mark.parametrize(("scoring", "is_shared"), [("accuracy", True), ("neg_log_loss", False)])
+def test_a_search_skips_probabilities_that_nobody_reads(scoring, is_shared, verdicts):
+    work = visible(search(svm.SVC(probability=True, **TIGHT), C_GRID, scoring=scoring))
+    expected = observe(work)
+    with skcourse.accelerate(), accelerating("always"):
+        found = observe(work)
+    assert are_alike(found[0], expected[0])
+    assert (set(found[1]), found[3]) == (set(expected[1]), expected[3])
+    assert (verdicts("cross-validation") == {""}) == is_shared
 
 
 def test_other_libraries_work_as_without_it(verdicts):

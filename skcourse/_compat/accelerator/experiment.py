@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.model_selection import LeaveOneOut
 
 import skcourse
 from skcourse._compat.accelerator import density, log, neighbors, svm
@@ -51,7 +52,12 @@ def check(estimator: Any, task: dict[str, Any]) -> None:
     require(not get_config()["array_api_dispatch"], "the array API is on")
     _check_parts(estimator)
     is_pipeline = type(estimator).__name__ == "Pipeline" and "candidate_progress" in task
-    require(is_pipeline or _shares_work(_learner(estimator)[1]), "its fits have no work to share")
+    learner = _learner(estimator)[1]
+    require(is_pipeline or _shares_work(learner), "its fits have no work to share")
+    # From scikit-learn 1.9 on, any value brings a warning. A search's refit still gives it.
+    if _shares_work(learner) and getattr(learner, "probability", "deprecated") != "deprecated":
+        is_deprecated = type(learner)().probability == "deprecated"
+        require(not is_deprecated or getattr(task.get("caller"), "refit", 0), "probability is set")
     _scoring(task["scorer"])
 
 
@@ -101,11 +107,16 @@ def _scoring(scorer: Any) -> Any:
 
     if type(scorer) is _scorer._MultimetricScorer:
         named = {name: _scoring(one) for name, one in scorer._scorers.items()}
+        if list(named) == ["score"]:  # which is how cross_val_score passes its single one
+            return named["score"]
         return {name: one or scorer._scorers[name] for name, one in named.items()}
     if type(scorer) is _scorer._PassthroughScorer:
         return None
     require(type(scorer) is _scorer._Scorer, "the scorer is a function of the model")
     require_built_in(scorer._score_func)
+    # Or a twin without probabilities would answer with its decision values.
+    is_choice = not isinstance(methods := scorer._response_method, str)
+    require(not is_choice or methods[0] != "predict_proba", "the scorer prefers probabilities")
     fields = ("_score_func", "_sign", "_response_method")
     for name, known in _scorer._SCORERS.items():
         is_same = all(getattr(scorer, field) == getattr(known, field) for field in fields)
@@ -179,6 +190,7 @@ def _translate(estimator: Any, candidates: list[Any], X: Any, y: Any) -> tuple[A
         own = {k.removeprefix(prefix): v for k, v in candidate.items() if k.startswith(prefix)}
         validate_parameter_constraints(learner._parameter_constraints, own, "")
         require(own.keys() <= conversion.names.keys(), "it varies a parameter that we lack")
+        require("probability" not in own, "it varies probability")
         vars(variant := copy(learner)).update(own)
         _check_learner(variant, is_dense)
         n_draws += hasattr(variant, "_impl") and variant.random_state is None
@@ -190,7 +202,10 @@ def _translate(estimator: Any, candidates: list[Any], X: Any, y: Any) -> tuple[A
     if log.is_on() and hasattr(learner, "n_neighbors"):
         with suppress(ValueError, TypeError):  # only a transformer may be able to read X
             neighbors.note_ties(skcourse.NearestNeighbors().fit(X[:2000]).kneighbors()[0])
+    # Ours would be other probabilities. A scorer that asks for them fails, and so we decline.
     twin = conversion.unfitted(learner.get_params(deep=False))
+    if hasattr(twin, "probability"):
+        twin.probability = False
     return clone(estimator).set_params(**{prefix[:-2]: twin}) if prefix else twin, grid, n_draws
 
 
@@ -198,9 +213,6 @@ def _check_learner(model: Any, is_dense: bool) -> None:
     name = type(model).__name__
     if hasattr(model, "_impl"):
         svm.check(model)
-        # Even False brings a warning, from scikit-learn 1.9 on.
-        default = getattr(type(model)(), "probability", False)
-        require(getattr(model, "probability", False) == default, "probability is set")
     elif name == "KernelDensity":
         density.check(model)
         require(not isinstance(model.bandwidth, str), f"bandwidth={model.bandwidth!r}")
@@ -218,7 +230,8 @@ def _evaluate(
     model: Any, grid: list[Any], X: Any, y: Any, folds: list[Any], task: dict[str, Any], n_jobs: Any
 ) -> tuple[dict[str, Any], str]:
     """Tables with a row for each candidate and a column for each fold, and the lines to print."""
-    options = {"cv": folds, "scoring": _scoring(task["scorer"]), "n_jobs": n_jobs}
+    cv = LeaveOneOut() if _leaves_one_out(folds, X) else folds  # which has routes of its own
+    options = {"cv": cv, "scoring": _scoring(task["scorer"]), "n_jobs": n_jobs}
     options |= {"error_score": "raise", "return_train_score": task.get("return_train_score", False)}
     if grid == [{}] and task["verbose"] < 2:
         found = skcourse.model_selection.cross_validate(model, X, y, **options)
@@ -236,6 +249,19 @@ def _evaluate(
         keys = (f"split{fold}_{name}" for fold in range(len(folds)))
         table[name] = np.column_stack([found.get(key, found[f"mean_{name}"]) for key in keys])
     return table, printed.getvalue().partition("\n")[2]
+
+
+def _leaves_one_out(folds: list[Any], X: Any) -> bool:
+    from skcourse._utils.arrays import count_rows
+
+    if len(folds) != count_rows(X):
+        return False
+    rest = np.arange(1, len(folds))
+    for row, (train, test) in enumerate(folds):
+        rest[row - 1 : row] = row - 1  # the row before is back in, and this one is out
+        if not (np.array_equal(test, [row]) and np.array_equal(train, rest)):
+            return False
+    return True
 
 
 class _WithoutBar(io.StringIO):
