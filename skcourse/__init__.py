@@ -6,8 +6,7 @@ import sys
 import lazy_loader
 
 from skcourse._compat.aliases import IMPORTER, with_sklearn_names
-
-__version__ = "0.2.0"
+from skcourse._version import __version__ as __version__
 
 # The names stand in __init__.pyi, and each is imported on first use.
 # That holds under lazy_loader's EAGER_IMPORT too, since some of them need optional packages.

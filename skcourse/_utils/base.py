@@ -30,10 +30,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state, metadata_routing
 
-from skcourse import __version__
 from skcourse._utils.arrays import Indices, Mask
 from skcourse._utils.constraints import Constraint
 from skcourse._utils.threads import thread_budget
+from skcourse._version import __version__
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -162,6 +162,13 @@ def configured(estimator: Any, settings: Candidate) -> Any:
     """A new estimator, which shares nothing with the user's estimator or grid."""
     model = clone(estimator)
     return model.set_params(**clone(dict(settings), safe=False)) if settings else model
+
+
+def variant(model: Any, **changes: Any) -> Any:
+    """A model that shares this one's arrays and cache. `copy` would build the cache again."""
+    other: Any = object.__new__(type(model))
+    vars(other).update(vars(model), **changes)
+    return other
 
 
 def draw_seed(random_state: Any) -> int:

@@ -1,7 +1,6 @@
 """Regularised least squares in closed form, with a given alpha or one chosen by leave-one-out."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 from skcourse._saving import public
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Floats, Indices
-from skcourse._utils.base import Candidate, LeftOut, Path, cache_answer, configured, fitting, groups
+from skcourse._utils.base import (
+    Candidate,
+    LeftOut,
+    Path,
+    cache_answer,
+    configured,
+    fitting,
+    groups,
+    variant,
+)
 from skcourse._utils.copies import distinct_rows
 from skcourse._utils.display import warn
 from skcourse._utils.threads import progress_bar, thread_budget
@@ -82,9 +90,7 @@ class _Tikhonov(LinearModel):
             with thread_budget(shared.n_jobs):
                 solutions, columns = shared._solve(list(alphas.values()), X, y, sample_weight)
             for (position, alpha), solution in zip(alphas.items(), solutions, strict=True):
-                model = object.__new__(type(shared))  # `copy` would take longer than the solution
-                vars(model).update(vars(shared))
-                model.alpha, model._cache = alpha, None
+                model = variant(shared, alpha=alpha, _cache=None)
                 model._adopt(solution, columns)
                 yield position, model
 
@@ -106,7 +112,7 @@ class _Tikhonov(LinearModel):
             problem = DirectProblem(data, penalty, alphas.min(), route)
             errors: Any = score_alphas(problem.data, problem.penalty, alphas, by_row=True)[2]
             for position, own in zip(positions, np.moveaxis(errors, 2, 0), strict=True):
-                model, is_exact = copy(first), np.isfinite(own).all(axis=1)
+                model, is_exact = variant(first), np.isfinite(own).all(axis=1)
                 outputs = rows.Y - np.where(is_exact[:, None], own, 0.0)
                 cache_answer(model, X, outputs[:, 0] if vars(model).get("_y_is_flat") else outputs)
                 yield LeftOut(position, model, is_exact)

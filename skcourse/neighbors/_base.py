@@ -29,6 +29,7 @@ from skcourse._utils.base import (
     cached_answer,
     configured,
     groups,
+    variant,
 )
 from skcourse._utils.display import warn
 from skcourse._utils.threads import Report, blocks, progress_bar, thread_budget
@@ -327,7 +328,10 @@ class KNeighbors(NeighborSearch):
         for group in groups(candidates, late):
             early = {key: value for key, value in candidates[group[0]].items() if key not in late}
             first = configured(self, early).fit(X, y, **fit)
-            models = {position: first._variant(candidates[position], late) for position in group}
+            models = {
+                at: variant(first, **{key: candidates[at][key] for key in late & {*candidates[at]}})
+                for at in group
+            }
             requests = [model._request() for model in models.values()]
             for query in queries:
                 n_queries = count_rows(X if query is None else query)
@@ -376,12 +380,6 @@ class KNeighbors(NeighborSearch):
             take_rows(X, train),
             [queries(train, part) for part in parts],
         )
-
-    def _variant(self, candidate: Candidate, names: set[str]) -> Any:
-        """A model that shares this one's rows and index. `copy` would build the index again."""
-        model: Any = object.__new__(type(self))
-        vars(model).update(vars(self), **{name: candidate[name] for name in names & set(candidate)})
-        return model
 
 
 def _own_copy(rows: Rows, X: Any) -> Rows:

@@ -1,5 +1,6 @@
 """Ctrl-C ends a long prediction within a second, whatever the method and the metric."""
 
+import gc
 import signal
 import threading
 import time
@@ -11,6 +12,8 @@ from sklearn.metrics import DistanceMetric
 
 from skcourse.kernels import Polynomial
 from skcourse.neighbors import KNeighborsRegressor
+
+pytestmark = pytest.mark.slow
 
 THREADS = 2
 
@@ -53,6 +56,7 @@ def test_ctrl_c_is_heard(options, shape):
         signal.signal(signal.SIGINT, signal.default_int_handler),
         threading.Timer(0.2, press),
     )
+    gc.collect()  # Python drops a KeyboardInterrupt that lands in a finaliser
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -142,6 +142,7 @@ def test_every_form_of_a_kernel_gives_one_model(form, cache_size):
 
 
 @pytest.mark.parametrize("solver", ["smo", "qp"])
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scaled", "C", "gamma", "published"),
     [(False, 1, 0.25, 2677), (True, 1, 0.25, 3846), (True, 2, 2, 3875)],

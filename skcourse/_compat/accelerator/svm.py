@@ -54,22 +54,33 @@ def _fit(
 ) -> None:
     check(model)
     rows_of_pair = 2 * len(y) / len(getattr(model, "classes_", (0, 1)))
-    # The sigmoids take five fits for each pair of classes, each with our fixed costs.
-    require_gain(rows_of_pair >= (600 if _wants_probabilities(model) else 40))
+    require_gain(rows_of_pair >= 40)
     require_gain(len(y) ** 2 * _width(X) >= _LEAST_FIT)
     require(sample_weight.ndim == 1 and (sample_weight > 0).all(), "a row has no weight")
-    from skcourse._compat.accelerator.platt import fit_sigmoids
+    if _wants_probabilities(model):
+        require((sample_weight == 1).all(), "our sigmoids would count sample_weight")
+        require(np.unique(y, return_counts=True)[1].min() >= 5, "a class is too small for sigmoids")
     from skcourse._compat.conversions.fitted import store_libsvm_result
 
     with attempt():
         twin, weight = _twin(model), sample_weight if len(sample_weight) else np.ones(len(y))
         if hasattr(twin, "class_weight"):  # y holds codes by now
-            twin.class_weight, twin.probability = dict(enumerate(model.class_weight_)), False
+            twin.class_weight = dict(enumerate(model.class_weight_))
+            twin.random_state = _Drawn(random_seed)
         twin.fit(X, y, sample_weight=weight)
         require(len(twin.support_), "no row is a support vector")
-        if _wants_probabilities(model):
-            twin.probA_, twin.probB_ = fit_sigmoids(twin, X, y, weight, random_seed)
     store_libsvm_result(twin, model)
+
+
+class _Drawn(np.random.RandomState):
+    """Hands on the seed that the built-in has drawn, so that the sigmoids get LIBSVM's folds."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(0)
+        self.drawn = seed
+
+    def randint(self, *args: Any, **kwargs: Any) -> Any:
+        return self.drawn
 
 
 def _twin(model: Any) -> Any:

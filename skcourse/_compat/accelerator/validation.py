@@ -25,7 +25,7 @@ from skcourse._compat.accelerator.patching import (
 
 _MODULES = ("model_selection._search", "model_selection._validation")
 # Below this many rows in all, loading the engine takes longer than the built-in does.
-_FEWEST_ROWS, _ROWS_FOR_A_TASK = 8000, 200
+_FEWEST_ROWS, _ROWS_FOR_A_TASK = 4000, 200
 _MOST_INDICES = 2**27  # which listing all the folds may hold
 
 _is_listing = ContextVar("is_listing", default=False)
