@@ -16,7 +16,7 @@ from skcourse._compat.accelerator.patching import accelerating
 
 OURS = "skcourse"
 
-_SECONDS_EACH = 2.0  # a contender that has run this long gets no more rounds
+_SECONDS_EACH = 1.0  # a contender that has run this long gets no more rounds
 _MOST_ROUNDS = 25
 # BLAS and OpenMP threads spin for a while after a call, and would slow the next contender.
 _SETTLE = 0.12

@@ -12,7 +12,8 @@ from skcourse._utils.arrays import Indices, Mask, count_rows, to_dense
 from skcourse._utils.base import Candidate, LeftOut, offers
 from skcourse.model_selection._experiment import Experiment, Fit
 from skcourse.model_selection._folds import Fold
-from skcourse.model_selection._scoring import Outcome, row_scores
+from skcourse.model_selection._quick_scores import row_scores
+from skcourse.model_selection._scoring import Outcome
 
 
 def suits_leave_one_out(experiment: Experiment, folds: Sequence[Fold]) -> bool:

@@ -1,8 +1,4 @@
-"""Scoring fitted models on held-out rows.
-
-scikit-learn's metrics spend longer on checking their input than a path spends on a candidate. So
-`quick_score` computes the commonest scores of plain columns, and leaves anything unusual to them.
-"""
+"""Scoring fitted models on held-out rows, by a `scoring` in any of its forms."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -11,17 +7,14 @@ from numbers import Real
 from traceback import format_exc
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
 
 from skcourse._compat.private import wanted_methods
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Floats
 from skcourse.model_selection._executor import checkpoint
 from skcourse.model_selection._folds import routing_is_enabled
+from skcourse.model_selection._quick_scores import by_name, quick_score
 
 ONE_SCORING = (
     constraints.NONE | constraints.instance_of(str, "the name of a scorer") | constraints.CALLABLE
@@ -32,16 +25,6 @@ SCORING = ONE_SCORING | constraints.Constraint(
 ERROR_SCORE = constraints.one_of("raise") | constraints.number("a number", lambda value: True)
 
 _MetricScorer = type(get_scorer("accuracy"))
-
-_OWN_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
-
-# On a single row, each of these is a power of the error's size.
-_ERROR_POWERS = {
-    "neg_mean_squared_error": 2,
-    "neg_root_mean_squared_error": 1,
-    "neg_mean_absolute_error": 1,
-    "neg_median_absolute_error": 1,
-}
 
 
 @dataclass
@@ -72,10 +55,7 @@ class Scoring:
         self.scoring = scoring
         self.error_score = error_score
         self.scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
-        self.named: dict[str, Any] = {}
-        if isinstance(scoring, list | tuple | set | dict):
-            given = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-            self.named = {name: check_scoring(estimator, one) for name, one in given.items()}
+        self.named = {name: check_scoring(estimator, one) for name, one in by_name(scoring).items()}
 
     def methods(self, model: Any) -> set[str]:
         """Which of the model's methods the scorers call, given that they read only answers."""
@@ -167,84 +147,3 @@ def _offer_weights(
     name = getattr(scorer, "__name__", scorer)
     remarks.append(f"The scoring {name} does not support sample_weight: its scores are unweighted.")
     return scorer(*arguments)
-
-
-def quick_score(scoring: Any, model: Any, X: Any, y: Any, weight: Any) -> float | None:
-    """What the scorer for `scoring` would give, or None."""
-    if scoring is None:
-        scoring = _OWN_SCORES.get(getattr(type(model), "score", None))
-    if not isinstance(scoring, str) or scoring not in _METRICS:
-        return None
-    truth = np.asarray(y)
-    if truth.ndim != 1 or len(truth) < 2:
-        return None
-    if weight is not None:
-        weight = np.asarray(weight, dtype=float)
-        if weight.shape != truth.shape or not 0 < weight.sum() < np.inf:
-            return None
-    predicted = np.asarray(model.predict(X))
-    return _METRICS[scoring](truth, predicted, weight) if predicted.shape == truth.shape else None
-
-
-def row_scores(scoring: Any, model: Any, answers: Mapping[str, Any], y: Any) -> list[Any] | None:
-    """What `scoring` would give for each row on its own, from the answers for all, or None."""
-    if isinstance(scoring, list | tuple | set | dict):
-        given = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-        columns: list[Any] = [row_scores(one, model, answers, y) for one in given.values()]
-        if None in columns:
-            return None
-        return [dict(zip(given, row, strict=True)) for row in zip(*columns, strict=True)]
-    if scoring is None:
-        if "score_samples" in answers:  # a density's score is their sum
-            return answers["score_samples"].tolist()
-        scoring = _OWN_SCORES.get(getattr(type(model), "score", None))
-    truth, predicted = np.asarray(y), np.asarray(answers.get("predict"))
-    if not isinstance(scoring, str) or truth.shape != predicted.shape:
-        return None
-    if scoring == "accuracy" and truth.ndim == 1 and _accuracy(truth, predicted, None) is not None:
-        return (truth == predicted).astype(float).tolist()
-    if scoring in _ERROR_POWERS and _negative_mse(truth, predicted, None) is not None:
-        errors = np.abs(truth - predicted).reshape(len(truth), -1) ** _ERROR_POWERS[scoring]
-        return (-errors.mean(axis=1)).tolist()
-    return None
-
-
-def _accuracy(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> float | None:
-    kind = _label_kind(truth)
-    if kind is None or kind != _label_kind(predicted):
-        return None
-    right = truth == predicted
-    if weight is None:
-        return int(np.count_nonzero(right)) / len(right)
-    return float(np.average(right, weights=weight))
-
-
-def _label_kind(labels: NDArray[Any]) -> str | None:
-    kind = labels.dtype.kind
-    if kind == "U" or (kind == "O" and set(map(type, labels)) == {str}):
-        return "text"
-    is_whole = kind == "f" and np.isfinite(labels).all() and (labels == np.rint(labels)).all()
-    return "number" if is_whole or kind in "biu" else None
-
-
-def _negative_mse(
-    truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None
-) -> float | None:
-    if truth.dtype.kind not in "iuf" or predicted.dtype != np.float64:
-        return None
-    with np.errstate(all="ignore"):
-        error = float(np.average((truth - predicted) ** 2, weights=weight))
-    return -error if np.isfinite(error) else None
-
-
-def _r2(truth: NDArray[Any], predicted: NDArray[Any], weight: Floats | None) -> float | None:
-    if _negative_mse(truth, predicted, weight) is None:
-        return None
-    mean = np.average(truth.astype(float), weights=weight)
-    factor = 1.0 if weight is None else weight
-    with np.errstate(over="ignore"):
-        residual, total = (np.sum(factor * (truth - one) ** 2) for one in (predicted, mean))
-    return float(1 - residual / total) if 0 < total < np.inf else None
-
-
-_METRICS = {"accuracy": _accuracy, "neg_mean_squared_error": _negative_mse, "r2": _r2}

@@ -99,8 +99,9 @@ class _Decomposition:
                 pool = _largest(side, pool, _SAMPLED_FROM * quarter)
                 worst = _largest(side, pool, quarter)
                 side[worst] = 0.0
-                others = np.roll(pool[side[pool] > 0], self.budget.steps[0])
-                pool = np.append(worst, others[:: len(others) // quarter][:quarter])
+                others = pool[side[pool] > 0]
+                sample = np.arange(quarter) * (len(others) // quarter) - self.budget.steps[0]
+                pool = np.concatenate([worst, others.take(sample, mode="wrap")])
             chosen.append(pool)
             violations[:, pool] = 0.0
         return np.concatenate(chosen)
@@ -159,4 +160,4 @@ def _largest(values: Floats, among: Indices, count: int) -> Indices:
     values = values[among]
     level = np.partition(values, -count)[-count]
     above, ties = among[values > level], among[values == level]
-    return np.append(above, ties[: count - len(above)])
+    return np.concatenate([above, ties[: count - len(above)]])

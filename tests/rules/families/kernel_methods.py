@@ -72,6 +72,7 @@ CASES = [
         ignores_origin=True,
         rescaled=lambda model, scale: model.set_params(gamma=model.gamma / scale**2),
         keeps_float32=True,
+        many_rows=8100,  # of fewer it stores a triangle
         too_large=lambda: (KernelPCA(kernel="rbf"), *noise(30_001)),
         slow_fit=lambda: (KernelPCA(2, kernel="rbf"), *noise(50_000)),
     ),
