@@ -245,6 +245,6 @@ def _work_of_qp(problem: DualProblem) -> float:
 
 
 def _work_of_trial(problem: DualProblem) -> float:
-    """A few rounds of decomposition, or a small share of what Newton's method costs."""
+    """A few rounds of decomposition, or on many columns less than Newton's method costs."""
     n, width = problem.examples.rows.shape
-    return 1e6 + n * (40 + 5 * width + width**2 / 100)
+    return 1e6 + n * (40 + 5 * width + width**2 / 8)
