@@ -78,6 +78,7 @@ def abalone(data_file):
     return split(table, (table.pop("rings") > 9).map({True: "old", False: "young"}))
 
 
+@pytest.mark.slow
 def test_a_stack_of_all_regressors_explains_prices_and_loads_elsewhere(housing, tmp_path):
     X, X_test, y, y_test = housing
     stack = StackingRegressor(list(REGRESSORS.items()), skcourse.TikhonovRegressor(), cv=2)

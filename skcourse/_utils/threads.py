@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 Report: TypeAlias = Callable[[float], None]  # takes the share of a job that is done so far
 
 # In nanoseconds. A shorter block does not repay waking a thread, and a longer one delays Ctrl-C.
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 2.5e5, 1e8
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 5e5, 1e8
 _BLOCKS_WANTED = 16  # so that the threads end at about the same time
 _NUMBERS_IN_A_BLOCK = 2**19  # of temporary tables
 _ITEMS_IN_A_REPORT = 1024

@@ -38,7 +38,7 @@ def require_same_width(A: Matrix, B: Matrix) -> None:
 
 
 def _map_rows(work: Callable[[slice], Any], X: Matrix, Z: Floats) -> list[Any]:
-    return map_blocks(work, X.shape[0], len(Z) * (1 + Z.shape[1] / 32), at_least=_TILE)
+    return map_blocks(work, X.shape[0], len(Z) * (2 + Z.shape[1] / 16), at_least=_TILE)
 
 
 def formula_block(formula: Formula, X: Matrix, Z: Floats) -> Floats:

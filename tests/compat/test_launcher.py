@@ -52,6 +52,7 @@ def test_each_kind_of_program_is_accelerated(run, program):
 
 
 @pytest.mark.parametrize("launcher", [["-Om", "skcourse"], ["-Omskcourse"], ["-O", "-mskcourse"]])
+@pytest.mark.slow
 def test_the_interpreters_options_are_kept(run, launcher):
     assert run("print(__debug__)", *launcher, "script.py").stdout == "False\n"
 

@@ -83,6 +83,7 @@ def test_the_boundaries_enclose_exactly_the_version_space(learner):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.slow
 def test_votes_are_those_of_the_listed_hypotheses(learner):
     for problem in PROBLEMS:
         model, space = problem.model(learner).fit(problem.X, problem.y), problem.version_space()

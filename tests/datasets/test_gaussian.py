@@ -24,6 +24,7 @@ def joint_densities(bayes, X):
 
 
 @pytest.mark.parametrize("name", POPULATIONS)
+@pytest.mark.slow
 def test_the_rate_is_the_integral_and_the_error_on_a_sample(name):
     X, y, bayes = make_gaussian_classes(50_000, random_state=0, **POPULATIONS[name])
     axis, step = np.linspace(-9, 9, 300, retstep=True)

@@ -1,5 +1,6 @@
 """Accuracy on public data. ``python -m benchmarks.structured`` runs the larger protocols."""
 
+import pytest
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from benchmarks import structured
@@ -7,6 +8,7 @@ from skcourse.kernels import Normalized, Subsequence, WeisfeilerLehman
 from skcourse.svm import SVC
 
 
+@pytest.mark.slow
 def test_questions(data_file):
     files = map(data_file, (structured.QUESTIONS, structured.TEST_QUESTIONS))
     assert structured.question_accuracy(*map(structured.read_questions, files)) >= 0.88

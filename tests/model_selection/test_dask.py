@@ -71,6 +71,7 @@ RUNS = {
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.slow
 def test_results_equal_the_serial_ones(client, name):
     expected = RUNS[name](None)
     with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
@@ -79,6 +80,7 @@ def test_results_equal_the_serial_ones(client, name):
     assert stream.data
 
 
+@pytest.mark.slow
 def test_results_survive_the_loss_of_a_worker(client, tmp_path):
     marker, caller = str(tmp_path / "lost"), os.getpid()
 
@@ -112,6 +114,7 @@ class CountedRows(np.ndarray):
 
 
 @pytest.mark.parametrize("kind", [PathSearchCV, CoordinateSearchCV])
+@pytest.mark.slow
 def test_the_rows_are_sent_once(client, kind):
     client.wait_for_workers(2, timeout=120)
     CountedRows.n_sent = 0

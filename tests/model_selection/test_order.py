@@ -225,6 +225,7 @@ def test_the_steps_before_a_random_last_step_are_still_shared(last, name, scorin
     assert n_fits == 3 + (not isinstance(last, Guesser))  # one more to find out that it draws
 
 
+@pytest.mark.slow
 def test_a_solver_that_turns_out_to_be_random_is_noticed():
     wide, labels = make_classification(700, 120, random_state=0)
     model, grid = make_pipeline(PCA(10), skcourse.SVC()), {"svc__C": [1, 10]}
@@ -357,6 +358,7 @@ RANKERS = {"C": RANKER, "ranksvm__C": make_pipeline(StandardScaler(), RANKER)}
 
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize("parameter", RANKERS)
+@pytest.mark.slow
 def test_the_groups_reach_a_ranker(name, parameter):
     found = search(name, RANKERS[parameter], {parameter: [1, 10]}, cv=model_selection.GroupKFold(3))
     assert found.fit(RANKED, GRADES, groups=QUERY).cv_results_["mean_test_score"].tolist() == [1, 1]
@@ -364,6 +366,7 @@ def test_the_groups_reach_a_ranker(name, parameter):
 
 
 @pytest.mark.parametrize("parameter", RANKERS)
+@pytest.mark.slow
 def test_the_groups_reach_a_ranker_in_every_assessment(parameter):
     model, options = RANKERS[parameter], {"groups": QUERY, "cv": model_selection.GroupKFold(2)}
     tuned = ours.GridSearchCV(model, {parameter: [1, 10]}, cv=2)

@@ -185,6 +185,7 @@ def test_more_workers_than_folds_change_no_score(estimator):
     assert_same_results(spread, search.fit(X, y), 0)
 
 
+@pytest.mark.slow
 def test_n_jobs_asks_for_processes_and_the_bar_follows_them(terminal):
     search = PathSearchCV(Ridge(), {}, cv=2, scoring=lambda *_: os.getpid(), n_jobs=2, verbose=1)
     results = search.fit(X, y).cv_results_

@@ -232,6 +232,7 @@ def test_a_search_does_not_share_a_fit_that_a_subclass_has_changed():
     assert not list(Shifted()._fit_path([{"n_neighbors": 1}, {"n_neighbors": 2}], X, y, [QUERIES]))
 
 
+@pytest.mark.slow
 def test_a_small_model_loads_no_other_family_and_starts_no_thread():
     script = """
 import sys, threading, numpy, threadpoolctl

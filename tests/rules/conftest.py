@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rules.discovery import cases_in, families
+from tests.rules.discovery import cases_in, families, is_first_of_its_class
 
 
 def pytest_configure(config):
@@ -24,4 +24,6 @@ def pytest_generate_tests(metafunc):
     cases = all_cases(metafunc.config)
     for marker in metafunc.definition.iter_markers("where"):
         cases = [case for case in cases if marker.kwargs["test"](case)]
-    metafunc.parametrize("case", cases, ids=[case.name for case in cases])
+    # A quick run holds each class to the rules once, and leaves its other settings to the full one.
+    marks = {case.name: () if is_first_of_its_class(case) else pytest.mark.slow for case in cases}
+    metafunc.parametrize("case", [pytest.param(c, id=c.name, marks=marks[c.name]) for c in cases])

@@ -47,6 +47,7 @@ def test_two_close_rows_do_not_set_a_slope():
     assert_allclose(model.set_params(ridge=0).fit(*CLOSE_PAIR).predict(queries), [-200, 200], 1e-4)
 
 
+@pytest.mark.slow
 def test_house_prices_stay_near_their_range(data_file):
     table = pd.read_csv(data_file("tabular/california_housing.csv")).sample(frac=1, random_state=0)
     X, y = table[["longitude", "latitude", "median_income"]], table["median_house_value"]

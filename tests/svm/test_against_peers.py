@@ -60,6 +60,7 @@ def test_regressor_equals_the_built_in(settings, epsilon, solver):
 
 @pytest.mark.parametrize("shrinking", [True, False])
 @pytest.mark.parametrize("estimator", [SVC, SVR])
+@pytest.mark.slow
 def test_decomposition_equals_the_reference_solver(estimator, shrinking, monkeypatch):
     monkeypatch.setattr(route, "_LARGEST_WHOLE", 300)
     X, y, queries = classes(2, n_rows=900)

@@ -24,6 +24,7 @@ def column(*values):
 
 
 @every_solver
+@pytest.mark.slow
 def test_an_unscaled_cubic_kernel_is_solved_or_warned_about(solver):
     X, y = column(100, 200, 300, 400), [0, 1, 0, 1]
     with warnings.catch_warnings(record=True) as caught:

@@ -143,6 +143,7 @@ def test_a_tall_linear_problem_on_many_columns_reaches_the_optimum_of_the_qp(dis
 
 @pytest.mark.parametrize("kind", [SVC, SVR])
 @pytest.mark.parametrize("n_columns", [2100, 30_000])
+@pytest.mark.slow
 def test_coordinate_descent_ends_at_the_qps_optimum_with_a_free_intercept(
     kind, n_columns, monkeypatch
 ):
@@ -163,6 +164,7 @@ def test_coordinate_descent_ends_at_the_qps_optimum_with_a_free_intercept(
 
 
 @pytest.mark.parametrize("C", [0.05, 20])
+@pytest.mark.slow
 def test_the_qp_agrees_with_smo_where_most_variables_end_at_a_bound(C):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(900, 4))

@@ -115,6 +115,7 @@ def test_the_score_is_the_share_of_pairs_in_order():
     assert model.score(X, y.round(1), weight, groups) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_ten_thousand_rows_are_ranked_without_a_list_of_their_pairs():
     X, y = data(10_000)
     model = RankSVM(n_landmarks=30, tol=1e-2, random_state=0)

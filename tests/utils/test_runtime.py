@@ -147,6 +147,7 @@ def test_a_blas_with_a_limit_for_each_thread_is_limited_in_each(monkeypatch):
         assert blas.num_threads == 4
 
 
+@pytest.mark.slow
 def test_importing_defers_heavy_libraries():
     code = """
 import sys, skcourse

@@ -28,7 +28,7 @@ MAX_FEATURES, MAX_FEATURE_ENTRIES = 2_000, 2**28
 
 _LARGEST_WHOLE = 2048  # variables that SMO takes without decomposition
 _LARGEST_GRAM = 4096  # rows of a Gram matrix that SMO works on whole
-_NARROW = 64  # columns, for which the rows of such a machine stay in cache
+_LARGEST_OF_MANY, _NARROW = 3000, 64  # variables and columns, where there are several machines
 _QUICK_QP_ROWS, _QUICK_QP_FEATURES = 2_000, 256
 _MOST_NEWTON_FEATURES = 512
 _FEWEST_COORDINATES = 512
@@ -64,7 +64,9 @@ def choose_route(problem: DualProblem, options: SolverOptions) -> Route:
     width = rows.shape[1] if has_formula or examples.is_linear else 0
     # Decomposition shares one machine among the threads. Many narrow ones fill them as they are.
     are_many = problem.n_machines > 1 and not examples.is_linear and 0 < width <= _NARROW
-    is_whole = n <= (_LARGEST_GRAM if is_stored or are_many else _LARGEST_WHOLE)
+    is_whole = n <= (
+        _LARGEST_GRAM if is_stored else _LARGEST_OF_MANY if are_many else _LARGEST_WHOLE
+    )
 
     start = None
     if options.max_iter is None and not problem.is_hard:
