@@ -86,6 +86,8 @@ arguments = {
     "PathSearchCV": (svc(), grid),
     "GridSearchCV": (svc(), grid),
     "RandomizedSearchCV": (svc(), grid),
+    "HalvingGridSearchCV": (svc(), grid),
+    "HalvingRandomSearchCV": (svc(), grid),
     "KernelCCA": (1,),
     "CoarseToFineSearchCV": (svc(), grid),
     "CoordinateSearchCV": (svc(), grid),

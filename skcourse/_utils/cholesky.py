@@ -1,9 +1,9 @@
 """The Cholesky factorisation, by panels where one call to LAPACK would keep Ctrl-C waiting."""
 
 import numpy as np
-from scipy.linalg import cho_factor
 from scipy.linalg.blas import dtrsv
 
+from skcourse._native.factorisation import cholesky_in_place
 from skcourse._utils.arrays import Floats, slices
 from skcourse._utils.threads import blas_budget, checkpoint
 
@@ -26,8 +26,9 @@ def cholesky(
     factor.flat[:: n + 1] += shift
     with blas_budget(n**3 / 6):
         if n <= _LARGEST_CALL and not by_numpy:
-            # LAPACK reads Fortran order, and so works on the transpose without a copy.
-            return cho_factor(factor.T, overwrite_a=True, check_finite=False)[0].T
+            if not cholesky_in_place(factor):
+                raise np.linalg.LinAlgError("The matrix is not positive definite.")
+            return factor
         for panel in slices(n, _PANEL):
             checkpoint()
             known, width = factor[panel.start :, : panel.start], panel.stop - panel.start

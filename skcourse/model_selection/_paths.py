@@ -23,6 +23,8 @@ from skcourse.model_selection._targets import fit_paths, shares_work
 
 Found = dict[int, Outcome | Fit]  # by the candidate's position
 
+_WORTH_A_LOOK = 1e-3  # seconds of a fit; looking at the global generator takes a tenth of that
+
 
 @dataclass(frozen=True)
 class _Stage:
@@ -132,6 +134,7 @@ class _Trial:
         left = [member for member in range(len(branch.positions)) if member not in found]
         alone = thread_map(lambda one: self._settle(self.fit_alone(branch, stage, one)), left)
         found |= zip(left, alone, strict=True)
+        self._check_generator()
         outcomes = [one.outcome if isinstance(one, Fit) else one for one in found.values()]
         for error, trace in errors:
             # A candidate that fails by itself in the same way is reported as a failed fit.
@@ -181,7 +184,8 @@ class _Trial:
 
     def _settle(self, fit: Fit) -> Outcome | Fit:
         found = fit if self.defers_scores else self.experiment.score(fit, self.fold)
-        self._check_generator()
+        if fit.outcome.fit_time > _WORTH_A_LOOK:  # or else `finish` looks, once for all
+            self._check_generator()
         return found
 
     def _check_generator(self) -> None:
