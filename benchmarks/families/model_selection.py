@@ -1,4 +1,4 @@
-"""Grid searches over 5 folds, with the refit. `GridSearchCV` always has ``n_jobs=-1``."""
+"""Grid searches over 5 folds, with the refit. The built-in search has ``n_jobs=-1``."""
 
 from functools import partial
 
@@ -10,7 +10,6 @@ from sklearn.multioutput import MultiOutputRegressor
 import skcourse
 from benchmarks import datasets
 from benchmarks.job import Job, Race
-from skcourse.model_selection import PathSearchCV
 
 BUILT_IN = "scikit-learn"
 PLAIN = "ours in the built-in search"
@@ -27,7 +26,7 @@ def race(ours, theirs, grid, *data):
         name: partial(GridSearchCV(estimator, grid, n_jobs=-1).fit, *data)
         for name, estimator in [(BUILT_IN, theirs), (PLAIN, ours)]
     }
-    return Race(partial(PathSearchCV(ours, grid).fit, *data), peers, agreement)
+    return Race(partial(skcourse.GridSearchCV(ours, grid).fit, *data), peers, agreement)
 
 
 def svm_race():
