@@ -1,10 +1,14 @@
 """Where SMO gets its rows of K from: a stored matrix, or a formula on vectors."""
 
 cimport cython
+from libc.string cimport memcpy
 
 from skcourse._native.kernel_sums cimport Formula, Tiles
 
 import numpy as np
+
+cdef enum:
+    WIDE = 32  # from so many columns on, a single row takes longer to read X than to multiply
 
 
 cdef class KernelRows:
@@ -28,6 +32,13 @@ cdef class KernelRows:
             self.n_computed += 1
             self.compute(i, &self.cache[self.slot_of[i] * self.n])
         return &self.cache[self.slot_of[i] * self.n]
+
+    cdef bint is_missing(self, Py_ssize_t i) noexcept nogil:
+        """Whether row i is still to be computed, and `fetch` would do that faster than `row`."""
+        return False
+
+    cdef void fetch(self, Py_ssize_t* wanted, Py_ssize_t count) noexcept nogil:
+        """Compute up to ROWS_TOGETHER missing rows in one pass. It may overwrite `wanted`."""
 
     cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
         pass
@@ -76,23 +87,44 @@ cdef class FormulaRows(KernelRows):
     cdef Formula formula
     cdef const double[:, ::1] X
     cdef const double[:] diagonals
+    cdef double[:, ::1] chosen  # the vectors whose rows are computed next
     cdef Tiles tiles
 
     def __init__(self, Formula formula, const double[:, ::1] X, const double[:] diagonals):
         self.formula, self.X, self.diagonals = formula, X, diagonals
+        self.chosen = np.empty((ROWS_TOGETHER, X.shape[1]))
 
     cdef void reserve(self, Py_ssize_t capacity):
         KernelRows.reserve(self, capacity)
-        self.tiles = Tiles(self.formula, self.X, self.X, capacity)
+        self.tiles = Tiles(self.formula, self.chosen, self.X, capacity)
         self.tiles.columns = self.members
 
     cdef void select(self, Py_ssize_t n) noexcept nogil:
         KernelRows.select(self, n)
-        self.tiles.centre_among(self.members[0], self.members[n // 2], self.members[n - 1])
+        self.choose(0, 0)
+        self.choose(1, n // 2)
+        self.choose(2, n - 1)
+        self.tiles.centre_among(0, 1, 2)
         self.tiles.pack_columns(n)
 
+    cdef inline void choose(self, Py_ssize_t place, Py_ssize_t i) noexcept nogil:
+        memcpy(&self.chosen[place, 0], &self.X[self.members[i], 0], self.chosen.strides[0])
+
+    cdef bint is_missing(self, Py_ssize_t i) noexcept nogil:
+        return self.slot_of[i] < 0 and self.X.shape[1] >= WIDE
+
+    cdef void fetch(self, Py_ssize_t* wanted, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t place
+        for place in range(count):
+            self.choose(place, wanted[place])
+            self.slot_of[wanted[place]] = self.n_computed + place
+        self.tiles.set_rows(0, count)
+        self.tiles.fill_rows(&self.cache[self.n_computed * self.n], self.n)
+        self.n_computed += count
+
     cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
-        self.tiles.set_rows(self.members[i], self.members[i] + 1)
+        self.choose(0, i)
+        self.tiles.set_rows(0, 1)
         self.tiles.fill_rows(out, self.n)
 
     cdef double diagonal(self, Py_ssize_t i) noexcept nogil:
@@ -105,6 +137,15 @@ cdef class ActiveRows(KernelRows):
 
     def __init__(self, KernelRows whole):
         self.whole = whole
+
+    cdef bint is_missing(self, Py_ssize_t i) noexcept nogil:
+        return self.whole.is_missing(self.members[i])
+
+    cdef void fetch(self, Py_ssize_t* wanted, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t place
+        for place in range(count):
+            wanted[place] = self.members[wanted[place]]
+        self.whole.fetch(wanted, count)
 
     cdef void compute(self, Py_ssize_t i, double* out) noexcept nogil:
         _gather(self.whole.row(self.members[i]), &self.members[0], self.n, out)

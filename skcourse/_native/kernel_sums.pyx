@@ -7,6 +7,7 @@ centre among the z, and a z that is far even from there is measured by plain dif
 
 cimport cython
 from libc.math cimport fabs
+from libc.string cimport memcpy
 
 from skcourse._native.vectors cimport vectors
 
@@ -181,6 +182,33 @@ def kernel_block(Formula formula, const double[:, ::1] Z, const double[:, ::1] X
             for band in range(_pieces(Z.shape[0], HEIGHT)):
                 tiles.set_rows(band * HEIGHT, Z.shape[0])
                 tiles.fill_rows(&out[tiles.top, chunk * size], step)
+
+
+def kernel_gram(Formula formula, const double[:, ::1] X, slice part, double[:, ::1] out):
+    """out[i, j] = out[j, i] = K(x_i, x_j), for each j in `part` and every i ≥ j."""
+    cdef double[HEIGHT * WIDTH + LINE] room
+    cdef double* tile = _aligned(room)
+    cdef Py_ssize_t start = part.start, stop = part.stop, n = X.shape[0]
+    cdef Tiles tiles = _tiles(formula, X, X[start:stop])
+    cdef Py_ssize_t size = tiles.columns.shape[0], chunk, band, panel, first, left, width, i, j
+    with nogil:
+        for chunk in range(_pieces(stop - start, size)):
+            _pack_chunk(tiles, chunk * size)
+            first = start + chunk * size
+            for band in range(_pieces(n - first, HEIGHT)):
+                tiles.set_rows(first + band * HEIGHT, n)
+                for panel in range(_pieces(min(tiles.n_columns, (band + 1) * HEIGHT), WIDTH)):
+                    left, width = first + panel * WIDTH, min(WIDTH, tiles.n_columns - panel * WIDTH)
+                    tiles.fill(panel, tile, width)
+                    tiles.formula.finish(tile, tiles.height * width)
+                    for i in range(max(left - tiles.top, 0), tiles.height):
+                        memcpy(
+                            &out[tiles.top + i, left], tile + i * width,
+                            min(width, tiles.top + i + 1 - left) * sizeof(double),
+                        )
+                    for j in range(width):
+                        for i in range(max(left + j - tiles.top, 0), tiles.height):
+                            out[left + j, tiles.top + i] = tile[i * width + j]
 
 
 def kernel_sums(

@@ -15,7 +15,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from skcourse._native.kernel_rows cimport ActiveRows, KernelRows
+from skcourse._native.kernel_rows cimport ROWS_TOGETHER, ActiveRows, KernelRows
 from skcourse._native.vectors cimport level, vectors
 
 import numpy as np
@@ -148,8 +148,8 @@ cdef class Solver:
         cdef Py_ssize_t i = self.i, j
         if i < 0:
             return False
-        cdef const double* row_i = self.kernel.row(i)
         cdef double top = self.residual[i] + self.up[i]
+        cdef const double* row_i = self.row(i, top)
         j = scans.select_partner(
             self.n, &self.residual[0], &self.low[0], &self.diagonal[0], row_i, self.diagonal[i],
             top, self.tau,
@@ -166,7 +166,7 @@ cdef class Solver:
         self.set_coef(i, _moved(self.coef[i], step, stop_i, size))
         self.set_coef(j, _moved(self.coef[j], -step, stop_j, size))
         self.i = scans.update_and_select(
-            self.n, &self.residual[0], &self.up[0], &self.low[0], step, row_i, self.kernel.row(j),
+            self.n, &self.residual[0], &self.up[0], &self.low[0], step, row_i, self.row(j, top),
             &self.violation,
         )
         # A violation as small as the rounding of this step tells nothing more.
@@ -174,6 +174,31 @@ cdef class Solver:
         self.budget.steps += 1
         self.budget.spend(self.n + WORK_OF_A_STEP)
         return True
+
+    cdef inline const double* row(self, Py_ssize_t i, double top) noexcept nogil:
+        if self.kernel.is_missing(i):
+            self.fetch_ahead(i, top)
+        return self.kernel.row(i)
+
+    cdef void fetch_ahead(self, Py_ssize_t i, double top) noexcept nogil:
+        """Compute row i together with some that the next steps are likely to need.
+
+        Those are the worst violators in a few stretches of the variables. No step depends on them.
+        """
+        cdef Py_ssize_t[ROWS_TOGETHER] wanted
+        cdef Py_ssize_t stretch, k, count = 1, length = self.n // (ROWS_TOGETHER - 1) + 1
+        cdef double violation, worst, bottom = top - self.violation
+        wanted[0] = i
+        for stretch in range(ROWS_TOGETHER - 1):
+            worst = self.violation / 2
+            for k in range(stretch * length, min((stretch + 1) * length, self.n)):
+                violation = max(
+                    self.residual[k] + self.up[k] - bottom, top - self.residual[k] - self.low[k]
+                )
+                if violation > worst and k != i and self.kernel.is_missing(k):
+                    wanted[count], worst = k, violation
+            count += worst > self.violation / 2
+        self.kernel.fetch(wanted, count)
 
     cdef void select_first(self) noexcept nogil:
         cdef const double* any_row = &self.diagonal[0]

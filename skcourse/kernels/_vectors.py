@@ -42,9 +42,16 @@ def _map_rows(work: Callable[[slice], Any], X: Matrix, Z: Floats) -> list[Any]:
 
 
 def formula_block(formula: Formula, X: Matrix, Z: Floats) -> Floats:
-    """K(x, z) for each pair, by the native tiles."""
-    out, Z = np.empty((X.shape[0], len(Z))), as_float64(Z)
-    _map_rows(lambda part: native.kernel_block(formula, as_float64(X[part]), Z, out[part]), X, Z)
+    """K(x, z) for each pair, by the native tiles. Of a Gram matrix, only half is computed."""
+    out, is_gram, Z = np.empty((X.shape[0], len(Z))), X is Z, as_float64(Z)
+
+    def fill(part: slice) -> None:
+        if is_gram:
+            native.kernel_gram(formula, Z, part, out)
+        else:
+            native.kernel_block(formula, as_float64(X[part]), Z, out[part])
+
+    _map_rows(fill, X, Z)
     return out
 
 

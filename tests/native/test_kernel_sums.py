@@ -8,6 +8,7 @@ from skcourse._native.kernel_sums import (
     Shape,
     gather,
     kernel_block,
+    kernel_gram,
     kernel_sums,
     stored_sums,
 )
@@ -51,6 +52,20 @@ def test_blocks_and_sums(name, m, n, width):
     sums = kernel_sums(formula, X, Z, weights, np.array([0, cut, cut, m]))
     parts = [weights[rows].T @ expected[rows] for rows in np.s_[:cut, :0, cut:]]
     np.testing.assert_allclose(sums, parts, 1e-10, 1e-10)
+
+
+@pytest.mark.parametrize(("n", "width"), [(1, 1), (3, 2), (49, 3), (175, 3), (430, 90)])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_gram_matrix_from_its_lower_half(name, n, width):
+    formula, plain = FORMULAS[name]
+    X, out = np.random.default_rng(0).normal(size=(n, width)) / width**0.5, np.full((n, n), np.nan)
+    kernel_gram(formula, X, slice(n // 7, n), out)
+    assert np.isnan(out[: n // 7]).all()  # another thread may be writing there
+    assert np.isnan(out[:, : n // 7]).all()
+    if n // 7:
+        kernel_gram(formula, X, slice(0, n // 7), out)
+    np.testing.assert_allclose(out, plain(X, X), 1e-12, 1e-13)
+    np.testing.assert_array_equal(out, out.T)
 
 
 def test_the_exponential_is_right_to_the_last_digit():

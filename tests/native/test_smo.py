@@ -60,6 +60,18 @@ def test_a_step_takes_the_pair_of_second_order_selection(n):
     np.testing.assert_allclose(coef, expected)
 
 
+@pytest.mark.parametrize("shrinking", [True, False])
+@pytest.mark.parametrize("n", [2, 5, 7, 400])
+def test_rows_that_are_fetched_ahead_change_no_step(n, shrinking):
+    X, gram, *box = problem(n, width=40)
+    X[n // 2] += 1e3  # too far for the expansion of the squared distance
+    gram[n // 2] = gram[:, n // 2] = np.arange(n) == n // 2
+    for steps in (1, 10, 150):
+        fetched = solve(FormulaRows(GAUSSIAN, X, np.ones(n)), *box, shrinking, steps)
+        stored = solve(GramRows(gram, np.arange(n)), *box, shrinking, steps)
+        np.testing.assert_allclose(fetched, stored, atol=1e-9)
+
+
 def test_an_exception_from_the_poll_ends_a_long_solve():
     def interrupt():
         raise KeyError("stop")
