@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
-from skcourse._utils.base import Candidate, configured, groups, identity
+from skcourse._utils.base import Candidate, configured, identity
 from skcourse.model_selection._experiment import Experiment
 from skcourse.model_selection._folds import (
     is_pairwise,
@@ -43,11 +43,10 @@ class Branch:
     last_settings: list[Candidate] = field(default_factory=list)  # what each sets in `last`
 
     def split(self, n_pieces: int) -> list["Branch"]:
-        """Pieces of about one size, in which the candidates that share most stay together."""
+        """Pieces of about one size."""
         if n_pieces == 1:
             return [self]
-        paths = groups(self.last_settings, getattr(self.last.estimator, "_path_parameters", ()))
-        members = [member for path in paths for member in path]
+        members = range(len(self.positions))
         return [
             replace(
                 self,
@@ -144,9 +143,9 @@ class Plan:
         is_shared = (
             self._may_share and type(last.estimator) is not Pipeline and shares_work(last.estimator)
         )
-        alone = None if is_shared else position
+        path = _path_of(last.estimator, settings) if is_shared else position
         branch = self._branches.setdefault(
-            (*transformers, last, layout.pairwise, alone),
+            (*transformers, last, layout.pairwise, path),
             Branch(tuple(transformers), last, layout.pairwise),
         )
         branch.positions.append(position)
@@ -177,6 +176,13 @@ class Plan:
 
 def settings_key(settings: Candidate) -> Hashable:
     return tuple((name, identity(settings[name])) for name in sorted(settings))
+
+
+def _path_of(estimator: Any, settings: Candidate) -> Hashable:
+    """What the candidates of one path agree in. Different paths can be walked side by side."""
+    # A hook that does not name its parameters may share work along any of them.
+    varying = getattr(estimator, "_path_parameters", ()) or settings
+    return settings_key({name: settings[name] for name in settings if name not in varying})
 
 
 def _within(candidate: Candidate, name: str) -> dict[str, Any]:

@@ -215,3 +215,17 @@ def test_other_estimators_keep_the_calling_thread_and_their_blas():
     search = PathSearchCV(Ridge(), {}, cv=2, scoring=scoring, error_score="raise")
     with threadpool_limits(2):
         assert search.fit(X, y).best_score_ == scoring(None, X, y)
+
+
+def test_the_paths_of_one_fold_are_walked_side_by_side(monkeypatch):
+    meeting, fit_path, walked = threading.Barrier(2, timeout=10), SVR._fit_path, []
+
+    def wait_for_the_other(self, candidates, *data):
+        meeting.wait()
+        walked.append([(candidate["gamma"], candidate["C"]) for candidate in candidates])
+        return fit_path(self, candidates, *data)
+
+    monkeypatch.setattr(SVR, "_fit_path", wait_for_the_other)
+    grid, folds = {"C": [1, 10], "gamma": [0.1, 0.2]}, [next(KFold(4).split(X))]
+    PathSearchCV(SVR(), grid, cv=folds, n_jobs=2, refit=False).fit(X, y)
+    assert sorted(walked) == [[(0.1, 1), (0.1, 10)], [(0.2, 1), (0.2, 10)]]
