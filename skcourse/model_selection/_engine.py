@@ -25,7 +25,7 @@ from skcourse.model_selection._experiment import Experiment, Fit, assess
 from skcourse.model_selection._folds import Fold
 from skcourse.model_selection._leave_one_out import leave_one_out, suits_leave_one_out
 from skcourse.model_selection._optional_work import without_unread_work
-from skcourse.model_selection._order import GlobalGenerator
+from skcourse.model_selection._order import GlobalGenerator, with_generators
 from skcourse.model_selection._paths import fit_together, fit_transformers, hook_failure
 from skcourse.model_selection._plan import Plan
 from skcourse.model_selection._results import FitLog
@@ -61,7 +61,7 @@ def evaluate(
     fits on the one before, which matters if both use the global generator.
     """
     before = GlobalGenerator()
-    listed = list(folds() if callable(folds) else folds)
+    listed = with_generators(folds(), experiment.estimator) if callable(folds) else list(folds)
     splits_draw = before.has_moved() and executor.is_local
     room = _MOST_WAITING // max(len(listed) * _size(listed[0].X), 1)  # for so many candidates
     if experiment.scoring.runs_users_code and 1 < room < len(candidates) and not callable(folds):
@@ -101,6 +101,8 @@ def _work_ahead(
     """Choose the route, starting with those that work on all the rows at once."""
     plan, ahead, estimator = Plan(experiment, candidates), _Ahead(), experiment.estimator
     X, y = folds[-1].X, folds[-1].y
+    if folds[0].generators:
+        return ahead
     try:
         if not plan.needs_order and suits_leave_one_out(experiment, folds):
             with thread_budget(executor.n_jobs):

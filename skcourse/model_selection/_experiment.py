@@ -73,7 +73,8 @@ class Experiment:
             train = fold.train
             model, X, queries = self.fold_inputs(train, [fold.test, train][: 1 + self.with_train])
             return Fit(model, self.attempt_fit(model, X, fold.targets(train), {}), queries=queries)
-        model = configured(self.estimator, candidate)
+        seeded = configured(self.estimator, fold.generators) if fold.generators else self.estimator
+        model = configured(seeded, candidate)
         pairwise, params = is_pairwise(model), fold.metadata(self.fit_params_of(model), fold.train)
         X, y = fold.inputs(fold.train, pairwise), fold.targets(fold.train)
         fit = Fit(model, self.attempt_fit(model, X, y, params), pairwise)

@@ -23,7 +23,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from skcourse._utils import constraints
 from skcourse._utils.arrays import Indices, Rows, count_rows
-from skcourse._utils.base import Estimator
+from skcourse._utils.base import Candidate, Estimator
 
 CV = (
     constraints.NONE
@@ -50,6 +50,7 @@ class Fold:
     y: Any
     listed_train: Indices | None  # None for all the other rows, as n lists of them are large
     test: Indices
+    generators: Candidate | None = None  # the estimator's, as this split left them
 
     @property
     def train(self) -> Indices:

@@ -1,14 +1,16 @@
 """When fits may leave scikit-learn's order: only where nobody could tell that they had."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skcourse._utils.base import Estimator, offers
-from skcourse.model_selection._folds import Wrapper
+from skcourse.model_selection._folds import Fold, Wrapper
 
 # Their code remembers nothing from one fit to the next, NumPy's global generator apart.
 _LIBRARIES = ("skcourse.", "sklearn.", "numpy.", "scipy.", "builtins.")
@@ -22,7 +24,7 @@ class GlobalGenerator:
     """The state of NumPy's global generator at one moment."""
 
     def __init__(self) -> None:
-        self._state = np.random.get_state(legacy=False)  # noqa: NPY002
+        self._state = _state(np.random)
 
     def has_moved(self) -> bool:
         return not _is_equal(self._state, GlobalGenerator()._state)
@@ -37,6 +39,23 @@ class GlobalGenerator:
             yield
         except GeneratorMoved:
             self.rewind()
+
+
+def with_generators(folds: Iterable[Fold], estimator: Any) -> list[Fold]:
+    """List the folds. Their splitter may draw from a `RandomState` that the estimator holds too.
+
+    Each fit must then start from the state after its own split, so each fold keeps a copy.
+    """
+    parameters = estimator.get_params().items()
+    held = {name: value for name, value in parameters if isinstance(value, np.random.RandomState)}
+    pairs = [(fold, deepcopy(held)) for fold in folds]
+    if all(_is_equal(_state(held[name]), _state(first)) for name, first in pairs[0][1].items()):
+        return [fold for fold, _ in pairs]
+    return [replace(fold, generators=copies) for fold, copies in pairs]
+
+
+def _state(generator: Any) -> Any:
+    return generator.get_state(legacy=False)
 
 
 def _is_equal(one: Any, other: Any) -> bool:

@@ -225,6 +225,22 @@ def test_the_steps_before_a_random_last_step_are_still_shared(last, name, scorin
     assert n_fits == 3 + (not isinstance(last, Guesser))  # one more to find out that it draws
 
 
+@pytest.mark.parametrize("n_jobs", [None, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("splitter", ["ShuffleSplit", "KFold"])
+@pytest.mark.parametrize("name", ["cross_val_score", "validation_curve", "learning_curve"])
+def test_the_splitter_and_the_model_may_share_a_generator(name, splitter, n_jobs):
+    def scores(module):
+        rng = np.random.RandomState(0)
+        shuffled = {"shuffle": True} if splitter == "KFold" else {}
+        cv = getattr(model_selection, splitter)(3, random_state=rng, **shuffled)
+        steps = GaussianRandomProjection(2, random_state=rng), skcourse.SVR(tol=1e-9)
+        curve = {"param_name": "svr__C", "param_range": [1, 2]} if "validation" in name else {}
+        found = getattr(module, name)(make_pipeline(*steps), X, y, cv=cv, n_jobs=n_jobs, **curve)
+        return np.concatenate([*map(np.ravel, found), [rng.rand()]])
+
+    np.testing.assert_allclose(scores(ours), scores(model_selection), atol=1e-6)
+
+
 @pytest.mark.slow
 def test_a_solver_that_turns_out_to_be_random_is_noticed():
     wide, labels = make_classification(700, 120, random_state=0)
