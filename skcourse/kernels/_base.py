@@ -82,13 +82,9 @@ class Kernel(Estimator, metaclass=ABCMeta):
     # Makes ``np.float64(2) * kernel`` come to `__rmul__`.
     __array_ufunc__ = None
 
-    @property
-    def requires_vector_input(self) -> bool:
-        return True
-
-    @property
-    def is_cheap(self) -> bool:
-        return False
+    # Each is a bool, or a property that works it out from the kernel's parts.
+    requires_vector_input: Any = True
+    is_cheap: Any = False
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         """Return the Gram block K[i, j] = K(X[i], Y[j]). Without `Y`, that of `X` with itself."""
