@@ -4,6 +4,7 @@ import copy
 import io
 import pickle
 import re
+import threading
 import warnings
 from contextlib import redirect_stdout
 from functools import cache, wraps
@@ -25,7 +26,9 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 import skcourse
 from skcourse._compat.accelerator import PARTS, log, patching
@@ -251,6 +254,12 @@ EXPERIMENTS = [
     lambda: ms.cross_validate(scaled(SVC), X, y, cv=3, return_indices=True),
     lambda: ms.validation_curve(SVC, X, y, param_name="C", param_range=np.array([0.1, 1]), cv=2),
     lambda: ms.learning_curve(SVC, X, y, train_sizes=[0.5, 1], cv=2),
+    lambda: ms.permutation_test_score(SVC, X, y, cv=3, n_permutations=8),
+    lambda: ms.permutation_test_score(
+        scaled(Ridge()), X, NUMBERS, groups=y, cv=ms.GroupKFold(3), n_permutations=3, scoring=MSE
+    ),
+    lambda: ms.cross_val_score(network(random_state=0), X, y, cv=3),
+    search(scaled(network(random_state=0)), {"mlpclassifier__alpha": [0.1, 10]}),
 ]
 
 
@@ -268,9 +277,20 @@ def test_the_engine_leaves_no_trace(experiment, verdicts):
     assert verdicts("cross-validation") == {""}
 
 
+def with_one_generator():
+    rng = np.random.RandomState(0)
+    model = make_pipeline(GaussianRandomProjection(2, random_state=rng), SVC)
+    return ms.cross_val_score(model, X, y, cv=ms.ShuffleSplit(3, random_state=rng))
+
+
 @pytest.mark.parametrize(
     "experiment",
     [
+        with_one_generator,
+        lambda: ms.permutation_test_score(SVC, X, y, cv=2, n_permutations=2, random_state=None),
+        lambda: ms.cross_val_score(network(), X, y, cv=2),
+        search(network(random_state=0), {"random_state": [0, None]}),
+        search(network(random_state=0), {"alpha": [0.1, 10]}, verbose=2),
         search(SVC, {"C": [-1, 1]}),
         search(SVC, {"C": [-1, 1]}, error_score="raise"),
         search(SVC, C_GRID, y[:, None]),
@@ -294,6 +314,23 @@ def test_a_permutation_test_runs_on_the_twin():
     with mock.patch.object(skcourse.SVC, "fit", autospec=True, side_effect=skcourse.SVC.fit) as fit:
         assert_unchanged(lambda: ms.permutation_test_score(SVC, X, y, cv=2, n_permutations=2))
     assert fit.call_count == 6
+
+
+def test_permutations_share_their_kernel_values():
+    folds = import_module("skcourse.svm._folds")
+    with mock.patch.object(folds, "stored_rows", wraps=folds.stored_rows) as gram:
+        model = svm.SVC(gamma=0.5, **TIGHT)
+        assert_unchanged(lambda: ms.permutation_test_score(model, X, y, n_permutations=5))
+    assert gram.call_count == 1
+
+
+def test_seeded_networks_are_trained_side_by_side(monkeypatch):
+    networks, meeting = import_module(f"{patching.__package__}.networks"), threading.Barrier(2)
+    train, met = networks._train, []
+    monkeypatch.setattr(networks, "_train", lambda *a: (met.append(meeting.wait(10)), train(*a)))
+    with threadpool_limits(2):
+        assert_unchanged(lambda: ms.cross_val_score(network(random_state=0), X, y, cv=4))
+    assert sorted(met) == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("is_whole", [True, False])

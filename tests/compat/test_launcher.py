@@ -8,6 +8,7 @@ from textwrap import dedent
 
 import pytest
 
+from skcourse._compat.accelerator import PARTS
 from skcourse._compat.accelerator.log import TIES
 from skcourse._compat.command import notebook
 from skcourse._compat.command.report import differences
@@ -44,6 +45,16 @@ def test_a_script_cannot_tell_the_difference(run, program, ending):
     assert plain.stdout or "SyntaxError" in plain.stderr
     for part in ("stdout", "stderr", "returncode"):
         assert getattr(accelerated, part) == getattr(plain, part)
+
+
+def test_each_part_loads_while_scikit_learn_is_half_imported(run):
+    code = f"""
+        import sys
+        from sklearn import decomposition, neighbors, neural_network, svm
+        print(all(f"skcourse._compat.accelerator.{{part}}" in sys.modules for part in {[*PARTS]}))
+    """
+    result = run(code, *LAUNCHER, "script.py")
+    assert (result.stdout, result.stderr) == ("True\n", "")
 
 
 @pytest.mark.parametrize("program", [["script.py"], ["-c", ASK], [f"-c{ASK}"], ["-"]])

@@ -27,6 +27,7 @@ _MODULES = ("model_selection._search", "model_selection._validation")
 # Below this many rows in all, loading the engine takes longer than the built-in does.
 _FEWEST_ROWS, _ROWS_FOR_A_TASK = 4000, 200
 _MOST_INDICES = 2**27  # which listing all the folds may hold
+_TOO_MANY_FOLDS = "the folds are too many to list"
 
 _is_listing = ContextVar("is_listing", default=False)
 
@@ -52,39 +53,59 @@ class _Parallel:
         self.parallel.__exit__(*exception)
 
     def __call__(self, tasks: Any) -> Any:
-        from skcourse._compat.accelerator.experiment import check, fingerprint
+        from skcourse._compat.accelerator.experiment import fingerprint
 
         tasks, before = iter(tasks), fingerprint()
-        first = list(islice(tasks, 1))
-        if not first or getattr(first[0][0], "__name__", None) != "_fit_and_score":
-            return self.parallel(chain(first, tasks))
-        _, (estimator, X, y), settings = first[0]
+        listed = list(islice(tasks, 1))
+        ours = {"_fit_and_score": self._fits, "_permutation_test_score": self._permutations}
+        if not listed or not (run := ours.get(getattr(listed[0][0], "__name__", ""))):
+            return self.parallel(chain(listed, tasks))
+        estimator = listed[0][1][0]
         with log.verdict_on(self, f"cross-validation of {type(estimator).__name__}") as decline:
             try:
-                # Such a splitter may draw between one fit and the next.
+                # Such a splitter, or such a shuffle, may draw between one fit and the next.
                 require(fingerprint() == before, "cv draws from NumPy's global generator")
                 require(not self.parallel.verbose, "verbose is set")
-                n_train, n_test = np.size(settings["train"]), np.size(settings["test"])
-                require(n_train**2 <= _MOST_INDICES * n_test, "the folds are too many to list")
-                require_built_in(getattr(first[0][0], "function", None))
-                with attempt():
-                    check(estimator, settings)
-                rest = _listed(tasks)
-                tasks = ((function, (clone(a[0]), *a[1:]), kwargs) for function, a, kwargs in rest)
-                return self._by_engine(estimator, X, y, [task[2] for task in first + rest])
+                require_built_in(getattr(listed[0][0], "function", None))
+                return run(listed, tasks)
             except Declined as reason:
                 decline(str(reason))
-            return self.parallel(chain(first, tasks))
+            again = ((function, (clone(a[0]), *a[1:]), rest) for function, a, rest in listed[1:])
+            return self.parallel(chain(listed[:1], again, tasks))
 
-    def _by_engine(self, estimator: Any, X: Any, y: Any, tasks: list[dict[str, Any]]) -> Any:
-        from skcourse._compat.accelerator.experiment import run
+    def _fits(self, listed: list[Any], others: Iterator[Any]) -> Any:
+        from skcourse._compat.accelerator.experiment import run, run_on_threads
+        from skcourse._compat.accelerator.translation import check, suit_threads
 
+        _, (estimator, X, y), first = listed[0]
+        n_train, n_test = np.size(first["train"]), np.size(first["test"])
+        require(n_train**2 <= _MOST_INDICES * n_test, _TOO_MANY_FOLDS)
+        with attempt():
+            check(estimator, first)
+        listed += _listed(others)
+        tasks = [settings for *_, settings in listed]
         require_gain(len(tasks) * (_ROWS_FOR_A_TASK + np.size(tasks[-1]["train"])) >= _FEWEST_ROWS)
+        if effective_n_jobs(self.parallel.n_jobs) == 1 and suit_threads(estimator, tasks):
+            return run_on_threads(listed)
+        return run(estimator, X, y, tasks, *self._workers())
+
+    def _permutations(self, listed: list[Any], others: Iterator[Any]) -> Any:
+        from skcourse._compat.accelerator.experiment import mean_scores
+
+        _, (estimator, X, y, cv, scorer), params = listed[0]
+        require(type(cv).__name__ != "LeaveOneOut", "each permutation has a shortcut of its own")
+        runs = [_checked_folds(estimator, X, y, cv, scorer, params)]
+        listed += _listed(others)
+        require(len(listed) * len(runs[0]) * len(y) <= _MOST_INDICES, _TOO_MANY_FOLDS)
+        for _, (_, _, permuted, *_), _ in listed[1:]:
+            runs.append(_checked_folds(estimator, X, permuted, cv, scorer, params))
+        return mean_scores(estimator, runs, scorer, *self._workers())
+
+    def _workers(self) -> tuple[int | None, bool]:
+        """The engine's `n_jobs`, and whether the tasks would have run in this process."""
         n_jobs = self.parallel.n_jobs
-        is_here = effective_n_jobs(n_jobs) == 1 or getattr(
-            self.parallel._backend, "uses_threads", 0
-        )
-        return run(estimator, X, y, tasks, None if n_jobs == 1 else n_jobs, is_here)
+        uses_threads = getattr(self.parallel._backend, "uses_threads", False)
+        return None if n_jobs == 1 else n_jobs, bool(effective_n_jobs(n_jobs) == 1 or uses_threads)
 
 
 def _listed(tasks: Iterator[Any]) -> list[Any]:
@@ -98,16 +119,22 @@ def _listed(tasks: Iterator[Any]) -> list[Any]:
 def _permutation_test_score(
     built_in: Any, estimator: Any, X: Any, y: Any, cv: Any, scorer: Any, **params: Any
 ) -> Any:
-    from skcourse._compat.accelerator.experiment import check, run
+    """The score on one set of targets: the real ones, or permuted ones that did not go together."""
+    from skcourse._compat.accelerator.experiment import mean_scores
 
-    settings = {"scorer": scorer, "parameters": None, "verbose": 0, **params}
+    folds = _checked_folds(estimator, X, y, cv, scorer, params)
+    return mean_scores(estimator, [folds], scorer, None, is_here=True)[0]
+
+
+def _checked_folds(estimator: Any, X: Any, y: Any, cv: Any, scorer: Any, params: Any) -> list[Any]:
+    from skcourse._compat.accelerator.translation import check
+    from skcourse.model_selection._folds import draw_folds
+
     is_seeded = isinstance(getattr(cv, "random_state", 0), int) or not getattr(cv, "shuffle", True)
     require(is_seeded, "cv draws other folds each time")
     with attempt():
-        check(estimator, settings)
-    folds = cv.split(X, y, **settings.pop("split_params"))
-    tasks = [{**settings, "train": train, "test": test} for train, test in folds]
-    return np.mean([one["test_scores"] for one in run(estimator, X, y, tasks, None, True)])
+        check(estimator, {"scorer": scorer, "parameters": None, "verbose": 0, **params})
+        return list(draw_folds(cv, X, y, params["split_params"]))
 
 
 REPLACEMENTS = {
