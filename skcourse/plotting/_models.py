@@ -37,6 +37,16 @@ class Inner:
             predictions = np.ravel(step.inverse_transform(predictions[:, None]))
         return predictions
 
+    def was_fitted_on(self, X: Any, n_rows: int) -> bool:
+        """Whether the model is an SVM whose `support_` points at rows of this X."""
+        machine = self.model
+        if not self.answers_alone or getattr(machine, "shape_fit_", [None])[0] != n_rows:
+            return False
+        seen = np.asarray(to_dense(self.transform(X)))[machine.support_]
+        kept = np.asarray(to_dense(machine.support_vectors_))
+        is_alike = seen.ndim == 2 and seen.shape == kept.shape
+        return is_alike and np.allclose(seen, kept, rtol=1e-6, atol=1e-12)
+
 
 def unwrap(model: Any, stop_at: str = "") -> Inner:
     """The estimator that does the work, or the first with the attribute `stop_at`."""

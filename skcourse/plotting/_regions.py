@@ -18,7 +18,7 @@ from skcourse._utils.arrays import Floats, Indices, count_rows, to_dense
 from skcourse._utils.threads import blocks
 from skcourse._utils.validation import check_labels, check_vectors
 from skcourse.plotting import _style as style
-from skcourse.plotting._models import Inner, Points, unwrap
+from skcourse.plotting._models import Points, unwrap
 
 _NUMBERED_SLACKS, _BOLD_RINGS = 12, 30
 _ROWS_TO_RANK_COLUMNS = 200
@@ -79,7 +79,7 @@ def plot_decision_regions(
     else:
         draw_outlines(ax, grid, regions)
     draw_classes(ax, plane.rows, names, codes)
-    if _was_fitted_on(found, X, len(codes)):
+    if found.was_fitted_on(X, len(codes)):
         slack = _slack(found.model, found.transform(X), classes[codes])
         _draw_support(ax, plane.rows, codes, found.model, slack)
     ax.set(xlabel=plane.names[0], ylabel=plane.names[1])
@@ -172,16 +172,6 @@ def draw_classes(ax: Axes, rows: Floats, names: Any, codes: Indices) -> None:
         look = {"color": style.colour(code), "marker": style.marker(code), "edgecolors": "white"}
         label = style.escaped(names[code])
         ax.scatter(*rows[codes == code].T, s=size, linewidths=0.3, label=label, zorder=3, **look)
-
-
-def _was_fitted_on(found: Inner, X: Any, n_rows: int) -> bool:
-    machine = found.model
-    if not found.answers_alone or getattr(machine, "shape_fit_", [None])[0] != n_rows:
-        return False
-    seen, kept = (np.asarray(to_dense(M)) for M in (found.transform(X), machine.support_vectors_))
-    if seen.ndim != 2 or len(kept) != len(machine.support_):
-        return False
-    return np.allclose(seen[machine.support_], kept, rtol=1e-6, atol=1e-12)
 
 
 def _slack(machine: Any, X: Any, labels: Any) -> Floats:

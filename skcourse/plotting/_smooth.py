@@ -9,10 +9,9 @@ from scipy import special
 from sklearn import svm
 
 from skcourse._utils import constraints
-from skcourse._utils.arrays import Indices, to_dense
 from skcourse._utils.validation import check_targets
 from skcourse.plotting import _style as style
-from skcourse.plotting._models import Inner, Points, unwrap
+from skcourse.plotting._models import Points, unwrap
 from skcourse.svm import SVR
 
 
@@ -122,7 +121,9 @@ def plot_smoother(
     if shaded is not None:
         edges = [found.restore(np.ravel(edge)) for edge in shaded[1]]
         ax.fill_between(grid[0], *edges, color=colour, alpha=0.2, linewidth=0, label=shaded[0])
-    if band and len(support := _support(found, X, len(targets))):
+    is_svr = isinstance(found.model, SVR | svm.SVR | svm.NuSVR)
+    is_ringed = band and is_svr and found.was_fitted_on(X, len(targets))
+    if is_ringed and len(support := found.model.support_):
         ring = {"s": 36, "facecolors": "none", "edgecolors": colour, "linewidths": 0.8}
         ax.scatter(points.values[support, 0], targets[support], label="support vector", **ring)
     if ax.get_legend_handles_labels()[0]:
@@ -144,17 +145,6 @@ def _find_band(model: Any, rows: Any, level: float) -> tuple[str, Any] | None:
         mean, error = map(np.ravel, model.predict(rows, return_std=True))
         return f"{percent} interval", mean + np.outer(special.ndtri([tail, 1 - tail]), error)
     return None
-
-
-def _support(found: Inner, X: Any, n_rows: int) -> Indices:
-    """The positions of an SVR's support vectors, if it was fitted on these rows."""
-    model = found.model
-    if isinstance(model, SVR | svm.SVR | svm.NuSVR) and model.shape_fit_[0] == n_rows:
-        seen = np.asarray(to_dense(found.transform(X)))[model.support_]
-        kept = to_dense(model.support_vectors_)
-        if seen.shape == kept.shape and np.allclose(seen, kept, rtol=1e-6, atol=1e-12):
-            return model.support_
-    return np.empty(0, dtype=np.intp)
 
 
 def _draw_curve(ax: Axes, x: Any, heights: Any, label: str | None) -> str:
