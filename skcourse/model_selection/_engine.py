@@ -101,7 +101,7 @@ def _work_ahead(
     """Choose the route, starting with those that work on all the rows at once."""
     plan, ahead, estimator = Plan(experiment, candidates), _Ahead(), experiment.estimator
     X, y = folds[-1].X, folds[-1].y
-    if folds[0].generators:
+    if folds[0].generators:  # Shared work would start every fold from the same state of them.
         return ahead
     try:
         if not plan.needs_order and suits_leave_one_out(experiment, folds):

@@ -1,7 +1,6 @@
 """The tasks of one search or validation function, as one call of our engine."""
 
 import io
-import pickle
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import partial
@@ -15,11 +14,6 @@ from sklearn.model_selection import LeaveOneOut
 import skcourse
 from skcourse._compat.accelerator.patching import require
 from skcourse._compat.accelerator.translation import check_parts, scoring_of, translated
-
-
-def fingerprint() -> Any:
-    """Something that changes whenever NumPy's global generator is used."""
-    return pickle.dumps(np.random.get_state(legacy=False))  # noqa: NPY002
 
 
 def run(

@@ -53,9 +53,9 @@ class _Parallel:
         self.parallel.__exit__(*exception)
 
     def __call__(self, tasks: Any) -> Any:
-        from skcourse._compat.accelerator.experiment import fingerprint
+        from skcourse.model_selection._order import GlobalGenerator
 
-        tasks, before = iter(tasks), fingerprint()
+        tasks, before = iter(tasks), GlobalGenerator()
         listed = list(islice(tasks, 1))
         ours = {"_fit_and_score": self._fits, "_permutation_test_score": self._permutations}
         if not listed or not (run := ours.get(getattr(listed[0][0], "__name__", ""))):
@@ -64,10 +64,10 @@ class _Parallel:
         with log.verdict_on(self, f"cross-validation of {type(estimator).__name__}") as decline:
             try:
                 # Such a splitter, or such a shuffle, may draw between one fit and the next.
-                require(fingerprint() == before, "cv draws from NumPy's global generator")
+                require(not before.has_moved(), "cv draws from NumPy's global generator")
                 require(not self.parallel.verbose, "verbose is set")
                 require_built_in(getattr(listed[0][0], "function", None))
-                return run(listed, tasks)
+                return run(listed, tasks)  # which moves the tasks that it draws into `listed`
             except Declined as reason:
                 decline(str(reason))
             again = ((function, (clone(a[0]), *a[1:]), rest) for function, a, rest in listed[1:])
@@ -94,11 +94,11 @@ class _Parallel:
 
         _, (estimator, X, y, cv, scorer), params = listed[0]
         require(type(cv).__name__ != "LeaveOneOut", "each permutation has a shortcut of its own")
-        runs = [_checked_folds(estimator, X, y, cv, scorer, params)]
+        _check_permutation(estimator, cv, scorer, params)
+        runs = [_folds(cv, X, y, params)]
         listed += _listed(others)
         require(len(listed) * len(runs[0]) * len(y) <= _MOST_INDICES, _TOO_MANY_FOLDS)
-        for _, (_, _, permuted, *_), _ in listed[1:]:
-            runs.append(_checked_folds(estimator, X, permuted, cv, scorer, params))
+        runs += [_folds(cv, X, permuted, params) for _, (_, _, permuted, *_), _ in listed[1:]]
         return mean_scores(estimator, runs, scorer, *self._workers())
 
     def _workers(self) -> tuple[int | None, bool]:
@@ -122,18 +122,23 @@ def _permutation_test_score(
     """The score on one set of targets: the real ones, or permuted ones that did not go together."""
     from skcourse._compat.accelerator.experiment import mean_scores
 
-    folds = _checked_folds(estimator, X, y, cv, scorer, params)
-    return mean_scores(estimator, [folds], scorer, None, is_here=True)[0]
+    _check_permutation(estimator, cv, scorer, params)
+    return mean_scores(estimator, [_folds(cv, X, y, params)], scorer, None, is_here=True)[0]
 
 
-def _checked_folds(estimator: Any, X: Any, y: Any, cv: Any, scorer: Any, params: Any) -> list[Any]:
+def _check_permutation(estimator: Any, cv: Any, scorer: Any, params: Any) -> None:
     from skcourse._compat.accelerator.translation import check
-    from skcourse.model_selection._folds import draw_folds
 
     is_seeded = isinstance(getattr(cv, "random_state", 0), int) or not getattr(cv, "shuffle", True)
     require(is_seeded, "cv draws other folds each time")
     with attempt():
         check(estimator, {"scorer": scorer, "parameters": None, "verbose": 0, **params})
+
+
+def _folds(cv: Any, X: Any, y: Any, params: Any) -> list[Any]:
+    from skcourse.model_selection._folds import draw_folds
+
+    with attempt():
         return list(draw_folds(cv, X, y, params["split_params"]))
 
 
